@@ -1,0 +1,25 @@
+BIN := .venv/bin
+
+.PHONY: dashboard setup test lint lock
+
+dashboard: setup
+	$(BIN)/jaxwatch dashboard
+
+setup: .venv/.ready
+
+.venv/.ready: pyproject.toml requirements-dev.txt tools/setup.sh
+	@sh tools/setup.sh
+	@touch $@
+
+test: setup
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lock:
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.12 --no-header --no-annotate \
+		--group dev pyproject.toml -o requirements-dev.txt
