@@ -1,0 +1,26 @@
+"""Scans with `jax.lax.scan`'s signature and results, but other costs."""
+
+from jax.lax import scan as _lax_scan
+
+from scan_impls._buffer import buffer_scan
+from scan_impls._concat import concat_scan
+from scan_impls._indexed import indexed_scan
+from scan_impls._python import python_scan
+from scan_impls._types import Scan as _Scan
+
+# Keep this a literal of imported names: the tracker reads it without importing JAX.
+IMPLEMENTATIONS: dict[str, _Scan] = {
+    "lax": _lax_scan,
+    "indexed": indexed_scan,
+    "v1": concat_scan,
+    "v2": buffer_scan,
+    "python": python_scan,
+}
+
+__all__ = [
+    "IMPLEMENTATIONS",
+    "buffer_scan",
+    "concat_scan",
+    "indexed_scan",
+    "python_scan",
+]
