@@ -58,10 +58,11 @@ def check_pair(result: Any) -> tuple[PyTree, PyTree]:
 
 
 def check_carry_structure(before: PyTree, after: PyTree) -> None:
-    if tree_structure(before) != tree_structure(after):
+    expected: object = tree_structure(before)
+    if expected != tree_structure(after):
         raise TypeError(
             "The step must return a carry with the pytree structure of `init`, but `init` is "
-            f"{tree_structure(before)} and the returned carry is {tree_structure(after)}. "
+            f"{expected} and the returned carry is {tree_structure(after)}. "
             "Use the same containers and keys in both."
         )
 

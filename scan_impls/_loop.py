@@ -120,3 +120,15 @@ def join_rows(parts: list[PyTree], reverse: bool) -> PyTree:
 def as_rows(y: PyTree) -> PyTree:
     """One step's output as a sequence of length 1."""
     return tree_map(lambda leaf: lax.expand_dims(leaf, [0]), y)
+
+
+def slice_rows(xs: PyTree, start: int, stop: int) -> PyTree:
+    return tree_map(lambda x: lax.slice_in_dim(x, start, stop), xs)
+
+
+def block_size(steps: int, fan_out: int) -> int:
+    """The smallest power of `fan_out` that splits `steps` into at most `fan_out` blocks."""
+    size = 1
+    while size * fan_out < steps:
+        size *= fan_out
+    return size

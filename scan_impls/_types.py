@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.tree_util import tree_map, tree_structure
+from jax.tree_util import tree_map, tree_structure, tree_unflatten
 
 PyTree = Any
 Step = Callable[[PyTree, PyTree], tuple[PyTree, PyTree]]
@@ -58,4 +58,4 @@ def result_types(function: Callable[..., PyTree], *args: PyTree) -> PyTree:
     """The `ArrayType`s of `function(*args)`, found without running it."""
     jaxpr, shapes = jax.make_jaxpr(function, return_shape=True)(*args)
     types = [ArrayType(aval.shape, aval.dtype, is_weak(aval)) for aval in jaxpr.out_avals]
-    return tree_structure(shapes).unflatten(types)
+    return tree_unflatten(tree_structure(shapes), types)
