@@ -1,1 +1,1 @@
-"""Track JAX's performance over its history. The interface is the command line; modules are private."""
+"""Tracks JAX's performance. The interface is the command line: every module is private."""

@@ -1,0 +1,87 @@
+"""The verdict on pairs of timings, each pair taken back to back on the two sides.
+
+Wilcoxon's signed-rank test on the pairs' log ratios. If both sides are the same, a ratio and its
+inverse are equally likely whatever the noise looks like, and that is all the test assumes.
+"""
+
+import functools
+import itertools
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from jaxwatch.analysis.thresholds import Threshold
+
+Pair = tuple[float, float]
+Outcome = Literal["regression", "improvement", "unchanged", "unconfirmed"]
+
+# The chance that one comparison of identical code confirms any regression, over all benchmarks.
+FALSE_ALARM_RATE = 0.01
+# The numbers of pairs at which the data are judged. The early looks can only clear a benchmark.
+CLEARING_LOOKS = (5, 8)
+CONFIRMING_LOOKS = (12, 16, 24, 32, 48)
+# A benchmark is cleared once a change of twice the threshold is this unlikely.
+MISS_RATE = 0.04
+_INTERVAL_TAIL = 0.025
+_TINY = 1e-12
+
+
+@dataclass(frozen=True)
+class Estimate:
+    before: float
+    after: float
+    ratio: float
+    interval: tuple[float, float]  # 95%, or the whole range of fewer than 6 pairs.
+    pairs: int
+
+
+def estimate(pairs: Sequence[Pair]) -> Estimate:
+    averages = _walsh_averages(pairs)
+    low, high = _bounds(averages, len(pairs), _INTERVAL_TAIL) or (averages[0], averages[-1])
+    before, after = (statistics.median(side) for side in zip(*pairs, strict=True))
+    ratio = math.exp(statistics.median(averages))
+    return Estimate(before, after, ratio, (math.exp(low), math.exp(high)), len(pairs))
+
+
+def judge(pairs: Sequence[Pair], threshold: Threshold, tests: int) -> Outcome | None:
+    """The outcome, or None if more pairs are needed. `tests` counts all benchmarks in the run."""
+    count = len(pairs)
+    if count not in CLEARING_LOOKS + CONFIRMING_LOOKS:
+        return None
+    averages = _walsh_averages(pairs)
+    before = max(statistics.median(before for before, _ in pairs), _TINY)
+    is_large = threshold.is_met(before, before * math.exp(statistics.median(averages)))
+    if is_large and count in CONFIRMING_LOOKS:
+        sure = _bounds(averages, count, FALSE_ALARM_RATE / tests / len(CONFIRMING_LOOKS))
+        if sure and (sure[0] > 0 or sure[1] < 0):
+            return "regression" if sure[0] > 0 else "improvement"
+    if not is_large:
+        double = Threshold(2 * threshold.ratio - 1, 2 * threshold.difference)
+        likely = _bounds(averages, count, MISS_RATE)
+        if likely and not any(double.is_met(before, before * math.exp(end)) for end in likely):
+            return "unchanged"
+    if count == CONFIRMING_LOOKS[-1]:
+        return "unconfirmed" if is_large else "unchanged"
+    return None
+
+
+def _walsh_averages(pairs: Sequence[Pair]) -> list[float]:
+    logs = [math.log(max(after, _TINY) / max(before, _TINY)) for before, after in pairs]
+    return sorted((a + b) / 2 for a, b in itertools.combinations_with_replacement(logs, 2))
+
+
+def _bounds(averages: Sequence[float], count: int, tail: float) -> tuple[float, float] | None:
+    """Bounds on the log ratio, each wrong with a chance of at most `tail`, given enough pairs."""
+    rank = sum(chance <= tail for chance in _rank_sum_distribution(count))
+    return (averages[rank - 1], averages[-rank]) if rank else None
+
+
+@functools.cache
+def _rank_sum_distribution(count: int) -> list[float]:
+    """P(rank sum <= i) under no change. SciPy has the test, but not this for its intervals."""
+    ways = [1]
+    for rank in range(1, count + 1):
+        ways = [a + b for a, b in zip(ways + [0] * rank, [0] * rank + ways, strict=True)]
+    return [total / 2**count for total in itertools.accumulate(ways)]

@@ -1,0 +1,58 @@
+"""Steps between neighbouring measurements of one series."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from jaxwatch.analysis.findings import Finding
+from jaxwatch.analysis.thresholds import ratio_of, threshold_for
+
+
+@dataclass(frozen=True)
+class Record:
+    """One revision's stored values: None for a failure, NaN for a skip, absent if not measured."""
+
+    commit: str
+    label: str
+    is_release: bool
+    jaxlib: str | None
+    values: Mapping[str, float | None]
+
+
+@dataclass(frozen=True)
+class Step:
+    benchmark: str
+    metric: str
+    before: Record
+    after: Record
+    values: tuple[float, float]
+
+    @property
+    def ratio(self) -> float:
+        return ratio_of(*self.values)
+
+
+@dataclass(frozen=True)
+class JudgedStep:
+    step: Step
+    unit: str
+    confirmation: Finding | None  # From measuring its two revisions alternately.
+
+    @property
+    def is_refuted(self) -> bool:
+        claimed = "regression" if self.step.ratio > 1 else "improvement"
+        return self.confirmation is not None and self.confirmation.kind != claimed
+
+
+def find_steps(line: Sequence[Record], benchmark: str, metric: str) -> Iterator[Step]:
+    """Every change that meets the threshold, from one value to the next, oldest first."""
+    points = [
+        (record, value)
+        for record in line
+        if (value := record.values.get(benchmark)) is not None and not math.isnan(value)
+    ]
+    for (before, old), (after, new) in itertools.pairwise(points):
+        same_jaxlib = before.jaxlib == after.jaxlib and not after.is_release
+        if threshold_for(metric, same_jaxlib).is_met(old, new):
+            yield Step(benchmark, metric, before, after, (old, new))

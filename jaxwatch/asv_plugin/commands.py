@@ -1,0 +1,125 @@
+"""Every change that the plug-in makes to asv, in one list."""
+
+import contextlib
+import functools
+import logging
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import asv.commands.run
+from asv import benchmarks, graph, results, util
+from asv.commands import check, compare, continuous, find, preview, publish, setup, show
+from asv.console import log as asv_log
+from asv.machine import Machine
+from filelock import FileLock, Timeout
+
+from jaxwatch.asv_plugin import machine, run, storage, suite
+from jaxwatch.asv_plugin.find import find as find_commit
+from jaxwatch.asv_plugin.gate import gate
+from jaxwatch.asv_plugin.project import history
+from jaxwatch.asv_plugin.publish import publish as publish_site
+from jaxwatch.asv_plugin.publish import summary_graphs
+from jaxwatch.errors import JaxwatchError
+
+log = logging.getLogger(__name__)
+
+Command = Callable[[Any, Any], Any]
+
+
+def install() -> None:
+    _log_through_asv()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # asv then ends its children.
+
+    util.write_json = storage.write_json
+    results.Results = asv.commands.run.Results = storage.NotedResults
+    Machine.load = staticmethod(machine.load)
+    benchmarks.Benchmarks.discover = staticmethod(_discover)
+    graph.GraphSet.get_summary_graphs = summary_graphs
+    asv.commands.run.run_benchmarks = run.run_benchmarks
+    asv.commands.run.skip_benchmarks = run.skip_benchmarks
+    asv.commands.run.iter_results_for_machine_and_hash = run.complete_results
+    asv.commands.run.Run.run = staticmethod(run.run)
+
+    _replace(asv.commands.run.Run, _alone(asv.commands.run.Run.run_from_conf_args))
+    _replace(find.Find, _alone(find_commit))
+    _replace(continuous.Continuous, _alone(gate), error_status=2)
+    _replace(publish.Publish, _publish)
+    _replace(preview.Preview, functools.partial(_preview, preview.Preview.run_from_conf_args))
+    _replace(setup.Setup, lambda conf, args: setup.Setup.run(conf, 1, args.env_spec) and 0)
+    for reader in (compare.Compare, show.Show, check.Check):
+        _replace(reader, _offline(reader.run_from_conf_args))
+
+
+@contextlib.contextmanager
+def clear_errors(status: int) -> Iterator[None]:
+    """Turns what a user can mend into a message and an exit status."""
+    try:
+        yield
+    except (JaxwatchError, util.UserError, OSError, KeyboardInterrupt) as error:
+        asv_log.flush()
+        is_interrupt = isinstance(error, KeyboardInterrupt) or str(error) == "Interrupted."
+        print("Interrupted." if is_interrupt else f"Error: {error}", file=sys.stderr)
+        sys.exit(130 if is_interrupt else status)
+
+
+@contextlib.contextmanager
+def measuring_alone() -> Iterator[None]:
+    """Two runs at once would spoil each other's timings, and overwrite each other's results."""
+    history().store.mkdir(exist_ok=True)
+    lock = FileLock(history().store / "measuring.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        log.warning("Another run is measuring in this project. Waiting for it to end.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _replace(command_class: Any, command: Command, error_status: int = 1) -> None:
+    command_class.run_from_conf_args = staticmethod(clear_errors(error_status)(command))
+
+
+def _alone(command: Command) -> Command:
+    return measuring_alone()(command)
+
+
+def _offline(command: Command) -> Command:
+    def read(conf: Any, args: Any) -> Any:
+        history().stay_offline()
+        return command(conf, args)
+
+    return read
+
+
+def _discover(conf: Any, *_: Any, regex: suite.Patterns = None, check: bool = False) -> Any:
+    return suite.discover(conf, regex, check)
+
+
+def _publish(conf: Any, args: Any) -> None:
+    conf.html_dir = args.html_dir or conf.html_dir
+    publish_site(conf, args.range)
+
+
+def _preview(serve: Command, conf: Any, args: Any) -> Any:
+    if not Path(args.html_dir or conf.html_dir).is_dir():
+        raise JaxwatchError("There is no site to show yet. Make it with 'asv publish'.")
+    return serve(conf, args)
+
+
+def _log_through_asv() -> None:
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            # asv's formatter ignores a record's arguments.
+            record.msg, record.args = record.getMessage(), ()
+            logging.getLogger().handle(record)
+
+    ours = logging.getLogger("jaxwatch")
+    ours.addHandler(Handler())
+    ours.propagate = False
+    ours.setLevel(logging.DEBUG if asv_log.is_debug_enabled() else logging.INFO)

@@ -1,0 +1,125 @@
+"""A digest of the code that some definitions reach, blind to comments, docstrings and types."""
+
+import ast
+import functools
+import importlib.util
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+
+Name = tuple[str, str]  # A module, and a name at its top level.
+
+
+class Sources:
+    """Reads packages without importing them. Imports of any other package are not followed."""
+
+    def __init__(self, packages: Mapping[str, Path], ignored: Iterable[str] = ()) -> None:
+        self._packages, self._ignored = packages, set(ignored)
+        self._module = functools.cache(self._parse)
+
+    def reached(
+        self, roots: Iterable[Name], trim: Callable[[ast.stmt], ast.stmt]
+    ) -> dict[Name, str]:
+        """The text of each definition that the roots use. `trim` may drop parts of one first."""
+        texts: dict[Name, str] = {}
+        seen, waiting = set(), list(roots)
+        while waiting:
+            if (name := waiting.pop()) in seen:
+                continue
+            seen.add(name)
+            definitions, imports = self._module(name[0])
+            if name[1] in imports:
+                waiting += self._follow(imports[name[1]], None)
+            for definition in map(trim, definitions.get(name[1], [])):
+                texts[name] = texts.get(name, "") + ast.unparse(definition) + "\n"
+                waiting += self._uses(name[0], definition)
+        return texts
+
+    def _uses(self, module: str, definition: ast.stmt) -> Iterator[Name]:
+        imports = {**self._module(module)[1], **self._imports(module, ast.walk(definition))}
+        owners = {id(n.value): n.attr for n in ast.walk(definition) if isinstance(n, ast.Attribute)}
+        for node in ast.walk(definition):
+            if isinstance(node, ast.Name) and node.id in imports:
+                yield from self._follow(imports[node.id], owners.get(id(node)))
+            elif isinstance(node, ast.Name):
+                yield module, node.id
+
+    def _follow(self, dotted: str, attribute: str | None) -> list[Name]:
+        if self._path(dotted):
+            return [
+                (dotted, name) for name in ([attribute] if attribute else self._module(dotted)[0])
+            ]
+        module, _, name = dotted.rpartition(".")
+        return [(module, name)]
+
+    def _path(self, module: str) -> Path | None:
+        package, *rest = module.split(".")
+        if package not in self._packages or module in self._ignored:
+            return None
+        base = self._packages[package].joinpath(*rest)
+        return next(
+            (p for p in (base / "__init__.py", base.with_suffix(".py")) if p.is_file()), None
+        )
+
+    def _parse(self, module: str) -> tuple[dict[str, list[ast.stmt]], dict[str, str]]:
+        path = self._path(module)
+        try:
+            body = _Bare().visit(ast.parse(path.read_bytes())).body if path else []
+        except SyntaxError:  # The benchmark will fail, and say where.
+            body = []
+        definitions: dict[str, list[ast.stmt]] = {}
+        imports: dict[str, str] = {}
+        for statement in body:
+            if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+                names = {statement.name}
+            else:
+                imports |= self._imports(module, ast.walk(statement))
+                names = set(_bound_names(statement))
+            for name in names:
+                definitions.setdefault(name, []).append(statement)
+        return definitions, imports
+
+    def _imports(self, module: str, nodes: Iterable[ast.AST]) -> dict[str, str]:
+        path = self._path(module)
+        package = module if path and path.name == "__init__.py" else module.rpartition(".")[0]
+        found: dict[str, str] = {}
+        for node in nodes:
+            if isinstance(node, ast.ImportFrom):
+                origin = importlib.util.resolve_name(
+                    "." * node.level + (node.module or ""), package
+                )
+                found |= {a.asname or a.name: f"{origin}.{a.name}" for a in node.names}
+            elif isinstance(node, ast.Import):
+                found |= {a.asname or a.name: a.name for a in node.names}
+        return found
+
+
+def _bound_names(statement: ast.stmt) -> Iterator[str]:
+    """Also those under `if` or `try`, and the `x` of `x[key] = ...` and `x.method(...)`."""
+    for node in ast.walk(statement):
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            yield node.name
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            yield node.id
+        elif (
+            isinstance(node, ast.Subscript | ast.Attribute)
+            and isinstance(node.value, ast.Name)
+            and (isinstance(node.ctx, ast.Store) or isinstance(statement, ast.Expr))
+        ):
+            yield node.value.id
+
+
+class _Bare(ast.NodeTransformer):
+    def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
+        return None if isinstance(node.value, ast.Constant) else self.generic_visit(node)
+
+    def visit_arg(self, node: ast.arg) -> ast.AST:
+        return ast.arg(node.arg)
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        node.returns = None
+        return self.generic_visit(node)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST | None:
+        if node.value is None:
+            return ast.Expr(node.target)  # A dataclass field.
+        return ast.copy_location(ast.Assign([node.target], self.visit(node.value)), node)

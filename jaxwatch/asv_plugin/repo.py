@@ -1,0 +1,79 @@
+"""The three lines of history, as the one repository that asv expects."""
+
+import heapq
+from collections.abc import Collection, Iterable, Sequence
+
+from asv.repo import Repo
+
+from jaxwatch.asv_plugin.project import history
+from jaxwatch.errors import JaxwatchError
+from jaxwatch.history.revisions import Line, Revision
+
+
+class JaxRepo(Repo):
+    dvcs = "jaxwatch"
+    _default_branch = Line.RELEASES.value
+
+    def __init__(self, url: str, mirror_path: str) -> None:
+        self._history = history()
+
+    @classmethod
+    def url_match(cls, url: str) -> bool:
+        return False
+
+    def pull(self) -> None:
+        """Nothing to do: each line is brought up to date when a command first names it."""
+
+    def revision(self, commit: str) -> Revision:
+        if found := self._history.find(commit):
+            return found
+        raise JaxwatchError(f"Commit {commit} is in none of the histories that are here.")
+
+    def get_hash_from_name(self, name: str | None) -> str:
+        return self._history.resolve(self.get_branch_name(name)).commit
+
+    def get_hash_from_parent(self, name: str) -> str:
+        return self.get_hash_from_name(f"{name}^")
+
+    def get_hashes_from_range(self, spec: str) -> list[str]:
+        return [revision.commit for revision in self._history.resolve_range(spec)]
+
+    def get_range_spec(self, commit_a: str, commit_b: str) -> str:
+        return f"{commit_a}..{commit_b}"
+
+    def get_name_from_hash(self, commit: str) -> str | None:
+        release = self._history.release_line.releases.get(commit)
+        return release.tag if release else None
+
+    def get_date(self, commit: str) -> int:
+        return self._history.time(self.revision(commit)) * 1000
+
+    def get_date_from_name(self, name: str) -> int:
+        return self._history.time(self._history.resolve(name)) * 1000
+
+    def get_tags(self) -> dict[str, str]:
+        releases = self._history.release_line.releases
+        return {release.tag: commit for commit, release in releases.items()}
+
+    def get_branch_commits(self, branch: str | None) -> list[str]:
+        name = self.get_branch_name(branch)
+        for line in Line:
+            if name == line.value:
+                return [revision.commit for revision in self._history.line_revisions(line)]
+        return self.get_hashes_from_range(name)
+
+    def get_revisions(self, commits: Collection[str]) -> dict[str, int]:
+        """Positions on the graphs' x axis: each line in its own order, interleaved by date."""
+        releases = self._history.release_line.releases
+        lines = [
+            sorted(releases.keys() & commits, key=lambda commit: releases[commit].version),
+            *(self._oldest_first(line, commits) for line in (Line.UPSTREAM, Line.PROJECT)),
+        ]
+        placed = dict.fromkeys(heapq.merge(*lines, key=self.get_date))
+        ordered: Iterable[str] = [*placed, *sorted(set(commits) - placed.keys())]
+        return {commit: position for position, commit in enumerate(ordered)}
+
+    def _oldest_first(self, line: Line, commits: Collection[str]) -> Sequence[str]:
+        return [
+            commit for commit in reversed(self.get_branch_commits(line.value)) if commit in commits
+        ]

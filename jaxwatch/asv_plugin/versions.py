@@ -1,0 +1,70 @@
+"""Benchmark versions that follow the workload, the scans and the method, and nothing else.
+
+asv's own version hashes only the benchmark method's text. An edited scan would continue the old
+series and be blamed on JAX, while an edited comment would drop the history.
+"""
+
+import ast
+import copy
+import functools
+from pathlib import Path
+from typing import Any
+
+from jaxwatch.asv_plugin.fingerprint import Sources
+from jaxwatch.files import short_digest
+
+# They only carry requests and answers.
+_PLUMBING = ("jaxwatch.probe.client", "jaxwatch.probe.process")
+# Parameters are matched one by one, so a longer list continues the series.
+_NOT_MEASURED = ("params", "param_names", "timeout")
+_BENCHMARK_PREFIXES = ("time_", "timeraw_", "track_", "mem_", "peakmem_")
+
+
+def set_versions(benchmarks: list[dict[str, Any]], suite: Path, code: Path) -> None:
+    """`code` is the folder that holds scan_impls and the probe."""
+    packages = {suite.name: suite, "scan_impls": code / "scan_impls", "jaxwatch": code / "jaxwatch"}
+    sources = Sources(packages, ignored=_PLUMBING)
+    for benchmark in benchmarks:
+        *path, method = benchmark["name"].split(".")
+        # It is a method of a class, or a function with its module's setup.
+        roots = [(".".join([suite.name, *path[:-1]]), path[-1])] if path else []
+        roots += [(".".join([suite.name, *path]), name) for name in (method, "setup")]
+        if task := benchmark.get("task"):
+            roots.append(("jaxwatch.probe.tasks", task))
+        scans = {"'lax'", *(value for values in benchmark["params"] for value in values)}
+        texts = sources.reached(roots, functools.partial(_trim, method=method, scans=scans))
+        if not texts:  # Named by hand, so asv's own version has to do.
+            continue
+        benchmark["version"] = short_digest(
+            sorted((name, text) for (_, name), text in texts.items())
+        )
+        benchmark.pop("version_alts", None)
+        if task:  # The site shows it, and the method's own text says nothing about the workload.
+            own = [text for (module, _), text in texts.items() if module == roots[0][0]]
+            benchmark["code"] = "\n".join(reversed(own))
+
+
+def _trim(definition: ast.stmt, method: str, scans: set[str]) -> ast.stmt:
+    """Drop a class's other benchmarks, and the scans that this benchmark does not select."""
+    trimmed = copy.copy(definition)
+    if isinstance(trimmed, ast.ClassDef):
+        trimmed.body = [part for part in trimmed.body if _is_relevant(_name_of(part), method)]
+    elif (
+        isinstance(trimmed, ast.Assign)
+        and _name_of(trimmed) == "IMPLEMENTATIONS"
+        and isinstance(trimmed.value, ast.Dict)
+    ):
+        entries = zip(trimmed.value.keys, trimmed.value.values, strict=True)
+        kept = [(key, value) for key, value in entries if not key or ast.unparse(key) in scans]
+        trimmed.value = ast.Dict([key for key, _ in kept], [value for _, value in kept])
+    return trimmed
+
+
+def _is_relevant(name: str, method: str) -> bool:
+    return name == method or not (name in _NOT_MEASURED or name.startswith(_BENCHMARK_PREFIXES))
+
+
+def _name_of(statement: ast.stmt) -> str:
+    if isinstance(statement, ast.Assign):
+        return ast.unparse(statement.targets[0])
+    return statement.name if isinstance(statement, ast.FunctionDef) else ""

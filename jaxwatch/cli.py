@@ -1,0 +1,115 @@
+"""The `jaxwatch` command: what asv has no command for."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jaxwatch.analysis.verdict import Compared, GateReport
+from jaxwatch.asv_plugin import project, suite
+from jaxwatch.asv_plugin.commands import clear_errors, measuring_alone
+from jaxwatch.asv_plugin.publish import publish
+from jaxwatch.asv_plugin.run import run
+from jaxwatch.asv_plugin.start import asv_project, end_log_line
+from jaxwatch.asv_plugin.steps import StoredSteps
+from jaxwatch.errors import JaxwatchError
+from jaxwatch.history.catalog import Catalog
+from jaxwatch.report import gate_json, gate_markdown, terminal
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+# Both sides of two well-known regressions, and today's release.
+TOUR_RELEASES = ("0.4.31", "0.4.33", "0.5.0", "0.5.1", "latest")
+TOUR_BENCHMARKS = (
+    r"\.Polyval\.(time_run|track_hlo_chars)\((1|16)\)",
+    r"\.PolyvalFirstCall\.track_first_call_time\(1\)",
+    r"\.UnrolledReturns\.(time_run|track_hlo_chars)\('lax'",
+    r"\.UnrolledReturnsMemory\.peakmem_first_call\('lax', 64\)",
+)
+
+Bench = Annotated[
+    list[str] | None, typer.Option("--bench", "-b", help="Only benchmarks that match this regex.")
+]
+MachineName = Annotated[str | None, typer.Option("--machine", "-m", help="As for asv.")]
+
+
+@app.callback()
+def about() -> None:
+    """Track JAX's performance. To measure and publish, use asv run, asv continuous and asv publish."""
+
+
+@app.command()
+def dashboard() -> None:
+    """Measure a short selection on five releases, publish it, and say what changed."""
+    with asv_project() as conf, measuring_alone():
+        commits = [project.history().resolve(name).commit for name in TOUR_RELEASES]
+        failed = run(conf, commits, bench=TOUR_BENCHMARKS, skip_successful=True)
+        stored = StoredSteps(conf, suite.discover(conf, TOUR_BENCHMARKS), None)
+        stored.confirm(among=commits)
+        publish(conf)
+        end_log_line()
+        print()
+        terminal.print_steps(stored.judged(among=commits))
+        print(f"\nThe site is in {conf.html_dir}. To see it: .venv/bin/asv preview --browser")
+        if failed:
+            raise JaxwatchError("Some benchmarks failed. Their reasons are further up.")
+
+
+@app.command()
+def confirm(bench: Bench = None, machine: MachineName = None) -> None:
+    """Measure both sides of each timed step in the results alternately, and store the verdicts."""
+    with asv_project() as conf, measuring_alone():
+        stored = StoredSteps(conf, suite.discover(conf, bench), machine)
+        stored.confirm()
+        end_log_line()
+        terminal.print_steps(stored.judged())
+
+
+@app.command()
+def releases(
+    update: Annotated[
+        bool, typer.Option("--update", help="Append new releases to the manifest.")
+    ] = False,
+) -> None:
+    """List the tracked JAX releases."""
+    with asv_project():
+        if update:
+            added = Catalog().update_manifest()
+            end_log_line()
+            print(f"Added to the manifest: {', '.join(r.tag for r in added) or 'nothing'}.")
+            return
+        history = project.history()
+        history.catalog.refresh()
+        end_log_line()
+        rows = [
+            (release.tag, commit[:8], f"{release.date:%Y-%m-%d}", str(release.parent or "-"))
+            for commit, release in sorted(
+                history.release_line.releases.items(), key=lambda item: item[1].version
+            )
+        ]
+        terminal.print_table(("Release", "Hash", "Published", "Follows"), rows)
+
+
+@app.command()
+def comment(
+    report: Annotated[Path, typer.Argument(help="A report.json from asv continuous.")],
+    post: Annotated[bool, typer.Option("--post", help="Post it, in a workflow_run job.")] = False,
+) -> None:
+    """Check a gate report that came from elsewhere, and turn it into a pull-request comment."""
+    with clear_errors(2):
+        if not post:
+            print(gate_markdown.render(gate_json.load(report)), end="")
+            return
+        from jaxwatch.report.github import post_comment
+
+        try:
+            checked = gate_json.load(report)
+        except JaxwatchError as error:  # Or an older verdict would stay up.
+            checked = GateReport(
+                "error", Compared("main"), Compared("HEAD"), "asv continuous main HEAD", str(error)
+            )
+        print(post_comment(gate_markdown.render(checked)))
+
+
+def main() -> None:
+    app()

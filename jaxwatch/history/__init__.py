@@ -1,0 +1,1 @@
+"""From a revision's name to an environment that runs it."""

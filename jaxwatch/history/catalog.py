@@ -1,0 +1,134 @@
+"""Every known release and jaxlib: the committed manifest, plus what the index has added since."""
+
+import hashlib
+import logging
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from packaging.version import Version
+
+from jaxwatch.errors import BrokenRevision, JaxwatchError
+from jaxwatch.files import cache_dir, write_whole
+from jaxwatch.history import index, manifest
+from jaxwatch.history.interpreter import PYTHON_VERSION, find_python, run_uv
+from jaxwatch.history.manifest import Jaxlib, Release
+
+log = logging.getLogger(__name__)
+
+MANIFEST_FOLDER = Path(__file__).parent
+OLDEST = Version("0.4.18")  # The first with a jaxlib for Python 3.12.
+OLDEST_DATE = datetime(2023, 10, 7, tzinfo=UTC)
+
+
+class Catalog:
+    def __init__(self, folder: Path = MANIFEST_FOLDER) -> None:
+        self._folder = folder
+        self._seen_since = cache_dir() / "catalog"
+        self.may_refresh = True
+        self.releases = manifest.read_table(folder / manifest.RELEASES_FILE, Release.from_row)
+        self.jaxlibs = manifest.read_table(folder / manifest.JAXLIBS_FILE, Jaxlib.from_row)
+        for seen in manifest.read_table(
+            self._seen_since / manifest.RELEASES_FILE, Release.from_row
+        ):
+            self._add_release(seen.version, seen.sha256, seen.date)
+        known = {jaxlib.version for jaxlib in self.jaxlibs}
+        seen_jaxlibs = manifest.read_table(
+            self._seen_since / manifest.JAXLIBS_FILE, Jaxlib.from_row
+        )
+        self.jaxlibs += [jaxlib for jaxlib in seen_jaxlibs if jaxlib.version not in known]
+
+    @property
+    def newest(self) -> Release:
+        return max(self.releases, key=lambda release: release.version)
+
+    def find(self, version: Version) -> Release | None:
+        return next((release for release in self.releases if release.version == version), None)
+
+    def refresh(self) -> None:
+        """Look for new releases, once a process. Offline, go on with the known ones."""
+        if not self.may_refresh:
+            return
+        self.may_refresh = False
+        try:
+            if self._extend():
+                self._save(self._seen_since)
+        except JaxwatchError as error:
+            log.warning("%s Going on with the releases up to %s.", error, self.newest.version)
+
+    def update_manifest(self) -> list[Release]:
+        """Append everything new to the committed manifest, and return the added releases."""
+        before = manifest.read_table(self._folder / manifest.RELEASES_FILE, Release.from_row)
+        self._extend()
+        self._save(self._folder)
+        return self.releases[len(before) :]
+
+    def sdist(self, release: Release) -> bytes:
+        cached = cache_dir() / "sdists" / f"jax-{release.version}.tar.gz"
+        if cached.exists():
+            content = cached.read_bytes()
+            if hashlib.sha256(content).hexdigest() == release.sha256:
+                return content
+        log.info("Downloading jax %s", release.version)
+        for file in _sdists():
+            if file.version == release.version:
+                content = index.download(file, release.sha256)
+                write_whole(cached, content)
+                return content
+        raise JaxwatchError(
+            f"The package index has no source archive of jax {release.version}. "
+            "Use an index that mirrors sdists."
+        )
+
+    def _extend(self) -> bool:
+        size_before = len(self.releases) + len(self.jaxlibs)
+        self._extend_jaxlibs()
+        # Yanked ones too: a hash must not depend on whether one looked before or after the yank.
+        for file in sorted(_sdists(), key=lambda file: file.uploaded or OLDEST_DATE):
+            if file.uploaded and file.sha256:
+                self._add_release(file.version, file.sha256, file.uploaded)
+            elif file.version > self.newest.version:
+                log.warning(
+                    "jax %s is left out, because the index gives no upload time or checksum for "
+                    "it. Update jaxwatch to get a manifest that has it.",
+                    file.version,
+                )
+        return len(self.releases) + len(self.jaxlibs) > size_before
+
+    def _add_release(self, version: Version, sha256: str, date: datetime) -> None:
+        is_later = not self.releases or date > self.releases[-1].date
+        if version >= OLDEST and is_later and not self.find(version):
+            self.releases.append(manifest.place_release(self.releases, version, sha256, date))
+
+    def _extend_jaxlibs(self) -> None:
+        known = {jaxlib.version for jaxlib in self.jaxlibs}
+        wheel_tag = "-cp" + PYTHON_VERSION.replace(".", "") + "-"
+        wheels = [file for file in index.list_files("jaxlib") if wheel_tag in file.filename]
+        for file in sorted(wheels, key=lambda file: file.uploaded or OLDEST_DATE):
+            if file.version >= OLDEST and file.version not in known and file.uploaded:
+                known.add(file.version)
+                log.info("Choosing numpy and scipy for jaxlib %s", file.version)
+                try:
+                    pins = resolve([f"jaxlib=={file.version}"], file.uploaded + timedelta(days=1))
+                except BrokenRevision as error:  # Such as no wheel for this platform yet.
+                    log.warning("jaxlib %s is left out: %s", file.version, error)
+                    continue
+                companions = {name: pins[name] for name in manifest.COMPANIONS}
+                self.jaxlibs.append(Jaxlib(file.version, file.uploaded, file.yanked, companions))
+
+    def _save(self, folder: Path) -> None:
+        manifest.write_table(folder / manifest.JAXLIBS_FILE, self.jaxlibs)
+        manifest.write_table(folder / manifest.RELEASES_FILE, self.releases)
+
+
+def resolve(requirements: list[str], cut_off: datetime, *options: str) -> dict[str, str]:
+    """Versions for `requirements` and jaxlib's companions, among those published by `cut_off`."""
+    output = run_uv(
+        *("pip", "compile", "-", "--no-header", "--no-annotate", "--only-binary=:all:"),
+        *("--python", find_python(), "--exclude-newer", cut_off.isoformat(), *options),
+        stdin="\n".join([*requirements, *manifest.COMPANIONS]),
+    )
+    return dict(line.split("==") for line in output.split() if "==" in line)
+
+
+def _sdists() -> list[index.IndexFile]:
+    return [file for file in index.list_files("jax") if file.filename.endswith(".tar.gz")]

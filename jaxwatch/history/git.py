@@ -1,0 +1,87 @@
+"""A thin reader of one git repository."""
+
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxwatch.errors import JaxwatchError
+
+# Set inside git hooks, where they would point every command at the user's repository.
+_LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+
+
+class GitError(JaxwatchError):
+    pass
+
+
+@dataclass(frozen=True)
+class Git:
+    path: Path
+
+    def run(self, *args: str, stdin: bytes = b"", **variables: str) -> bytes:
+        env = {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
+        env.update(GIT_TERMINAL_PROMPT="0", GIT_OPTIONAL_LOCKS="0", **variables)
+        env = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "60", **env}  # No hangs.
+        try:
+            done = subprocess.run(
+                ["git", "-C", self.path, *args], input=stdin, capture_output=True, env=env
+            )
+        except FileNotFoundError:
+            raise JaxwatchError("git was not found on PATH. Install it.") from None
+        if done.returncode:
+            reason = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+            raise GitError(f"git {args[0]} failed: {reason}")
+        return done.stdout
+
+    def text(self, *args: str) -> str:
+        return self.run(*args).decode(errors="replace").strip()
+
+    def init_bare(self) -> None:
+        self.run("init", "--quiet", "--bare", "--template=", "--object-format=sha1")
+
+    def find_commit(self, name: str) -> str | None:
+        try:
+            found = self.run(
+                *("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"),
+                GIT_NO_LAZY_FETCH="1",  # A partial clone would ask its origin for a foreign hash.
+            )
+        except GitError:
+            return None
+        return found.decode().strip()
+
+    def first_parent_commits(self, *args: str) -> list[str]:
+        return self.text("rev-list", "--first-parent", *args, "--").split()
+
+    def commit_time(self, commit: str) -> int:
+        """The committer's time: upstream's author dates sometimes step backwards."""
+        return int(self.text("rev-list", "--max-count=1", "--timestamp", commit, "--").split()[0])
+
+    def subject(self, commit: str) -> str:
+        return self.text("rev-list", "--max-count=1", "--format=%s", commit, "--").partition("\n")[
+            2
+        ]
+
+    def ref_names(self) -> list[str]:
+        try:
+            return self.text("for-each-ref", "--format=%(refname:short)").split()
+        except GitError:
+            return []
+
+    def read(self, commit: str, path: str) -> str | None:
+        try:
+            return self.run("cat-file", "blob", f"{commit}:{path}").decode(errors="replace")
+        except GitError:
+            return None
+
+    def folder_id(self, commit: str, folder: str) -> str | None:
+        """The hash of a folder's content at a commit, or None where it has no such folder."""
+        entry = self.text("ls-tree", "-d", commit, "--", folder).split()
+        return entry[2] if entry else None
+
+    def archive(self, tree: str) -> bytes:
+        """One folder as a tar file. Unlike a checkout, it works where other folders lack blobs."""
+        top = self.text(
+            "rev-parse", "--absolute-git-dir"
+        )  # In a subfolder, git would filter by it.
+        return Git(Path(top)).run("archive", "--format=tar", tree)

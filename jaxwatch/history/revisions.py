@@ -1,0 +1,234 @@
+"""Names and ranges over the three lines: JAX's releases, JAX's commits, and this repository."""
+
+import difflib
+import re
+import shlex
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+
+from packaging.version import Version
+
+from jaxwatch.errors import JaxwatchError
+from jaxwatch.history.catalog import OLDEST, OLDEST_DATE, Catalog
+from jaxwatch.history.git import Git
+from jaxwatch.history.manifest import Release
+from jaxwatch.history.release_line import ReleaseLine
+from jaxwatch.history.upstream import Upstream
+
+_RELEASE_NAME = re.compile(r"(jax-v?|jax==|v)?(?P<version>\d+(\.\d+){1,3})")
+_HASH = re.compile(r"[0-9a-f]{7,40}")
+_ONE_REVISION = re.compile(r"(?P<base>[^~^]*)(?P<steps>.*)", re.DOTALL)
+_RANGE_WORD = re.compile(r"(?P<exclude>\^?)(?P<name>.*?)(?P<parents>\^[!@]|\^-\d*)?", re.DOTALL)
+_OPTIONS_WITH_VALUE = {"-n", "--max-count", "--skip", "--since", "--after", "--until", "--before"}
+
+
+class Line(Enum):
+    RELEASES = "jax/releases"
+    UPSTREAM = "jax/main"
+    PROJECT = "main"
+
+
+@dataclass(frozen=True)
+class Revision:
+    line: Line
+    commit: str
+    release: Release | None = None
+
+    @property
+    def name(self) -> str:
+        """A spelling that commands accept."""
+        return self.release.tag if self.release else self.commit[:12]
+
+    @property
+    def label(self) -> str:
+        return str(self.release.version) if self.release else self.commit[:8]
+
+
+class UnknownRevision(JaxwatchError):
+    pass
+
+
+class History:
+    def __init__(self, root: Path, catalog: Catalog | None = None) -> None:
+        self.root = root
+        self.store = root / ".asv"
+        self.catalog = catalog or Catalog()
+        self.upstream = Upstream(self.store)
+        self.project = Git(root)
+        self._release_line: ReleaseLine | None = None
+
+    def stay_offline(self) -> None:
+        """Fetch only what is missing, and look for nothing newer."""
+        self.catalog.may_refresh = self.upstream.may_refresh = False
+
+    @property
+    def release_line(self) -> ReleaseLine:
+        line = self._release_line
+        if line is None or len(line.releases) != len(self.catalog.releases):
+            line = self._release_line = ReleaseLine(self.catalog.releases, self.store)
+        return line
+
+    def git(self, line: Line) -> Git:
+        if line is Line.UPSTREAM:
+            assert self.upstream.git, "an upstream revision exists only after its first use"
+            return self.upstream.git
+        return self.release_line.git if line is Line.RELEASES else self.project
+
+    def time(self, revision: Revision) -> int:
+        if revision.release:
+            return int(revision.release.date.timestamp())
+        return self.git(revision.line).commit_time(revision.commit)
+
+    def find(self, commit: str) -> Revision | None:
+        """The revision with this hash, or hash prefix, among those that are here already."""
+        for known in self.release_line.releases:
+            if known.startswith(commit):
+                return self._revision(Line.RELEASES, known)
+        # Upstream first: a project that is kept inside a clone of JAX has its commits too.
+        for line, git in ((Line.UPSTREAM, self.upstream.git), (Line.PROJECT, self.project)):
+            if git and (found := git.find_commit(commit)):
+                return Revision(line, found)
+        return None
+
+    def resolve(self, name: str) -> Revision:
+        parts = _ONE_REVISION.fullmatch(name.strip())
+        assert parts
+        base = self._resolve_base(parts["base"])
+        if not parts["steps"]:
+            return base
+        if commit := self.git(base.line).find_commit(base.commit + parts["steps"]):
+            return self._revision(base.line, commit)
+        raise UnknownRevision(
+            f"Unknown revision '{name}': the history of {parts['base']} does not reach that far."
+        )
+
+    def resolve_range(self, spec: str) -> list[Revision]:
+        """Any range that `git rev-list` takes, along first parents, newest first."""
+        try:
+            words = shlex.split(spec)
+        except ValueError as error:
+            raise JaxwatchError(f"Cannot read the range {spec!r}: {error}.") from None
+        lines: set[Line] = set()
+        args = [
+            word
+            if word.startswith("-") or before in _OPTIONS_WITH_VALUE
+            else self._with_hashes(word, lines)
+            for before, word in zip(["", *words], words, strict=False)
+        ]
+        if len(lines) != 1:
+            raise JaxwatchError(
+                f"The range {spec!r} must lie on one line: releases (jax-v0.4.30..jax-v0.4.33), "
+                "upstream commits (jax/main~20..jax/main) or this repository (main..HEAD)."
+            )
+        (line,) = lines
+        if spec.strip() == Line.RELEASES.value:  # With the back-ports.
+            return self.line_revisions(line)
+        commits = self._tracked_commits(line, *args)
+        if not commits:
+            since = f", from {OLDEST_DATE:%Y-%m-%d} on" if line is Line.UPSTREAM else ""
+            raise JaxwatchError(
+                f"The range {spec!r} holds no commit. A..B means the commits after A up to "
+                f"B{since}, so the older one comes first. For a single commit, write 'B^!'."
+            )
+        return [self._revision(line, commit) for commit in commits]
+
+    def line_revisions(self, line: Line) -> list[Revision]:
+        """A whole line, newest first. Empty for a line that is not here."""
+        if line is Line.RELEASES:
+            commits = list(reversed(self.release_line.releases))
+        elif line is Line.UPSTREAM:
+            tip = self.upstream.find("main")
+            commits = self._tracked_commits(line, tip) if tip else []
+        else:
+            tip = self._find_in_project(line.value)
+            commits = self._tracked_commits(line, tip) if tip else []
+        return [self._revision(line, commit) for commit in commits]
+
+    def _tracked_commits(self, line: Line, *args: str) -> list[str]:
+        floor = [f"--since={OLDEST_DATE.isoformat()}"] if line is Line.UPSTREAM else []
+        return self.git(line).first_parent_commits(*floor, *args)
+
+    def _revision(self, line: Line, commit: str) -> Revision:
+        release = self.release_line.releases[commit] if line is Line.RELEASES else None
+        return Revision(line, commit, release)
+
+    def _with_hashes(self, word: str, lines: set[Line]) -> str:
+        parts = _RANGE_WORD.fullmatch(word)
+        assert parts
+        first, *rest = re.split(r"(\.\.\.?)", parts["name"], maxsplit=1)
+        ends = [self.resolve(first or "HEAD")]
+        if rest:
+            tip = "HEAD" if ends[0].line is Line.PROJECT else ends[0].line.value
+            ends.append(self.resolve(rest[1] or tip))
+        lines.update(end.line for end in ends)
+        hashes = (rest[0] if rest else "").join(end.commit for end in ends)
+        return parts["exclude"] + hashes + (parts["parents"] or "")
+
+    def _resolve_base(self, name: str) -> Revision:
+        if name in (Line.RELEASES.value, "latest"):
+            self.catalog.refresh()
+            return self._release(self.catalog.newest.version)
+        if name.startswith("jax/"):
+            if commit := self.upstream.fetch(name.removeprefix("jax/")):
+                return Revision(Line.UPSTREAM, commit)
+            raise self._unknown(name)
+        spelled = _RELEASE_NAME.fullmatch(name)
+        if spelled and name.startswith("jax"):
+            return self._release(Version(spelled["version"]))
+        if _HASH.fullmatch(name) and (found := self.find(name)):
+            return found
+        if commit := self._find_in_project(name):
+            return Revision(Line.PROJECT, commit)
+        if spelled:
+            return self._release(Version(spelled["version"]))
+        if _HASH.fullmatch(name):
+            try:
+                self.upstream.fetch(name if len(name) == 40 else "main")
+            except JaxwatchError as error:
+                raise UnknownRevision(f"Unknown revision '{name}'. {error}") from None
+            if commit := self.upstream.find(name):
+                return Revision(Line.UPSTREAM, commit)
+        raise self._unknown(name)
+
+    def _find_in_project(self, name: str) -> str | None:
+        # A checkout made for CI has `origin/main` and no `main`.
+        return self.project.find_commit(name) or self.project.find_commit(f"origin/{name}")
+
+    def _release(self, version: Version) -> Revision:
+        if version < OLDEST:
+            raise UnknownRevision(
+                f"jax {version} is too old: it has no jaxlib for Python 3.12. "
+                f"The oldest tracked release is jax-v{OLDEST}."
+            )
+        if any(lib.yanked and lib.version == version for lib in self.catalog.jaxlibs):
+            problem = f"jax {version} was yanked from the package index"
+        else:
+            problem = f"Unknown revision: there is no jax {version}"
+            if not self.catalog.find(version):
+                self.catalog.refresh()
+        if commit := self.release_line.commits.get(version):
+            return self._revision(Line.RELEASES, commit)
+        versions = sorted(self.release_line.commits)
+        nearest = [v for v in versions if v < version][-1:] + [v for v in versions if v > version][
+            :1
+        ]
+        raise UnknownRevision(f"{problem}. Nearest: {', '.join(f'jax-v{v}' for v in nearest)}.")
+
+    def _unknown(self, name: str) -> UnknownRevision:
+        if name == Line.PROJECT.value:
+            return UnknownRevision(
+                "This repository has no branch 'main'. In a shallow checkout, get it with: "
+                "git fetch --depth=1 origin main:main"
+            )
+        known = [*(line.value for line in Line), "HEAD", "latest", *self.project.ref_names()]
+        known += [release.tag for release in self.catalog.releases]
+        if upstream := self.upstream.git:
+            known += [f"jax/{ref}" for ref in upstream.ref_names()]
+        nearest = difflib.get_close_matches(name, dict.fromkeys(k for k in known if k != name), n=3)
+        advice = (
+            f"Nearest: {', '.join(nearest)}."
+            if nearest
+            else "Name a release (jax-v0.6.2), an upstream commit (jax/main) or a branch here."
+        )
+        return UnknownRevision(f"Unknown revision '{name}'. {advice}")

@@ -1,0 +1,111 @@
+"""Python source trees with their bytecode, ready to import.
+
+Each distinct file is stored and compiled once, and trees are hard links to it. Moving to a
+neighbouring commit therefore compiles a handful of files, and costs almost no disk.
+"""
+
+import hashlib
+import io
+import os
+import shutil
+import subprocess
+import tarfile
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+
+from jaxwatch.errors import BrokenRevision
+from jaxwatch.files import cache_dir, new_folder, scratch_folder, short_digest
+from jaxwatch.history.interpreter import PYTHON_VERSION, find_python
+
+Files = Mapping[str, bytes]
+
+MAX_UNPACKED_BYTES = 500 * 2**20  # JAX has about 20 MB.
+_BYTECODE_SUFFIX = f".cpython-{PYTHON_VERSION.replace('.', '')}.pyc"
+# A third of JAX's source, and seldom imported. Python compiles these on first use.
+_COMPILED_ON_DEMAND = ("jax/experimental/", "jax/_src/pallas/", "jax/_src/internal_test_util/")
+
+
+def read_tar(archive: bytes, folder: str = "") -> dict[str, bytes]:
+    """The regular files below `folder`, by their path within it. Links are left out."""
+    files, size = {}, 0
+    try:
+        with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+            for member in tar:
+                path = PurePosixPath(member.name)
+                if path.is_absolute() or ".." in path.parts:
+                    raise BrokenRevision(f"its archive has a path outside its folder: {path}")
+                if (size := size + member.size) > MAX_UNPACKED_BYTES:
+                    raise BrokenRevision(f"it unpacks to over {MAX_UNPACKED_BYTES >> 20} MB")
+                if member.isfile() and path.is_relative_to(folder):
+                    stream = tar.extractfile(member)
+                    assert stream
+                    files[str(path.relative_to(folder))] = stream.read()
+    except (tarfile.TarError, EOFError) as error:
+        raise BrokenRevision(f"its archive cannot be read: {error}") from None
+    return files
+
+
+def read_folder(folder: Path) -> dict[str, bytes]:
+    return {
+        path.relative_to(folder).as_posix(): path.read_bytes()
+        for path in sorted(folder.rglob("*"))
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+
+
+def inside(package: str, files: Files) -> dict[str, bytes]:
+    return {f"{package}/{name}": content for name, content in files.items()}
+
+
+def importable_tree(files: Files) -> Path:
+    """A folder, never to be changed, that holds exactly these files."""
+    digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    tree = cache_dir() / "trees" / short_digest(sorted(digests.items()))
+    if tree.exists():
+        return tree
+    blobs = cache_dir() / "blobs"
+    compiled = {
+        name for name in files if name.endswith(".py") and not name.startswith(_COMPILED_ON_DEMAND)
+    }
+    blob_names = {name: digests[name] + (".py" if name in compiled else "") for name in files}
+    _store_blobs(blobs, {blob_names[name]: content for name, content in files.items()})
+    with new_folder(tree) as draft:
+        for name, blob_name in blob_names.items():
+            _link(blobs / blob_name, draft / name)
+            if name in compiled and _bytecode(blobs / blob_name).exists():
+                _link(_bytecode(blobs / blob_name), _bytecode(draft / name))
+    return tree
+
+
+def _store_blobs(blobs: Path, contents: Files) -> None:
+    missing = {name: content for name, content in contents.items() if not (blobs / name).exists()}
+    if not missing:
+        return
+    (blobs / "__pycache__").mkdir(parents=True, exist_ok=True)
+    with scratch_folder(blobs) as draft:
+        for name, content in missing.items():
+            (draft / name).write_bytes(content)
+        # Unchecked, because this bytecode serves under many paths and times.
+        compile_folder(draft, "--invalidation-mode=unchecked-hash")
+        for name in missing:
+            if _bytecode(draft / name).exists():
+                _bytecode(draft / name).replace(_bytecode(blobs / name))
+            (draft / name).replace(blobs / name)
+
+
+def compile_folder(folder: Path, *options: str) -> None:
+    """Write bytecode on all cores. A syntax error is left for the import to report."""
+    command = [find_python(), "-I", "-m", "compileall", "-qq", "-j0", *options, str(folder)]
+    subprocess.run(command, capture_output=True, check=False)
+
+
+def _bytecode(source: Path) -> Path:
+    return source.parent / "__pycache__" / (source.stem + _BYTECODE_SUFFIX)
+
+
+def _link(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        os.link(source, target)
+    except OSError:  # No hard links on this file system, or too many to one file.
+        shutil.copyfile(source, target)

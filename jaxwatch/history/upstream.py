@@ -1,0 +1,107 @@
+"""JAX's own git history: a local clone read in place, or a private copy of a few branches."""
+
+import logging
+import os
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from filelock import FileLock
+
+from jaxwatch.errors import JaxwatchError
+from jaxwatch.files import new_folder, short_digest, write_whole
+from jaxwatch.history.git import Git, GitError
+from jaxwatch.history.index import hide_passwords
+
+log = logging.getLogger(__name__)
+
+GITHUB_URL = "https://github.com/jax-ml/jax"
+
+
+class Upstream:
+    def __init__(self, store: Path) -> None:
+        self._store = store
+        self._last_used_note = store / "upstream-last-used"
+        self._chosen = os.environ.get("JAXWATCH_JAX_REPO", "").strip()
+        self._fetched: set[str] = set()
+        self.may_refresh = True
+
+    @property
+    def git(self) -> Git | None:
+        """The repository in use, or None before its first use. Never touches the network."""
+        if not self._last_used_note.exists():
+            return None
+        path = self._store / self._last_used_note.read_text("utf-8")
+        return Git(path) if path.is_dir() else None
+
+    def find(self, name: str) -> str | None:
+        """The commit of a branch or hash, among those that are here already."""
+        if git := self.git:
+            for spelling in (name, f"origin/{name}", f"upstream/{name}"):
+                if commit := git.find_commit(spelling):
+                    return commit
+        return None
+
+    def fetch(self, name: str) -> str | None:
+        """The commit of a branch or full hash, brought up to date once a process."""
+        source = self._chosen or GITHUB_URL
+        if name in self._fetched:
+            return self.find(name)
+        if (clone := _local_path(source)) is not None:
+            self._use(self._checked_clone(clone))
+        elif self.may_refresh or not self.find(name) or self._is_stale_choice(source):
+            try:
+                self._fetch_into_mirror(source, name)
+            except GitError as error:
+                message = hide_passwords(f"Cannot fetch JAX's history from {source}: {error}")
+                if self._is_stale_choice(source) or not self.find(name):
+                    raise JaxwatchError(
+                        f"{message}\nCheck the network, or set JAXWATCH_JAX_REPO to a local "
+                        "clone. Releases (such as jax-v0.6.2) need only the package index."
+                    ) from None
+                log.warning("%s\nGoing on with the commits that are here.", message)
+        self._fetched.add(name)
+        return self.find(name)
+
+    def _mirror(self, source: str) -> Git:
+        return Git(self._store / f"upstream-{short_digest(source)}.git")
+
+    def _is_stale_choice(self, source: str) -> bool:
+        """Whether the commits that are here came from another source than the one asked for."""
+        return bool(self._chosen) and self.git != self._mirror(source)
+
+    def _fetch_into_mirror(self, source: str, name: str) -> None:
+        mirror = self._mirror(source)
+        if not mirror.path.exists():
+            with new_folder(mirror.path) as draft:
+                Git(draft).init_bare()
+        log.info("Fetching %s from %s", name, hide_passwords(source))
+        # One ref at a time: upstream has some 30,000, most of them pull requests.
+        fetch = ("fetch", "--quiet", "--no-tags", "--update-shallow", "--", source)
+        with FileLock(f"{mirror.path}.lock"):
+            mirror.run(*fetch, "+refs/heads/main:refs/heads/main")
+            self._use(Path(mirror.path.name))
+            if name != "main":
+                target = f"refs/commits/{name}" if len(name) == 40 else f"refs/heads/{name}"
+                try:
+                    mirror.run(*fetch, f"+{name}:{target}")
+                except GitError as error:  # It answered a moment ago, so the name is unknown.
+                    log.debug("%s", error)
+
+    def _checked_clone(self, path: Path) -> Path:
+        if not ((path / ".git").exists() or (path / "objects").is_dir()):
+            raise JaxwatchError(
+                f"JAXWATCH_JAX_REPO={self._chosen} is not a git repository. "
+                "Set it to the top folder of a clone of JAX, or to a URL."
+            )
+        return path
+
+    def _use(self, path: Path) -> None:
+        write_whole(self._last_used_note, str(path))
+
+
+def _local_path(source: str) -> Path | None:
+    if source.startswith("file://"):
+        return Path(url2pathname(urlsplit(source).path))
+    path = Path(source).expanduser()
+    return path.resolve() if path.exists() or ":" not in source else None

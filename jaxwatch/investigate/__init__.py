@@ -1,0 +1,1 @@
+"""Runs probes and judges what they return."""

@@ -1,0 +1,139 @@
+"""Compares two revisions: exact metrics once, and everything else in alternating pairs."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from jaxwatch.analysis.findings import Comparison, Finding, Kind
+from jaxwatch.analysis.hlo_diff import hlo_change
+from jaxwatch.analysis.thresholds import Threshold, is_exact, is_memory, ratio_of, threshold_for
+from jaxwatch.history.revisions import Line
+from jaxwatch.investigate.alternation import alternate, value_in
+from jaxwatch.investigate.subjects import Metric, Outcome, Side, Subject
+from jaxwatch.probe.client import ProbeFailure
+
+log = logging.getLogger(__name__)
+
+_LOWERING_PHASES = ("trace_time", "lower_time")
+
+
+def compare(
+    subjects: Sequence[Subject],
+    base: Side,
+    head: Side,
+    *,
+    factor: float | None = None,
+    shortcut: bool = True,
+) -> Comparison:
+    # Never between JAX revisions: dispatch is Python code, and is not in the program's text.
+    same_jax = base.revision.line is head.revision.line is Line.PROJECT
+    return _Comparer(base, head, factor, shortcut and same_jax).run(subjects)
+
+
+def judge_outcomes(subject: Subject, metric: str, before: Outcome, after: Outcome) -> Finding:
+    """The finding where at least one side gave no value."""
+    old, new = value_in(before, metric), value_in(after, metric)
+    kind: Kind
+    if isinstance(after, ProbeFailure):
+        kind = "still_failing" if isinstance(before, ProbeFailure) else after.kind
+    elif new is None:
+        kind = "skipped" if old is None else "now_skipped"
+    else:
+        kind = "fixed" if isinstance(before, ProbeFailure) else "new"
+    reason = next((str(side) for side in (after, before) if isinstance(side, Exception)), "")
+    return subject.finding(metric, kind, before=old, after=new, reason=reason)
+
+
+class _Comparer:
+    def __init__(self, base: Side, head: Side, factor: float | None, shortcut: bool) -> None:
+        self.base, self.head, self.factor, self.shortcut = base, head, factor, shortcut
+        self.result = Comparison()
+        self.same_program: dict[str, bool] = {}
+
+    def run(self, subjects: Sequence[Subject]) -> Comparison:
+        exact = [s for s in subjects if all(map(is_exact, s.metrics))]
+        memory = [s for s in subjects if all(map(is_memory, s.metrics))]
+        timed = [s for s in subjects if s not in exact and s not in memory]
+        # The threads last to the end, because a probe dies with the thread that started it.
+        with ThreadPoolExecutor(1) as self.base_thread, ThreadPoolExecutor(1) as self.head_thread:
+            log.info("Measuring %d cases once on each side", len(exact) + len(memory))
+            for subject in exact:
+                self.compare_once(subject)
+            to_pair = {subject: self.screen_memory(subject) for subject in memory}
+            for subject in timed:
+                remaining = self.without_known_parts(subject)
+                to_pair[remaining] = list(remaining.metrics)
+            self.compare_in_pairs(to_pair)
+            self.base.probe.restart()
+            self.head.probe.restart()
+        self.result.findings.sort(key=lambda finding: finding.benchmark)
+        return self.result
+
+    def threshold(self, metric: str) -> Threshold:
+        return threshold_for(metric, self.base.shares_jaxlib_with(self.head), self.factor)
+
+    def on_both_at_once(self, subject: Subject) -> tuple[Outcome, Outcome]:
+        """Only for what load on the machine cannot change."""
+        before = self.base_thread.submit(subject.attempt, self.base)
+        after = self.head_thread.submit(subject.attempt, self.head)
+        return before.result(), after.result()
+
+    def compare_once(self, subject: Subject) -> None:
+        before, after = self.on_both_at_once(subject)
+        self.note_programs(subject, before, after)
+        for metric in subject.metrics:
+            self.result.findings.append(self.judge_once(subject, metric, before, after))
+
+    def judge_once(self, subject: Subject, metric: str, before: Outcome, after: Outcome) -> Finding:
+        old, new = value_in(before, metric), value_in(after, metric)
+        if old is None or new is None:
+            return judge_outcomes(subject, metric, before, after)
+        kind: Kind = "unchanged"
+        if self.threshold(metric).is_met(old, new):
+            kind = "regression" if new > old else "improvement"
+        return subject.finding(metric, kind, before=old, after=new, ratio=ratio_of(old, new))
+
+    def note_programs(self, subject: Subject, before: Outcome, after: Outcome) -> None:
+        self.same_program[subject.name] = False
+        if isinstance(before, dict) and isinstance(after, dict):
+            digest = before.get("program_digest")
+            self.same_program[subject.name] = bool(digest) and digest == after.get("program_digest")
+            if change := hlo_change(before.get("hlo_text", ""), after.get("hlo_text", "")):
+                self.result.hlo[subject.name] = change
+
+    def screen_memory(self, subject: Subject) -> list[str]:
+        """Memory varies little, so one pair clears it. Returns the metrics that need more."""
+        before, after = self.on_both_at_once(subject)
+        findings = [self.judge_once(subject, metric, before, after) for metric in subject.metrics]
+        suspects = [f for f in findings if f.kind in ("regression", "improvement")]
+        self.result.findings += [f for f in findings if f not in suspects]
+        return [finding.metric for finding in suspects]
+
+    def without_known_parts(self, subject: Subject) -> Subject:
+        """Where both sides lower to one program, only tracing and lowering can have changed."""
+        if not self.shortcut or subject.task not in ("warm_call", "first_call"):
+            return subject
+        if subject.name not in self.same_program:
+            lowering = dataclasses.replace(subject, task="lowered")
+            self.note_programs(subject, *self.on_both_at_once(lowering))
+        if not self.same_program[subject.name]:
+            return subject
+        phases = {m: named for m, named in subject.metrics.items() if m in _LOWERING_PHASES}
+        known = [metric for metric in subject.metrics if metric not in phases]
+        self.result.findings += [subject.finding(metric, "same_program") for metric in known]
+        if whole := subject.metrics.get("first_call_time"):
+            for phase in _LOWERING_PHASES:
+                phases.setdefault(phase, Metric(f"{whole.benchmark} [{phase}]", whole.unit))
+        return dataclasses.replace(subject, task="first_lowering", metrics=phases)
+
+    def compare_in_pairs(self, wanted: dict[Subject, list[str]]) -> None:
+        paired = alternate(wanted, self.base, self.head, self.threshold)
+        self.result.findings += paired.findings
+        judged = {finding.benchmark for finding in paired.findings}
+        for subject, outcomes in paired.stopped.items():
+            self.result.findings += [
+                judge_outcomes(subject, metric, *outcomes)
+                for metric in wanted[subject]
+                if subject.metrics[metric].benchmark not in judged
+            ]

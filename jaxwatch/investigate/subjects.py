@@ -1,0 +1,63 @@
+"""What to measure (a subject), and where (a side)."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from jaxwatch.analysis.findings import Finding, Kind
+from jaxwatch.history.environments import Environment, Environments
+from jaxwatch.history.revisions import Line, Revision
+from jaxwatch.probe.case import CaseRef, Unsupported
+from jaxwatch.probe.client import Probe, ProbeFailure
+
+Values = dict[str, Any]
+Outcome = Values | Unsupported | ProbeFailure
+
+
+@dataclass(frozen=True)
+class Side:
+    revision: Revision
+    environment: Environment
+    probe: Probe
+
+    def shares_jaxlib_with(self, other: "Side") -> bool:
+        jaxlibs = {side.environment.packages["jaxlib"] for side in (self, other)}
+        return len(jaxlibs) == 1 and Line.RELEASES not in (self.revision.line, other.revision.line)
+
+
+@contextlib.contextmanager
+def open_side(environments: Environments, revision: Revision) -> Iterator[Side]:
+    environment = environments.get(revision)
+    with Probe(environment.interpreter) as probe:
+        yield Side(revision, environment, probe)
+
+
+@dataclass(frozen=True)
+class Metric:
+    benchmark: str
+    unit: str
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """One task on one case: what a single fresh process measures."""
+
+    name: str
+    case: CaseRef
+    task: str
+    metrics: Mapping[str, Metric]
+    timeout: float
+
+    def measure(self, side: Side) -> Values:
+        return side.probe.measure(self.case, self.task, timeout=self.timeout)
+
+    def attempt(self, side: Side) -> Outcome:
+        try:
+            return self.measure(side)
+        except (Unsupported, ProbeFailure) as outcome:
+            return outcome
+
+    def finding(self, metric: str, kind: Kind, **details: Any) -> Finding:
+        named = self.metrics[metric]
+        return Finding(named.benchmark, self.name, metric, named.unit, kind, **details)

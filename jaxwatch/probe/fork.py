@@ -1,0 +1,55 @@
+"""A fresh process for a fifth of the price: a fork of one that has only imported JAX."""
+
+import ctypes
+import os
+import sys
+from pathlib import Path
+
+_MADV_POPULATE_READ = 22
+_MADV_POPULATE_WRITE = 23
+_PR_SET_PDEATHSIG = 1
+_SIGKILL = 9
+
+
+def is_faithful() -> bool:
+    """Whether a fork can be made to time like a new interpreter here (Linux 5.14 and later)."""
+    return sys.platform == "linux" and _libc().madvise(0, 0, _MADV_POPULATE_WRITE) == 0
+
+
+def die_with_parent() -> None:
+    if sys.platform == "linux":
+        _libc().prctl(_PR_SET_PDEATHSIG, _SIGKILL)
+
+
+def resident_ranges() -> list[tuple[int, int, int]]:
+    """The memory that this process has touched: start, length, and how a fork should touch it."""
+    page = os.sysconf("SC_PAGE_SIZE")
+    ranges = []
+    with Path("/proc/self/pagemap").open("rb", buffering=0) as pagemap:
+        for line in Path("/proc/self/maps").read_text().splitlines():
+            span, access = line.split()[:2]
+            if not access.startswith("r") or "[v" in line:
+                continue
+            start, end = (int(address, 16) for address in span.split("-"))
+            pagemap.seek(start // page * 8)
+            top_bytes = pagemap.read((end - start) // page * 8)[7::8]
+            present = top_bytes.translate(bytes(value >> 7 for value in range(256))) + b"\0"
+            advice = _MADV_POPULATE_WRITE if access == "rw-p" else _MADV_POPULATE_READ
+            last = 0
+            while (first := present.find(1, last)) >= 0:
+                last = present.find(0, first)
+                ranges.append((start + first * page, (last - first) * page, advice))
+    return ranges
+
+
+def take_own_copy(ranges: list[tuple[int, int, int]]) -> None:
+    """Take the page faults now that a new interpreter took while importing, outside the timing."""
+    madvise = _libc().madvise
+    for start, length, advice in ranges:
+        madvise(start, length, advice)
+
+
+def _libc() -> ctypes.CDLL:
+    libc = ctypes.CDLL(None)
+    libc.madvise.argtypes = [ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int]
+    return libc

@@ -1,0 +1,45 @@
+"""Where a first call's time went, from JAX's own monitoring events."""
+
+import time
+from typing import Any
+
+import jax.monitoring
+
+_PHASES = {
+    "/jax/core/compile/jaxpr_trace_duration": "trace_time",
+    "/jax/core/compile/jaxpr_to_mlir_module_duration": "lower_time",
+    "/jax/core/compile/backend_compile_duration": "compile_time",
+}
+_CACHE_HIT = "/jax/compilation_cache/cache_hits"
+
+
+class Phases:
+    """Listens from its creation to the end of the process."""
+
+    def __init__(self) -> None:
+        self._spans: list[tuple[str, float, float]] = []  # Phase, end, duration.
+        self._cache_hits = 0
+        jax.monitoring.register_event_duration_secs_listener(self._on_duration)
+        jax.monitoring.register_event_listener(self._on_event)
+
+    def compilations(self) -> int:
+        return sum(phase == "compile_time" for phase, _, _ in self._spans)
+
+    def times(self) -> dict[str, float]:
+        """Seconds in each phase that took place. A nested span counts only as its outer one."""
+        if self._cache_hits:
+            raise RuntimeError("a persistent compilation cache answered, so nothing was compiled")
+        totals: dict[str, float] = {}
+        outer_start = float("inf")
+        for phase, end, duration in reversed(self._spans):
+            if end - duration / 2 < outer_start:
+                totals[phase] = totals.get(phase, 0.0) + duration
+                outer_start = end - duration
+        return totals
+
+    def _on_duration(self, event: str, duration_secs: float, **_: Any) -> None:
+        if event in _PHASES:
+            self._spans.append((_PHASES[event], time.perf_counter(), duration_secs))
+
+    def _on_event(self, event: str, **_: Any) -> None:
+        self._cache_hits += event == _CACHE_HIT

@@ -1,0 +1,120 @@
+"""The definition of every metric. Each task expects a process in which nothing has compiled yet.
+
+A metric that this JAX cannot give is left out of the answer, never 0.
+"""
+
+import hashlib
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxwatch.probe import hlo, memory
+from jaxwatch.probe.case import Case
+from jaxwatch.probe.phases import Phases
+from jaxwatch.probe.program import Program
+
+Build = Callable[[], Case]
+Answer = dict[str, Any]
+
+WARM_UP_SECONDS = 0.02
+RUN_SECONDS = 0.08
+MIN_WARM_CALLS = 3
+
+
+def lowered(build: Build) -> Answer:
+    """The exact metrics that need no compilation."""
+    program = Program(build())
+    return _lower(program)[1] if program.case.jit else {}
+
+
+def exact(build: Build) -> Answer:
+    program = Program(build())
+    phases = Phases()
+    answer: Answer = {}
+    if program.case.jit:
+        lowering, answer = _lower(program)
+        program.fn = compiled = lowering.compile()
+        answer["hlo_text"] = hlo.without_locations(compiled.as_text())
+        answer["hlo_chars"] = len(answer["hlo_text"])
+        sizes = compiled.memory_analysis()
+        # Up to 0.4.28 every size reads 0, even the output's.
+        if sizes and sizes.output_size_in_bytes + sizes.argument_size_in_bytes:
+            answer["temp_bytes"] = sizes.temp_size_in_bytes
+    result = program.call()
+    answer["compilations"] = phases.compilations()
+    program.check(result)
+    return answer
+
+
+def first_call(build: Build) -> Answer:
+    program = Program(build())
+    phases = Phases()
+    start = time.perf_counter()
+    result = program.call()
+    answer = {"first_call_time": time.perf_counter() - start, **phases.times()}
+    if not phases.compilations():
+        raise RuntimeError("the first call compiled nothing")
+    program.check(result)
+    return answer
+
+
+def first_lowering(build: Build) -> Answer:
+    """The first call's first two phases, without paying for the rest."""
+    program = Program(build())
+    phases = Phases()
+    program.fn.lower(*program.args)
+    return phases.times()
+
+
+def warm_call(build: Build) -> Answer:
+    program = Program(build())
+    program.check(program.call())
+    _call_times(program, WARM_UP_SECONDS, at_least=1)
+    return {"run_time": statistics.median(_call_times(program, RUN_SECONDS, MIN_WARM_CALLS))}
+
+
+def peak_memory(build: Build) -> Answer:
+    """Growth over a process that has imported JAX, and paged in its compiler on a tiny loop."""
+    jax.block_until_ready(jax.lax.scan(lambda c, x: (c + x, c), np.float32(0), np.ones(3, "f")))
+    memory.forget_peak()
+    baseline = memory.resident_bytes()
+    program = Program(build())
+    result = program.call()
+    readings = {"peak_rss_bytes": memory.peak_bytes(), **program.case.rss_marks}
+    program.check(result)
+    return {name: value - baseline for name, value in readings.items()}
+
+
+def _lower(program: Program) -> tuple[Any, Answer]:
+    calls = 0
+
+    def count(frame: Any, event: str, arg: Any) -> None:
+        nonlocal calls
+        calls += event == "call"
+
+    sys.setprofile(count)
+    try:
+        lowering = program.fn.lower(*program.args)
+    finally:
+        sys.setprofile(None)
+    text = hlo.without_addresses(lowering.as_text())
+    answer: Answer = {"stablehlo_chars": len(text), "python_calls": calls}
+    if not (program.case.drive or hlo.talks_to_host(text)):
+        # Only then does the text say everything that a call does.
+        answer["program_digest"] = hashlib.sha256(text.encode()).hexdigest()
+    return lowering, answer
+
+
+def _call_times(program: Program, seconds: float, at_least: int) -> list[float]:
+    times: list[float] = []
+    deadline = time.perf_counter() + seconds
+    while len(times) < at_least or time.perf_counter() < deadline:
+        start = time.perf_counter()
+        program.call()
+        times.append(time.perf_counter() - start)
+    return times

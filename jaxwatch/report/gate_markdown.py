@@ -1,0 +1,114 @@
+"""The gate's report as Markdown. Every text from the report stands in a code span or block."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from jaxwatch.analysis.findings import FAILING, Finding, HloChange, of_kind
+from jaxwatch.analysis.verdict import Compared, GateReport
+from jaxwatch.report.gate_words import HEADINGS, LISTED_KINDS, QUIET_KINDS, headline, row
+
+MAX_BYTES = 65_000  # GitHub refuses a comment over 65,536, and the comment adds a marker.
+_ROOM_FOR_FRAMES = 2_000
+_MAX_SPAN = 300
+_MAX_BLOCK = 3_000
+_MAX_HLO_CHANGES = 5
+_MAX_OPERATIONS = 8
+_TEXT_COLUMNS = (HEADINGS.index("Benchmark"), HEADINGS.index("Phase"), HEADINGS.index("Reason"))
+
+
+def render(report: GateReport) -> str:
+    top = [f"## {headline(report)}", f"{_side(report.base)} against {_side(report.head)}"]
+    top += [_block(report.error)] if report.error else []
+    top += [f"Note: {_span(note)}" for note in report.notes[:5]]
+    bottom = ["To reproduce:", _block(report.command, "sh")]
+    page = _Page(MAX_BYTES - _ROOM_FOR_FRAMES - _size("\n\n".join(top + bottom)))
+
+    failing = of_kind(report.findings, *FAILING)
+    changed = sorted(failing, key=lambda f: -(f.ratio or float("inf")))
+    improved = sorted(of_kind(report.findings, "improvement"), key=lambda f: f.ratio or 0.0)
+    body = [
+        page.section("### Regressions", _table(changed)),
+        page.section("### Improvements", _table(improved)),
+        page.section("### Also listed", _table(of_kind(report.findings, *LISTED_KINDS))),
+    ]
+    cases = [
+        case for case in dict.fromkeys(f.case for f in changed + improved) if case in report.hlo
+    ]
+    shown = [_hlo(case, report.hlo[case]) for case in cases[:_MAX_HLO_CHANGES]]
+    body.append(page.section("### What changed in the HLO", shown))
+    quiet = of_kind(report.findings, *QUIET_KINDS)
+    if folded := page.section(
+        f"<details><summary>{len(quiet)} without a change</summary>", _table(quiet)
+    ):
+        body.append(f"{folded}\n\n</details>")
+    return "\n\n".join(filter(None, top + body + bottom)) + "\n"
+
+
+class _Page:
+    """Hands out the room in order of importance."""
+
+    def __init__(self, room: int) -> None:
+        self._room = room
+
+    def section(self, title: str, items: Sequence[str]) -> str:
+        if not items:
+            return ""
+        kept = []
+        for item in items:
+            if _size(item) >= self._room:
+                kept.append(f"\n{len(items) - len(kept)} more in report.json.")
+                break
+            kept.append(item)
+            self._room -= _size(item) + 1
+        return f"{title}\n\n" + "\n".join(kept)
+
+
+def _table(findings: Sequence[Finding]) -> list[str]:
+    rows = [
+        [_span(cell) if index in _TEXT_COLUMNS else cell for index, cell in enumerate(row(finding))]
+        for finding in findings
+    ]
+    if not rows:
+        return []
+    used = [index for index in range(len(HEADINGS)) if any(cells[index] for cells in rows)]
+    head, rule, first, *rest = (
+        _line(cells[index] for index in used)
+        for cells in [HEADINGS, ["---"] * len(HEADINGS), *rows]
+    )
+    return [f"{head}\n{rule}\n{first}", *rest]
+
+
+def _hlo(case: str, change: HloChange) -> str:
+    counts = list(change.operations.items())[:_MAX_OPERATIONS]
+    listed = ", ".join(f"{_span(name)} {old} → {new}" for name, (old, new) in counts)
+    return (
+        f"{_span(case)}: {listed or 'the same operations'}\n\n"
+        f"<details><summary>Start of the diff</summary>\n\n{_block(change.diff, 'diff')}\n\n</details>\n"
+    )
+
+
+def _side(side: Compared) -> str:
+    details = [side.commit[:8]] if side.commit else []
+    details += [
+        f"{name} {side.packages[name]}" for name in ("jax", "jaxlib") if name in side.packages
+    ]
+    return _span(side.name) + (f" ({_span(', '.join(details))})" if details else "")
+
+
+def _line(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _span(text: str) -> str:
+    # Look-alikes, since a backtick would end the span and a bar the table cell.
+    plain = " ".join(text[:_MAX_SPAN].replace("`", "'").replace("|", "¦").split())
+    return f"`{plain}`" if plain else ""
+
+
+def _block(text: str, language: str = "text") -> str:
+    plain = re.sub("`{3,}", "``", text[:_MAX_BLOCK])
+    return f"```{language}\n{plain}\n```"
+
+
+def _size(text: str) -> int:
+    return len(text.encode())

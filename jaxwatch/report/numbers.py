@@ -1,0 +1,37 @@
+"""Values and ratios as people read them."""
+
+import math
+
+from jaxwatch.analysis.findings import Finding
+
+_SCALES = {
+    "seconds": ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs")),
+    "bytes": ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "B")),
+}
+
+
+def format_value(value: float | None, unit: str) -> str:
+    if value is None or not math.isfinite(value):
+        return "-"
+    if scales := _SCALES.get(unit):
+        scale, symbol = next((s for s in scales if abs(value) >= 0.9995 * s[0]), scales[-1])
+        return f"{value / scale:.3g} {symbol}"
+    return f"{value:,.0f}" if value == round(value) else f"{value:.4g}"
+
+
+def format_ratio(ratio: float | None) -> str:
+    if ratio is None:
+        return "-"
+    if math.isinf(ratio):
+        return "from 0"
+    return f"{ratio:,.0f}x" if ratio >= 100 else f"{ratio:#.3g}x"
+
+
+def format_change(finding: Finding) -> str:
+    """The ratio, with its 95% interval where it has one."""
+    # JSON has no infinity, so a report that was read back holds no ratio for growth from 0.
+    text = format_ratio(math.inf if finding.before == 0 and finding.after else finding.ratio)
+    if finding.interval:
+        low, high = (format_ratio(end).removesuffix("x") for end in finding.interval)
+        text += f" ({low} to {high})"
+    return text
