@@ -1,5 +1,4 @@
 import jax
-import jax.numpy as jnp
 from jax import lax
 from jax.tree_util import tree_map
 
@@ -63,29 +62,24 @@ def _nest(loop: Loop, fan_out: int, steps: int, state: PyTree, xs: PyTree) -> tu
 def _scan_steps(loop: Loop, steps: int, state: PyTree, xs: PyTree) -> tuple[PyTree, PyTree]:
     def step(state: PyTree, x: PyTree) -> tuple[PyTree, PyTree]:
         index, carry = state
-        x = tree_map(_route, read_row(loop.xs, index), x)
+        x = tree_map(_either, read_row(loop.xs, index), x)
         carry, y = loop.step(carry, x)
         return (loop.next_index(index), carry), y
 
     return lax.scan(step, state, xs, steps, loop.reverse, min(loop.unroll, steps))
 
 
-def _route(from_whole: jax.Array, from_block: jax.Array) -> jax.Array:
+@jax.custom_jvp
+def _either(from_whole: jax.Array, from_block: jax.Array) -> jax.Array:
     """One element of `xs`, given two ways to reach it.
 
     Its value is read from the whole array, so that XLA drops the blocks instead of copying them.
     Its derivative goes through the block, since the whole array would cost O(n) at each step.
+    Both ways must stay differentiable: old releases drop this rule in second derivatives.
     """
-    if not jnp.issubdtype(from_whole.dtype, jnp.inexact):
-        return from_whole
-    return _with_tangent_of(lax.stop_gradient(from_whole), from_block)
+    return from_whole
 
 
-@jax.custom_jvp
-def _with_tangent_of(value: jax.Array, twin: jax.Array) -> jax.Array:
-    return value
-
-
-@_with_tangent_of.defjvp
-def _with_tangent_of_jvp(primals: PyTree, tangents: PyTree) -> tuple[jax.Array, jax.Array]:
-    return _with_tangent_of(*primals), tangents[1]
+@_either.defjvp
+def _either_jvp(primals: PyTree, tangents: PyTree) -> tuple[PyTree, PyTree]:
+    return _either(*primals), tangents[1]

@@ -22,24 +22,21 @@ def read_chunks(
             f"`xs` must be iterable, but it is {xs!r}. Call a generator function to get its "
             "iterator, and use `itertools.repeat(None)` with `length` for a scan without inputs."
         )
-    items = _numbered(iter(xs), length)
-    layout = None
+    items = _watched(iter(xs), length)
+    layout, done = None, 0
     for first in items:
-        layout = layout or _Layout(first[1])
-        # Fresh buffers, because JAX may go on using the last ones without a copy.
-        buffers = [np.empty((chunk_size, *leaf.shape), leaf.dtype) for leaf in layout.types]
-        steps = 0
-        for number, item in itertools.chain([first], itertools.islice(items, chunk_size - 1)):
-            layout.store(number, item, buffers, steps)
-            steps += 1
-        yield steps, tree_unflatten(layout.structure, [buffer[:steps] for buffer in buffers])
+        layout = layout or _Layout(first)
+        chunk = itertools.chain([first], itertools.islice(items, chunk_size - 1))
+        steps, stacked = layout.stack(chunk, done)
+        done += steps
+        yield steps, stacked
 
 
-def _numbered(items: Iterator[PyTree], length: int | None) -> Iterator[tuple[int, PyTree]]:
+def _watched(items: Iterator[PyTree], length: int | None) -> Iterator[PyTree]:
     count = 0
     try:
         for item in itertools.islice(items, length):
-            yield count, item
+            yield item
             count += 1
     except Exception as error:
         error.add_note(f"The iterator `xs` raised this when asked for item {count}.")
@@ -59,28 +56,51 @@ class _Layout:
         self.structure: Any = tree_structure(item)
         self.names = [name for name, _ in leaves]
         self.types = [_type_of(0, name, leaf) for name, leaf in leaves]
+        self.shapes = [leaf.shape for leaf in self.types]
+        # The dtypes before JAX narrows them, which it does faster for a whole chunk.
+        self.dtypes = [np.asarray(leaf).dtype for _, leaf in leaves]
 
-    def store(self, number: int, item: PyTree, buffers: list[np.ndarray], row: int) -> None:
-        """Copy an item now, since an iterator may refill the same array for the next one."""
-        try:
-            leaves = self.structure.flatten_up_to(item)
-        except ValueError:
-            raise ValueError(
-                f"Every item must have the pytree structure of the first, {self.structure}, but "
-                f"item {number} is {tree_structure(item)}. Use the same containers and keys in all."
-            ) from None
-        for position, leaf in enumerate(leaves):
-            expected = self.types[position]
-            # This runs at every step, so a plain match skips the full check.
-            if (
-                getattr(leaf, "dtype", None) is not expected.dtype or leaf.shape != expected.shape
-            ) and (found := _type_of(number, self.names[position], leaf)) != expected:
+    def stack(self, items: Iterable[PyTree], done: int) -> tuple[int, PyTree]:
+        """Copy each item as it comes, since an iterator may refill one array for the next."""
+        shapes, dtypes, flatten = self.shapes, self.dtypes, self.structure.flatten_up_to
+        # This loop sets the pace of the whole scan. It calls no Python function for a good item,
+        # and appends bytes, which is faster than assigning a row of an array.
+        buffers = [bytearray() for _ in shapes]
+        positions = range(len(buffers))
+        steps = 0
+        for item in items:
+            try:
+                leaves = flatten(item)
+            except ValueError:
                 raise ValueError(
-                    "Every item must have the shapes and dtypes of the first, but "
-                    f"{self.names[position]} is {expected} in item 0 and {found} in item {number}. "
-                    "Pad or convert the items to one type."
-                )
-            buffers[position][row] = leaf
+                    f"Every item must have the pytree structure of the first, {self.structure}, "
+                    f"but item {done + steps} is {tree_structure(item)}. Use the same containers "
+                    "and keys in all."
+                ) from None
+            for i in positions:
+                leaf = leaves[i]
+                if type(leaf) is float or type(leaf) is int:
+                    leaf = np.asarray(leaf)
+                if getattr(leaf, "dtype", None) is not dtypes[i] or leaf.shape != shapes[i]:
+                    leaf = self._convert(done + steps, i, leaf)
+                buffers[i] += leaf.tobytes()
+            steps += 1
+        arrays = [
+            np.frombuffer(buffer, dtype).reshape(steps, *shape)
+            for buffer, dtype, shape in zip(buffers, dtypes, shapes, strict=True)
+        ]
+        return steps, tree_unflatten(self.structure, arrays)
+
+    def _convert(self, number: int, position: int, leaf: Any) -> np.ndarray:
+        name, expected = self.names[position], self.types[position]
+        found = _type_of(number, name, leaf)
+        if found != expected:
+            raise ValueError(
+                f"Every item must have the shapes and dtypes of the first, but {name} is "
+                f"{expected} in item 0 and {found} in item {number}. "
+                "Pad or convert the items to one type."
+            )
+        return np.asarray(leaf, self.dtypes[position])
 
 
 def _type_of(number: int, name: str, leaf: Any) -> ArrayType:

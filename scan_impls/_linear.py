@@ -126,7 +126,9 @@ def _solve(
         first = -1 if reverse else 0
         return init + a[first] * states[first], states
 
-    return lax.custom_linear_solve(inputs_of, (init, b), solve, solve_transposed)[1]
+    init, states = lax.custom_linear_solve(inputs_of, (init, b), solve, solve_transposed)
+    # Old releases cannot transpose a solve with an unused result. XLA folds this use away.
+    return jnp.where(True, states, init)
 
 
 def _previous(rows: Array, edge: Array, reverse: bool) -> Array:

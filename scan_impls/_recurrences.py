@@ -58,8 +58,8 @@ def lookahead(a: Array, b: Array, init: Array, reverse: bool) -> Array:
     direction = -1 if reverse else 1
 
     def advance(done: Array | int, size: int, h: Array, out: Array) -> tuple[Array, Array]:
-        # An unsigned index spares the loop a test for negative ones.
-        start = jnp.uint32(steps - done - size if reverse else done)
+        # Keep this signed: under vmap, old releases silently drop an update at an unsigned index.
+        start = steps - done - size if reverse else done
         rows_a, rows_b = (lax.dynamic_slice_in_dim(x, start, size) for x in (a, b))
         first, *others = range(size)[::direction]
         scale, offset = rows_a[first], rows_b[first]

@@ -1,0 +1,196 @@
+"""Print scan_impls beside its peers, with each ratio measured in this one run."""
+
+import argparse
+import importlib.util
+import itertools
+import statistics
+import time
+import tracemalloc
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.experimental import io_callback
+
+import scan_impls
+
+Function = Callable[..., Any]
+# What is measured, the peer, our figure, the peer's figure, and their unit.
+Row = tuple[str, str, float, float, str]
+
+
+def clock(function: Function, *args: Any) -> tuple[Any, float]:
+    start = time.perf_counter()
+    result = jax.block_until_ready(function(*args))
+    return result, time.perf_counter() - start
+
+
+def race(what: str, calls: dict[str, Function], args: Any, rounds: int) -> Iterator[Row]:
+    """Median warm times, taken in turn so that a machine's drift hits every entry alike."""
+    seconds: dict[str, list[float]] = {name: [] for name in calls}
+    for _, (name, call) in itertools.product(range(rounds), calls.items()):
+        clock(call, *args)  # The previous entry has emptied the caches.
+        seconds[name].append(clock(call, *args)[1])
+    yield from versus(what, {name: 1e3 * statistics.median(s) for name, s in seconds.items()}, "ms")
+
+
+def versus(what: str, figures: dict[str, float], unit: str) -> Iterator[Row]:
+    for peer, figure in figures.items():
+        if peer != "ours":
+            yield what, peer, figures["ours"], figure, unit
+
+
+def recurrence_step(h: jax.Array, x: Any) -> tuple[jax.Array, jax.Array]:
+    h = x[0] * h + x[1]
+    return h, h
+
+
+def recurrence_inputs(*shape: int) -> tuple[jax.Array, jax.Array]:
+    rng = np.random.default_rng(0)
+    a, b = rng.random(shape, np.float32), rng.standard_normal(shape, np.float32)
+    return jnp.asarray(a), jnp.asarray(b)
+
+
+def lower_returns(scan: Function, steps: int) -> tuple[Any, float]:
+    returns = jax.jit(lambda *xs: scan(recurrence_step, 0.0, xs, reverse=True, unroll=steps)[1])
+    return clock(returns.lower, *recurrence_inputs(steps))
+
+
+def lowering() -> Iterator[Row]:
+    lower_returns(scan_impls.concat_scan, 2)  # The first lowering also pays for lazy imports.
+    for steps in 100_000, 99_991:
+        sizes, seconds = {}, {}
+        for name, scan in ("ours", scan_impls.unrolled_scan), ("v1", scan_impls.concat_scan):
+            lowered, seconds[name] = lower_returns(scan, steps)
+            sizes[name] = len(lowered.as_text()) / 1e3
+        yield from versus(f"unrolled_scan, {steps:,} steps: lowered text", sizes, "kB")
+        yield from versus(f"unrolled_scan, {steps:,} steps: lowering", seconds, "s")
+
+
+def compiling() -> Iterator[Row]:
+    for steps in 200, 199:
+        programs, seconds = {}, {}
+        for name, scan in ("ours", scan_impls.unrolled_scan), ("lax.scan, unrolled", lax.scan):
+            programs[name], seconds[name] = clock(lower_returns(scan, steps)[0].compile)
+        sizes = {name: len(program.as_text()) / 1e3 for name, program in programs.items()}
+        what = f"unrolled_scan, {steps} steps"
+        yield from versus(f"{what}: compiled HLO", sizes, "kB")
+        yield from versus(f"{what}: compiling", seconds, "s")
+        yield from race(f"{what}: warm call", programs, recurrence_inputs(steps), rounds=200)
+
+
+def growth() -> Iterator[Row]:
+    def per_step(steps: int) -> tuple[float, float]:
+        program, seconds = clock(lower_returns(scan_impls.unrolled_scan, steps)[0].compile)
+        return len(program.as_text()) / 1e3 / steps, seconds * 1e3 / steps
+
+    base_size, base_time = per_step(200)
+    for steps in 997, 2000:
+        size, milliseconds = per_step(steps)
+        what, peer = f"unrolled_scan, {steps:,} steps", "itself, 200 steps"
+        yield f"{what}: compiled HLO a step", peer, size, base_size, "kB"
+        yield f"{what}: compiling a step", peer, milliseconds, base_time, "ms"
+
+
+def checkpointed() -> Iterator[Row]:
+    def loss(scan: Function, weight: jax.Array, h: jax.Array, xs: jax.Array) -> jax.Array:
+        def step(h: jax.Array, x: jax.Array) -> tuple[jax.Array, jax.Array]:
+            h = jnp.tanh(h @ weight + x)
+            return h, h.sum()
+
+        return scan(step, h, xs)[1].sum()
+
+    scans: dict[str, Function] = {"ours": scan_impls.checkpointed_scan, "lax.scan": lax.scan}
+    if importlib.util.find_spec("equinox"):
+        equinox = importlib.import_module("equinox.internal")
+        scans["Equinox"] = partial(equinox.scan, kind="checkpointed")
+    rng = np.random.default_rng(0)
+    for steps in 4096, 4093:
+        shapes = (64, 64), (32, 64), (steps, 64)
+        args = [jnp.asarray(rng.standard_normal(shape, np.float32) / 8) for shape in shapes]
+        programs: dict[str, Any] = {
+            name: jax.jit(jax.grad(partial(loss, scan))).lower(*args).compile()
+            for name, scan in scans.items()
+        }
+        sizes = {n: p.memory_analysis().temp_size_in_bytes / 1e6 for n, p in programs.items()}
+        what = f"checkpointed_scan, {steps:,} steps"
+        if sizes["ours"]:  # Old releases report every size as 0.
+            yield from versus(f"{what}: temp_bytes", sizes, "MB")
+        yield from race(f"{what}: warm gradient", programs, args, rounds=11)
+
+
+def linear() -> Iterator[Row]:
+    def compose(first: Any, second: Any) -> tuple[jax.Array, jax.Array]:
+        return second[0] * first[0], second[0] * first[1] + second[1]
+
+    functions: dict[str, Function] = {
+        "ours": lambda a, b: scan_impls.linear_scan(a, b, 0.0),
+        "lax.scan": lambda a, b: lax.scan(recurrence_step, jnp.zeros(b.shape[1:]), (a, b))[1],
+        "associative_scan": lambda a, b: lax.associative_scan(compose, (a, b))[1],
+        "one elementwise pass": lambda a, b: a * b,
+    }
+    for shape in (100_000,), (1_000_000,), (4096, 256):
+        calls: dict[str, Function] = {name: jax.jit(f) for name, f in functions.items()}
+        yield from race(f"linear_scan, {shape}: warm call", calls, recurrence_inputs(*shape), 51)
+
+
+def stream() -> Iterator[Row]:
+    item = np.ones((3, 4), np.float32)
+
+    def double(carry: None, x: jax.Array) -> tuple[None, jax.Array]:
+        return carry, 2 * x
+
+    def streamed(steps: int) -> None:
+        scan_impls.stream_scan(double, None, (item for _ in range(steps)), lambda ys: None)
+
+    def called_back(carry: None, _: None) -> tuple[None, jax.Array]:
+        shape = jax.ShapeDtypeStruct(item.shape, item.dtype)
+        return double(carry, io_callback(lambda: item, shape, ordered=True))
+
+    calls: dict[str, Function] = {
+        "ours": partial(streamed, 10_000),
+        "one io_callback a step": jax.jit(lambda: lax.scan(called_back, None, None, 10_000)),
+    }
+    yield from race("stream_scan, 10,000 steps: warm call", calls, (), rounds=5)
+
+    def peak(steps: int) -> float:
+        streamed(steps)  # Compile first.
+        tracemalloc.start()
+        streamed(steps)
+        _, size = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return size / 1e3
+
+    what = "stream_scan, 1,000,000 steps: peak Python and NumPy memory"
+    yield what, "itself, 100,000 steps", peak(1_000_000), peak(100_000), "kB"
+
+
+SECTIONS = {f.__name__: f for f in (lowering, compiling, growth, checkpointed, linear, stream)}
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)} (default: all)")
+    names = parser.parse_args().sections or list(SECTIONS)
+    if unknown := [name for name in names if name not in SECTIONS]:
+        parser.error(f"no section named {unknown[0]!r}; choose from {', '.join(SECTIONS)}")
+    # A cache on disk would turn compile times into load times.
+    jax.config.update("jax_compilation_cache_dir", None)
+    print(f"jax {jax.__version__} on {jax.devices()[0].device_kind}\n")
+    print("| Measure | Ours | Peer | Peer's | Peer's ÷ ours |\n|---|--:|---|--:|--:|")
+    for name in names:
+        for what, peer, ours, theirs, unit in SECTIONS[name]():
+            cells = what, f"{figure(ours)} {unit}", peer, f"{figure(theirs)} {unit}"
+            print(f"| {' | '.join(cells)} | {figure(theirs / ours)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
