@@ -12,13 +12,15 @@ setup: .venv/.ready
 	@touch $@
 
 test: setup
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadscope
 
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/zizmor --offline --quiet .github
+	sh tools/actionlint.sh
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.12 --no-header --no-annotate \

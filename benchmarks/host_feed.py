@@ -5,7 +5,7 @@ from typing import Any
 from jaxwatch.probe.case import Case
 
 from ._channels import CHANNELS
-from ._metrics import Exact, RunTime
+from ._metrics import Compilations, Exact, RunTime
 from ._scans import scan_named
 
 LOOP_STEPS = 100
@@ -48,7 +48,32 @@ def feed(form: str, via: str) -> Case:
     return Case(fn, (x,), lambda: (result, outputs), drive=channel.drive)
 
 
+def streamed(steps: int) -> Case:
+    """The loop again, by `stream_scan`."""
+    import numpy as np
+
+    from scan_impls import stream_scan
+
+    stream = np.random.default_rng(0).normal(size=(steps, 3, 4)).astype(np.float32)
+
+    def double(carry: None, value: Any) -> tuple[None, Any]:
+        return None, value * 2
+
+    def loop() -> Any:
+        chunks: list[Any] = []
+        stream_scan(double, None, iter(stream), chunks.append)
+        return np.concatenate(chunks)
+
+    return Case(loop, (), lambda: stream * 2, jit=False)
+
+
 class HostFeed(Exact, RunTime):
     params = [["add", "round_trip", "loop"], ["infeed", "io_callback"]]
     param_names = ["form", "via"]
     case = staticmethod(feed)
+
+
+class HostFeedStream(Compilations, RunTime):
+    params = [[10_000]]
+    param_names = ["steps"]
+    case = staticmethod(streamed)

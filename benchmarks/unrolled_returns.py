@@ -7,7 +7,7 @@ from jaxwatch.probe.case import Case
 from ._metrics import Exact, FirstCall, LoweredSize, LoweringTime, PeakMemory, RunTime
 from ._scans import scan_named
 
-SCANS = ["lax", "v1", "v2"]
+SCANS = ["lax", "v1", "v2", "unrolled"]
 
 
 def returns(scan: str, steps: int) -> Case:
@@ -55,13 +55,13 @@ class UnrolledReturnsMemory(PeakMemory):
 
 
 class UnrolledReturnsLowered(LoweredSize):
-    params = [SCANS, [250]]
+    params = [[*SCANS, "python"], [250]]
     param_names = ["scan", "steps"]
     case = staticmethod(returns)
 
 
 class UnrolledReturnsLoweringTime(LoweringTime):
-    params = [["v2"], [100]]
+    params = [["v2", "unrolled"], [50]]
     param_names = ["scan", "steps"]
     case = staticmethod(returns)
 

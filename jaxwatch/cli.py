@@ -20,10 +20,12 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 # Both sides of two well-known regressions, and today's release.
 TOUR_RELEASES = ("0.4.31", "0.4.33", "0.5.0", "0.5.1", "latest")
+# Confirming a step takes a dozen pairs of processes, and these are the quick ones.
+TOUR_CONFIRMED = (r"\.Polyval\.time_run\(1\)",)
 TOUR_BENCHMARKS = (
-    r"\.Polyval\.(time_run|track_hlo_chars)\((1|16)\)",
+    *TOUR_CONFIRMED,
     r"\.PolyvalFirstCall\.track_first_call_time\(1\)",
-    r"\.UnrolledReturns\.(time_run|track_hlo_chars)\('lax'",
+    r"\.UnrolledReturns\.track_(hlo_chars|temp_bytes)\('lax'",
     r"\.UnrolledReturnsMemory\.peakmem_first_call\('lax', 64\)",
 )
 
@@ -35,7 +37,7 @@ MachineName = Annotated[str | None, typer.Option("--machine", "-m", help="As for
 
 @app.callback()
 def about() -> None:
-    """Track JAX's performance. To measure and publish, use asv run, asv continuous and asv publish."""
+    """Track JAX's performance. To measure, use asv run and asv continuous."""
 
 
 @app.command()
@@ -44,8 +46,8 @@ def dashboard() -> None:
     with asv_project() as conf, measuring_alone():
         commits = [project.history().resolve(name).commit for name in TOUR_RELEASES]
         failed = run(conf, commits, bench=TOUR_BENCHMARKS, skip_successful=True)
+        StoredSteps(conf, suite.discover(conf, TOUR_CONFIRMED), None).confirm(among=commits)
         stored = StoredSteps(conf, suite.discover(conf, TOUR_BENCHMARKS), None)
-        stored.confirm(among=commits)
         publish(conf)
         end_log_line()
         print()

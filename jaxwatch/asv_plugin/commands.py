@@ -14,6 +14,7 @@ from asv import benchmarks, graph, results, util
 from asv.commands import check, compare, continuous, find, preview, publish, setup, show
 from asv.console import log as asv_log
 from asv.machine import Machine
+from asv.plugins import regressions
 from filelock import FileLock, Timeout
 
 from jaxwatch.asv_plugin import machine, run, storage, suite
@@ -22,6 +23,7 @@ from jaxwatch.asv_plugin.gate import gate
 from jaxwatch.asv_plugin.project import history
 from jaxwatch.asv_plugin.publish import publish as publish_site
 from jaxwatch.asv_plugin.publish import summary_graphs
+from jaxwatch.asv_plugin.regressions import publish_regressions
 from jaxwatch.errors import JaxwatchError
 
 log = logging.getLogger(__name__)
@@ -38,6 +40,7 @@ def install() -> None:
     Machine.load = staticmethod(machine.load)
     benchmarks.Benchmarks.discover = staticmethod(_discover)
     graph.GraphSet.get_summary_graphs = summary_graphs
+    regressions.Regressions.publish = classmethod(publish_regressions)
     asv.commands.run.run_benchmarks = run.run_benchmarks
     asv.commands.run.skip_benchmarks = run.skip_benchmarks
     asv.commands.run.iter_results_for_machine_and_hash = run.complete_results

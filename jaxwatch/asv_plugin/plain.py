@@ -10,13 +10,22 @@ from pathlib import Path
 from asv.runner import BENCHMARK_RUN_SCRIPT
 
 from jaxwatch.asv_plugin.environment import runner_variables
-from jaxwatch.investigate.subjects import Side, Subject, Values
+from jaxwatch.investigate.subjects import Side, Subject
 from jaxwatch.probe.case import Unsupported
-from jaxwatch.probe.client import ProbeFailure
+from jaxwatch.probe.client import Outcome, ProbeFailure, Values
 
 
 class PlainBenchmark(Subject):
-    def measure(self, side: Side) -> Values:
+    def measure(self, *sides: Side) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        for side in sides:
+            try:
+                outcomes.append(self._values(side))
+            except (Unsupported, ProbeFailure) as outcome:
+                outcomes.append(outcome)
+        return outcomes
+
+    def _values(self, side: Side) -> Values:
         with tempfile.TemporaryDirectory() as folder:
             if self.task == "asv-cached":
                 self._run_script(side, folder, "setup_cache")

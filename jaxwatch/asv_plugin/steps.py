@@ -41,7 +41,7 @@ class StoredSteps:
         self._machine = Machine.load(machine_name=machine_name, interactive=True).machine
         self._path = Path(conf.results_dir, self._machine, CONFIRMATIONS_FILE)
         self._series = {series.name: series for series in suite.selected_series(benchmarks)}
-        self._confirmations = _read(self._path)
+        self._confirmations = read_confirmations(self._path)
         if not self._path.parent.is_dir():
             raise JaxwatchError(
                 f"There are no results of the machine '{self._machine}' in {conf.results_dir}. "
@@ -118,7 +118,7 @@ def _only(subjects: Iterable[Subject], benchmarks: set[str]) -> list[Subject]:
     return [subject for subject in narrowed if subject.metrics]
 
 
-def _read(path: Path) -> list[Confirmation]:
+def read_confirmations(path: Path) -> list[Confirmation]:
     adapter = TypeAdapter(Confirmation)
     lines = path.read_text("utf-8-sig", "replace").split("\n") if path.exists() else []
     confirmations = []

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from jaxwatch.analysis import paired
 from jaxwatch.analysis.findings import Finding
 from jaxwatch.analysis.thresholds import Threshold
-from jaxwatch.investigate.subjects import Outcome, Side, Subject
+from jaxwatch.investigate.subjects import Side, Subject
+from jaxwatch.probe.client import Outcome
 
 log = logging.getLogger(__name__)
 
@@ -46,9 +47,9 @@ def alternate(
             head.probe.restart()
         for subject, open_metrics in list(pairs.items()):
             if round_number % 2:
-                after, before = subject.attempt(head), subject.attempt(base)
+                after, before = subject.measure(head, base)
             else:
-                before, after = subject.attempt(base), subject.attempt(head)
+                before, after = subject.measure(base, head)
             for metric, taken in list(open_metrics.items()):
                 old, new = value_in(before, metric), value_in(after, metric)
                 if old is None or new is None:

@@ -3,15 +3,14 @@
 import dataclasses
 import logging
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from jaxwatch.analysis.findings import Comparison, Finding, Kind
 from jaxwatch.analysis.hlo_diff import hlo_change
 from jaxwatch.analysis.thresholds import Threshold, is_exact, is_memory, ratio_of, threshold_for
 from jaxwatch.history.revisions import Line
 from jaxwatch.investigate.alternation import alternate, value_in
-from jaxwatch.investigate.subjects import Metric, Outcome, Side, Subject
-from jaxwatch.probe.client import ProbeFailure
+from jaxwatch.investigate.subjects import Metric, Side, Subject
+from jaxwatch.probe.client import Outcome, ProbeFailure
 
 log = logging.getLogger(__name__)
 
@@ -55,32 +54,21 @@ class _Comparer:
         exact = [s for s in subjects if all(map(is_exact, s.metrics))]
         memory = [s for s in subjects if all(map(is_memory, s.metrics))]
         timed = [s for s in subjects if s not in exact and s not in memory]
-        # The threads last to the end, because a probe dies with the thread that started it.
-        with ThreadPoolExecutor(1) as self.base_thread, ThreadPoolExecutor(1) as self.head_thread:
-            log.info("Measuring %d cases once on each side", len(exact) + len(memory))
-            for subject in exact:
-                self.compare_once(subject)
-            to_pair = {subject: self.screen_memory(subject) for subject in memory}
-            for subject in timed:
-                remaining = self.without_known_parts(subject)
-                to_pair[remaining] = list(remaining.metrics)
-            self.compare_in_pairs(to_pair)
-            self.base.probe.restart()
-            self.head.probe.restart()
-        self.result.findings.sort(key=lambda finding: finding.benchmark)
+        log.info("Measuring %d cases once on each side", len(exact) + len(memory))
+        for subject in exact:
+            self.compare_once(subject)
+        to_pair = {subject: self.screen_memory(subject) for subject in memory}
+        for subject in timed:
+            remaining = self.without_known_parts(subject)
+            to_pair[remaining] = list(remaining.metrics)
+        self.compare_in_pairs(to_pair)
         return self.result
 
     def threshold(self, metric: str) -> Threshold:
         return threshold_for(metric, self.base.shares_jaxlib_with(self.head), self.factor)
 
-    def on_both_at_once(self, subject: Subject) -> tuple[Outcome, Outcome]:
-        """Only for what load on the machine cannot change."""
-        before = self.base_thread.submit(subject.attempt, self.base)
-        after = self.head_thread.submit(subject.attempt, self.head)
-        return before.result(), after.result()
-
     def compare_once(self, subject: Subject) -> None:
-        before, after = self.on_both_at_once(subject)
+        before, after = subject.measure(self.base, self.head)
         self.note_programs(subject, before, after)
         for metric in subject.metrics:
             self.result.findings.append(self.judge_once(subject, metric, before, after))
@@ -104,7 +92,7 @@ class _Comparer:
 
     def screen_memory(self, subject: Subject) -> list[str]:
         """Memory varies little, so one pair clears it. Returns the metrics that need more."""
-        before, after = self.on_both_at_once(subject)
+        before, after = subject.measure(self.base, self.head)
         findings = [self.judge_once(subject, metric, before, after) for metric in subject.metrics]
         suspects = [f for f in findings if f.kind in ("regression", "improvement")]
         self.result.findings += [f for f in findings if f not in suspects]
@@ -116,7 +104,7 @@ class _Comparer:
             return subject
         if subject.name not in self.same_program:
             lowering = dataclasses.replace(subject, task="lowered")
-            self.note_programs(subject, *self.on_both_at_once(lowering))
+            self.note_programs(subject, *lowering.measure(self.base, self.head))
         if not self.same_program[subject.name]:
             return subject
         phases = {m: named for m, named in subject.metrics.items() if m in _LOWERING_PHASES}

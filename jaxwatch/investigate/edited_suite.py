@@ -29,10 +29,10 @@ def separate_edits(
     for subject in new:
         kept = {m: named for m, named in subject.metrics.items() if named.benchmark in old_subjects}
         if added := [metric for metric in subject.metrics if metric not in kept]:
-            after = subject.attempt(head)
+            (after,) = subject.measure(head)
             findings += [judge_outcomes(subject, m, Unsupported(), after) for m in added]
         if changed := [named.benchmark for named in kept.values() if named.benchmark in edited]:
-            before, after = old_subjects[changed[0]].attempt(base), subject.attempt(head)
+            before, after = *old_subjects[changed[0]].measure(base), *subject.measure(head)
             if isinstance(before, Exception) or isinstance(after, Exception):
                 findings += [judge_outcomes(subject, metric, before, after) for metric in kept]
                 continue

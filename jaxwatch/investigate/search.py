@@ -81,7 +81,7 @@ class _Searcher:
         try:
             with open_side(self.environments, revision) as side:
                 for subject in subjects:
-                    outcome = subject.attempt(side)
+                    (outcome,) = subject.measure(side)
                     if any(value_in(outcome, metric) is not None for metric in subject.metrics):
                         return True
             reason = str(outcome) if isinstance(outcome, Exception) else "it lacks this metric"
@@ -111,7 +111,7 @@ class _Searcher:
             ]
             for _ in range(1 if is_exact(overall.metric) else rounds):
                 low, middle, high = (
-                    value_in(subject.attempt(side), overall.metric) for side in sides
+                    value_in(one, overall.metric) for one in subject.measure(*sides)
                 )
                 if low is None or middle is None or high is None:
                     return None

@@ -8,11 +8,8 @@ from typing import Any
 from jaxwatch.analysis.findings import Finding, Kind
 from jaxwatch.history.environments import Environment, Environments
 from jaxwatch.history.revisions import Line, Revision
-from jaxwatch.probe.case import CaseRef, Unsupported
-from jaxwatch.probe.client import Probe, ProbeFailure
-
-Values = dict[str, Any]
-Outcome = Values | Unsupported | ProbeFailure
+from jaxwatch.probe.case import CaseRef
+from jaxwatch.probe.client import Outcome, Probe, measure_in_turns
 
 
 @dataclass(frozen=True)
@@ -49,14 +46,9 @@ class Subject:
     metrics: Mapping[str, Metric]
     timeout: float
 
-    def measure(self, side: Side) -> Values:
-        return side.probe.measure(self.case, self.task, timeout=self.timeout)
-
-    def attempt(self, side: Side) -> Outcome:
-        try:
-            return self.measure(side)
-        except (Unsupported, ProbeFailure) as outcome:
-            return outcome
+    def measure(self, *sides: Side) -> list[Outcome]:
+        """One fresh process on each side. What is timed runs in the order given."""
+        return measure_in_turns([side.probe for side in sides], self.case, self.task, self.timeout)
 
     def finding(self, metric: str, kind: Kind, **details: Any) -> Finding:
         named = self.metrics[metric]

@@ -1,6 +1,7 @@
 """The definition of every metric. Each task expects a process in which nothing has compiled yet.
 
-A metric that this JAX cannot give is left out of the answer, never 0.
+A metric that this JAX cannot give is left out of the answer, never 0. A task pauses before
+and after whatever it times, so that the other side of a comparison can take its turn.
 """
 
 import hashlib
@@ -19,20 +20,22 @@ from jaxwatch.probe.phases import Phases
 from jaxwatch.probe.program import Program
 
 Build = Callable[[], Case]
+Pause = Callable[[], None]
 Answer = dict[str, Any]
 
 WARM_UP_SECONDS = 0.02
-RUN_SECONDS = 0.08
-MIN_WARM_CALLS = 3
+RUN_SECONDS = 0.05
+TURN_SECONDS = 0.003
+MIN_TURNS = 3
 
 
-def lowered(build: Build) -> Answer:
+def lowered(build: Build, pause: Pause) -> Answer:
     """The exact metrics that need no compilation."""
     program = Program(build())
     return _lower(program)[1] if program.case.jit else {}
 
 
-def exact(build: Build) -> Answer:
+def exact(build: Build, pause: Pause) -> Answer:
     program = Program(build())
     phases = Phases()
     answer: Answer = {}
@@ -51,34 +54,47 @@ def exact(build: Build) -> Answer:
     return answer
 
 
-def first_call(build: Build) -> Answer:
+def first_call(build: Build, pause: Pause) -> Answer:
     program = Program(build())
     phases = Phases()
+    pause()
     start = time.perf_counter()
     result = program.call()
     answer = {"first_call_time": time.perf_counter() - start, **phases.times()}
+    pause()
     if not phases.compilations():
         raise RuntimeError("the first call compiled nothing")
     program.check(result)
     return answer
 
 
-def first_lowering(build: Build) -> Answer:
+def first_lowering(build: Build, pause: Pause) -> Answer:
     """The first call's first two phases, without paying for the rest."""
     program = Program(build())
     phases = Phases()
+    pause()
     program.fn.lower(*program.args)
+    pause()
     return phases.times()
 
 
-def warm_call(build: Build) -> Answer:
+def warm_call(build: Build, pause: Pause) -> Answer:
     program = Program(build())
     program.check(program.call())
-    _call_times(program, WARM_UP_SECONDS, at_least=1)
-    return {"run_time": statistics.median(_call_times(program, RUN_SECONDS, MIN_WARM_CALLS))}
+    _call_times(program, WARM_UP_SECONDS)
+    medians: list[float] = []
+    spent = 0.0
+    while len(medians) < MIN_TURNS or spent < RUN_SECONDS:
+        pause()
+        times = _call_times(program, TURN_SECONDS)
+        medians.append(statistics.median(times))
+        spent += sum(times)
+    pause()
+    # A mean over turns: a median would jump between a shared core's two speeds.
+    return {"run_time": statistics.geometric_mean(medians)}
 
 
-def peak_memory(build: Build) -> Answer:
+def peak_memory(build: Build, pause: Pause) -> Answer:
     """Growth over a process that has imported JAX, and paged in its compiler on a tiny loop."""
     jax.block_until_ready(jax.lax.scan(lambda c, x: (c + x, c), np.float32(0), np.ones(3, "f")))
     memory.forget_peak()
@@ -110,10 +126,10 @@ def _lower(program: Program) -> tuple[Any, Answer]:
     return lowering, answer
 
 
-def _call_times(program: Program, seconds: float, at_least: int) -> list[float]:
+def _call_times(program: Program, seconds: float) -> list[float]:
     times: list[float] = []
     deadline = time.perf_counter() + seconds
-    while len(times) < at_least or time.perf_counter() < deadline:
+    while not times or time.perf_counter() < deadline:
         start = time.perf_counter()
         program.call()
         times.append(time.perf_counter() - start)

@@ -53,7 +53,7 @@ class _Page:
     def section(self, title: str, items: Sequence[str]) -> str:
         if not items:
             return ""
-        kept = []
+        kept: list[str] = []
         for item in items:
             if _size(item) >= self._room:
                 kept.append(f"\n{len(items) - len(kept)} more in report.json.")
@@ -83,7 +83,8 @@ def _hlo(case: str, change: HloChange) -> str:
     listed = ", ".join(f"{_span(name)} {old} → {new}" for name, (old, new) in counts)
     return (
         f"{_span(case)}: {listed or 'the same operations'}\n\n"
-        f"<details><summary>Start of the diff</summary>\n\n{_block(change.diff, 'diff')}\n\n</details>\n"
+        f"<details><summary>Start of the diff</summary>\n\n"
+        f"{_block(change.diff, 'diff')}\n\n</details>\n"
     )
 
 

@@ -23,8 +23,8 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for heading in headings:
         table.add_column(Text(heading), overflow="fold")
-    for row in rows:
-        table.add_row(*map(Text, row))  # As Text, brackets in a name are not read as markup.
+    for cells in rows:
+        table.add_row(*map(Text, cells))  # As Text, brackets in a name are not read as markup.
     console = Console()
     if not console.is_terminal:
         console.width = _WIDTH_IN_LOGS
@@ -96,5 +96,7 @@ def print_steps(steps: Sequence[JudgedStep]) -> None:
         )
     else:
         print("No step between the measured revisions.")
+    if any(cells[-1] == "not confirmed" for cells in rows):
+        print("\nA step that is not confirmed may be noise. To check: jaxwatch confirm")
     if refuted := len(steps) - len(rows):
         print(f"\nLeft out: {refuted} apparent steps that alternating measurement did not confirm.")

@@ -1,6 +1,7 @@
-"""A fresh process for a fifth of the price: a fork of one that has only imported JAX."""
+"""What Linux offers for cheap and steady timings. Elsewhere each of these does nothing."""
 
 import ctypes
+import functools
 import os
 import sys
 from pathlib import Path
@@ -11,7 +12,7 @@ _PR_SET_PDEATHSIG = 1
 _SIGKILL = 9
 
 
-def is_faithful() -> bool:
+def can_fork_faithfully() -> bool:
     """Whether a fork can be made to time like a new interpreter here (Linux 5.14 and later)."""
     return sys.platform == "linux" and _libc().madvise(0, 0, _MADV_POPULATE_WRITE) == 0
 
@@ -19,6 +20,17 @@ def is_faithful() -> bool:
 def die_with_parent() -> None:
     if sys.platform == "linux":
         _libc().prctl(_PR_SET_PDEATHSIG, _SIGKILL)
+
+
+def current_core() -> int:
+    return int(_libc().sched_getcpu()) if sys.platform == "linux" else -1
+
+
+def move_to_core(core: int) -> None:
+    """Move there, and be free to leave: threads that start later must not inherit a pin."""
+    if sys.platform == "linux" and core in (allowed := os.sched_getaffinity(0)):
+        os.sched_setaffinity(0, {core})
+        os.sched_setaffinity(0, allowed)
 
 
 def resident_ranges() -> list[tuple[int, int, int]]:
@@ -49,6 +61,7 @@ def take_own_copy(ranges: list[tuple[int, int, int]]) -> None:
         madvise(start, length, advice)
 
 
+@functools.cache
 def _libc() -> ctypes.CDLL:
     libc = ctypes.CDLL(None)
     libc.madvise.argtypes = [ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int]

@@ -1,0 +1,69 @@
+name: Track
+
+on:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions: {}
+
+concurrency:
+  group: track
+
+jobs:
+  # Runs JAX's newest code, so its token cannot write.
+  measure:
+    runs-on: ubuntu-latest
+    timeout-minutes: 300
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/set-up
+      - run: sh tools/results_branch.sh restore
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+      - run: sh tools/track.sh
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: results
+          path: results/github-hosted
+      - uses: actions/upload-pages-artifact@v4
+        with:
+          path: .asv/html
+
+  keep:
+    needs: measure
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@v5
+        with:
+          name: results
+          path: results/github-hosted
+      - run: sh tools/results_branch.sh save
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+
+  deploy:
+    needs: measure
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.deploy.outputs.page_url }}
+    steps:
+      - id: deploy
+        uses: actions/deploy-pages@v4

@@ -1,0 +1,6 @@
+rules:
+  unpinned-uses:
+    config:
+      policies:
+        "actions/*": ref-pin # GitHub's own actions go by their version tags.
+        "*": hash-pin

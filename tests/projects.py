@@ -1,0 +1,110 @@
+"""A throw-away copy of this repository, driven through the real commands."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import uv
+
+from jaxwatch.files import cache_dir
+from jaxwatch.history import index
+from jaxwatch.history.interpreter import find_python
+
+ROOT = Path(__file__).parents[1]
+# Nothing listens on the loopback's port 1.
+NOWHERE = "http://127.0.0.1:1"
+
+
+def git(folder, *args, **variables):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    env = {**os.environ, "GIT_CONFIG_GLOBAL": os.devnull, **variables}
+    done = subprocess.run(
+        ["git", *identity, *map(str, args)], cwd=folder, env=env, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def replace_in(path, old, new):
+    text = path.read_text()
+    assert old in text, f"{old!r} is not in {path}"
+    path.write_text(text.replace(old, new, 1))
+
+
+class Project:
+    def __init__(self, parent, name="my projéct"):
+        self.root = parent / name
+        for part in ("benchmarks", "scan_impls", "jaxwatch", "tools"):
+            ignored = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(ROOT / part, self.root / part, ignore=ignored)
+        for part in ("asv.conf.json", ".gitignore"):
+            shutil.copy(ROOT / part, self.root)
+        git(self.root, "init", "--quiet", "--initial-branch=main")
+        self.commit("Start")
+        home = parent / "home"  # For asv's machine file. The caches and the index stay the user's.
+        home.mkdir(exist_ok=True)
+        uv_cache = subprocess.check_output([uv.find_uv_bin(), "cache", "dir"], text=True).strip()
+        self.env = {
+            **{k: v for k, v in os.environ.items() if not k.startswith("JAXWATCH_")},
+            **({"UV_DEFAULT_INDEX": url} if (url := index.configured_url()) else {}),
+            "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+            "HOME": str(home),
+            "UV_CACHE_DIR": uv_cache,
+            "JAXWATCH_CACHE_DIR": str(cache_dir()),
+            "JAXWATCH_PYTHON": find_python(),
+            "JAXWATCH_JAX_REPO": f"{NOWHERE}/jax.git",  # Never GitHub.
+        }
+
+    def commit(self, message):
+        git(self.root, "add", "--all", "--", ".", ":!results")
+        git(self.root, "commit", "--quiet", "--allow-empty", "-m", message)
+        return git(self.root, "rev-parse", "HEAD")
+
+    def run(self, *command, status=0, **variables):
+        done = subprocess.run(
+            command,
+            cwd=self.root,
+            env={**self.env, **variables},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        assert done.returncode == status, done.stdout
+        return done.stdout
+
+    def asv(self, *args, **options):
+        return self.run("asv", *args, **options)
+
+    def result_files(self):
+        return sorted(self.root.glob("results/*/*-*.json"))
+
+    def results(self):
+        """Each stored result file, by commit."""
+        files = [json.loads(path.read_text()) for path in self.result_files()]
+        return {file["commit_hash"]: file for file in files}
+
+    def results_by_jax(self):
+        return {file["requirements"]["jax"]: file for file in self.results().values()}
+
+    def stored_bytes(self):
+        return {
+            path: path.read_bytes() for path in self.root.glob("results/**/*") if path.is_file()
+        }
+
+    def site_json(self, name):
+        return json.loads((self.root / ".asv/html" / name).read_text())
+
+    def graph(self, branch, benchmark):
+        """A published line: commit by commit, in the order drawn."""
+        folder = "branch-" + branch.replace("/", "_")
+        (path,) = self.root.glob(f".asv/html/graphs/**/{folder}/**/{benchmark}.json")
+        commits = self.site_json("index.json")["revision_to_hash"]
+        return {commits[str(x)]: values for x, values in json.loads(path.read_text())}
+
+
+def column(result_file, benchmark, name="result"):
+    return result_file["results"][benchmark][result_file["result_columns"].index(name)]

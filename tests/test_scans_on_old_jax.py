@@ -1,0 +1,26 @@
+"""Runs the tests of scan_impls on other releases: the oldest, or JAXWATCH_TEST_RELEASES."""
+
+import os
+from importlib.metadata import version
+
+import pytest
+from projects import ROOT
+
+from jaxwatch.history.environments import Environments
+from jaxwatch.history.interpreter import run_uv
+from jaxwatch.history.revisions import History
+from jaxwatch.probe.process import Interpreter
+
+
+@pytest.mark.parametrize("release", os.environ.get("JAXWATCH_TEST_RELEASES", "0.4.18").split())
+def test_scan_impls(release, tmp_path):
+    history = History(tmp_path)
+    base = Environments(history, release).get(history.resolve(release)).interpreter
+    tools = [f"{name}=={version(name)}" for name in ("pytest", "hypothesis")]
+    run_uv("pip", "install", "--python", base.executable, "--target", tmp_path / "tools", *tools)
+    tests = ROOT / "tests/scan_impls_tests"
+    done = Interpreter(base.executable, (*base.paths, str(tmp_path / "tools"))).run(
+        *("-m", "pytest", "-q", "-p", "no:cacheprovider", f"--confcutdir={tests}", str(tests)),
+        timeout=900,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -1,0 +1,48 @@
+"""Checks that a forked process times a first call as a new interpreter does.
+
+Usage: .venv/bin/python tools/fork_fidelity.py [REVISION ...]
+"""
+
+import sys
+
+from jaxwatch.analysis.paired import estimate
+from jaxwatch.asv_plugin import project, suite
+from jaxwatch.asv_plugin.start import asv_project, end_log_line
+from jaxwatch.probe.case import CaseRef
+from jaxwatch.probe.client import Probe
+
+PAIRS = 20
+CASES = [
+    r"PolyvalFirstCall.track_first_call_time\((1|128)\)",
+    r"StaticIndexing.track_first_call_time\('elements'",
+]
+
+
+def main(names: list[str]) -> None:
+    with asv_project() as conf:
+        subjects = suite.subjects_of(suite.discover(conf, CASES))
+        for name in names:
+            environment = project.environments(conf).get(project.history().resolve(name))
+            end_log_line()
+            with (
+                Probe(environment.interpreter, may_fork=False) as new,
+                Probe(environment.interpreter) as fork,
+            ):
+                for subject in subjects:
+                    found = estimate(
+                        [first_calls(subject.case, new, fork, i) for i in range(PAIRS)]
+                    )
+                    print(
+                        f"{name} {subject.name}: new interpreter {found.before * 1e3:.0f} ms, "
+                        f"fork {found.after * 1e3:.0f} ms, paired ratio {found.ratio:.2f}"
+                    )
+
+
+def first_calls(case: CaseRef, new: Probe, fork: Probe, round_number: int) -> tuple[float, float]:
+    order = [fork, new] if round_number % 2 else [new, fork]
+    times = {probe: probe.measure(case, "first_call")["first_call_time"] for probe in order}
+    return times[new], times[fork]
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or ["0.4.31", "latest"])
