@@ -7,7 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 from jax.dtypes import canonicalize_dtype
-from jax.tree_util import tree_structure, tree_unflatten
+from jax.tree_util import tree_structure, tree_unflatten, treedef_is_leaf
 
 from scan_impls._checks import named_leaves
 from scan_impls._types import ArrayType, PyTree
@@ -66,11 +66,12 @@ class _Layout:
         # This loop sets the pace of the whole scan. It calls no Python function for a good item,
         # and appends bytes, which is faster than assigning a row of an array.
         buffers = [bytearray() for _ in shapes]
-        positions = range(len(buffers))
+        positions, asarray = tuple(range(len(buffers))), np.asarray
+        bare = treedef_is_leaf(self.structure) and len(buffers) == 1
         steps = 0
         for item in items:
             try:
-                leaves = flatten(item)
+                leaves = (item,) if bare else flatten(item)
             except ValueError:
                 raise ValueError(
                     f"Every item must have the pytree structure of the first, {self.structure}, "
@@ -78,11 +79,13 @@ class _Layout:
                     "and keys in all."
                 ) from None
             for i in positions:
-                leaf = leaves[i]
-                if type(leaf) is float or type(leaf) is int:
-                    leaf = np.asarray(leaf)
-                if getattr(leaf, "dtype", None) is not dtypes[i] or leaf.shape != shapes[i]:
-                    leaf = self._convert(done + steps, i, leaf)
+                try:
+                    leaf = asarray(leaves[i])
+                    matches = leaf.dtype is dtypes[i] and leaf.shape == shapes[i]
+                except (TypeError, ValueError):
+                    matches = False
+                if not matches:
+                    leaf = self._convert(done + steps, i, leaves[i])
                 buffers[i] += leaf.tobytes()
             steps += 1
         arrays = [

@@ -103,9 +103,10 @@ def _solve(
 
     a = align(a if a.ndim else jnp.broadcast_to(a, steps))
     b = jnp.broadcast_to(align(b), (steps, *shape))
-    init = jnp.broadcast_to(init.astype(dtype), shape)
     if b.size == 0:
         return b
+    # Under `shard_map`, this also makes `init` vary over the devices as the states do.
+    init = init.astype(dtype) + jnp.zeros_like(b[0])
     if not jnp.issubdtype(dtype, jnp.inexact):
         return solver(a, b, init, reverse)
 

@@ -2,8 +2,9 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 import jax
+import numpy as np
 from jax import lax
-from jax.tree_util import tree_leaves
+from jax.tree_util import tree_leaves, tree_map
 
 from scan_impls._checks import static_int
 from scan_impls._chunks import read_chunks
@@ -52,7 +53,7 @@ def stream_scan(
         # Waiting keeps the iterator from running ahead of the device and filling memory.
         jax.block_until_ready(carry)
         if on_output is not None:
-            on_output(jax.device_get(ys))
+            on_output(tree_map(np.asarray, ys))
     return carry
 
 

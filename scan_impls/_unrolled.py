@@ -24,7 +24,7 @@ def unrolled_scan(
 
     The lowered text is logarithmic in the length. XLA inlines it all, so the compiled program
     and the time to compile it are still linear. Barriers keep them from growing faster than that,
-    on releases that have `lax.optimization_barrier`.
+    from jaxlib 0.11.1 on; before that, XLA on CPU fuses across them.
     """
     loop = prepare(f, init, xs, length, reverse, unroll)
     if loop.length == 0:

@@ -2,7 +2,7 @@
 
 import argparse
 import importlib.util
-import itertools
+import random
 import statistics
 import time
 import tracemalloc
@@ -32,9 +32,11 @@ def clock(function: Function, *args: Any) -> tuple[Any, float]:
 def race(what: str, calls: dict[str, Function], args: Any, rounds: int) -> Iterator[Row]:
     """Median warm times, taken in turn so that a machine's drift hits every entry alike."""
     seconds: dict[str, list[float]] = {name: [] for name in calls}
-    for _, (name, call) in itertools.product(range(rounds), calls.items()):
-        clock(call, *args)  # The previous entry has emptied the caches.
-        seconds[name].append(clock(call, *args)[1])
+    shuffler = random.Random(0)  # In a fixed order, each would always inherit the same heap.
+    for _ in range(rounds):
+        for name in shuffler.sample(list(calls), len(calls)):
+            clock(calls[name], *args)  # The previous entry has emptied the caches.
+            seconds[name].append(clock(calls[name], *args)[1])
     yield from versus(what, {name: 1e3 * statistics.median(s) for name, s in seconds.items()}, "ms")
 
 
@@ -135,7 +137,7 @@ def linear() -> Iterator[Row]:
     }
     for shape in (100_000,), (1_000_000,), (4096, 256):
         calls: dict[str, Function] = {name: jax.jit(f) for name, f in functions.items()}
-        yield from race(f"linear_scan, {shape}: warm call", calls, recurrence_inputs(*shape), 51)
+        yield from race(f"linear_scan, {shape}: warm call", calls, recurrence_inputs(*shape), 151)
 
 
 def stream() -> Iterator[Row]:

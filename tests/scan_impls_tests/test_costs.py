@@ -43,7 +43,17 @@ def test_unrolled_text_is_logarithmic():
     assert long < 3 * short
 
 
-@pytest.mark.skipif(jax.__version_info__ < (0, 4, 38), reason="no usable optimization barrier")
+@pytest.fixture
+def barriers_stop_fusion():
+    def fusions(between):
+        function = jax.jit(lambda x: between(x * x + 1) * x + 2)
+        return function.lower(np.ones(8, np.float32)).compile().as_text().count(" fusion(")
+
+    if fusions(getattr(lax, "optimization_barrier", jnp.asarray)) == fusions(jnp.asarray):
+        pytest.skip("this release fuses across an optimization barrier, or has none")
+
+
+@pytest.mark.usefixtures("barriers_stop_fusion")
 def test_unrolled_program_is_linear():
     short, long = (lower_returns(unrolled_scan, n).compile().as_text() for n in (24, 96))
     assert " while(" not in long
