@@ -8,6 +8,7 @@ import typer
 from jaxwatch.analysis.verdict import Compared, GateReport
 from jaxwatch.asv_plugin import project, suite
 from jaxwatch.asv_plugin.commands import clear_errors, measuring_alone
+from jaxwatch.asv_plugin.machine import resolve_name
 from jaxwatch.asv_plugin.publish import publish
 from jaxwatch.asv_plugin.run import run
 from jaxwatch.asv_plugin.start import asv_project, end_log_line
@@ -46,8 +47,10 @@ def dashboard() -> None:
     with asv_project() as conf, measuring_alone():
         commits = [project.history().resolve(name).commit for name in TOUR_RELEASES]
         failed = run(conf, commits, bench=TOUR_BENCHMARKS, skip_successful=True)
-        StoredSteps(conf, suite.discover(conf, TOUR_CONFIRMED), None).confirm(among=commits)
-        stored = StoredSteps(conf, suite.discover(conf, TOUR_BENCHMARKS), None)
+        StoredSteps(conf, suite.discover(conf, TOUR_CONFIRMED), resolve_name(None)).confirm(
+            among=commits
+        )
+        stored = StoredSteps(conf, suite.discover(conf, TOUR_BENCHMARKS), resolve_name(None))
         publish(conf)
         end_log_line()
         print()
@@ -61,7 +64,7 @@ def dashboard() -> None:
 def confirm(bench: Bench = None, machine: MachineName = None) -> None:
     """Measure both sides of each timed step in the results alternately, and store the verdicts."""
     with asv_project() as conf, measuring_alone():
-        stored = StoredSteps(conf, suite.discover(conf, bench), machine)
+        stored = StoredSteps(conf, suite.discover(conf, bench), resolve_name(machine))
         stored.confirm()
         end_log_line()
         terminal.print_steps(stored.judged())

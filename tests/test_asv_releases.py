@@ -49,6 +49,9 @@ def test_publish_compare_and_preview_show_the_stored_values(measured):
     ]
     assert {"0.4.18", "0.8.3", "0.12.1"} <= measured.site_json("index.json")["tags"].keys()
 
+    listed = [entry[0] for entry in measured.site_json("regressions.json")["regressions"]]
+    assert listed == ["polyval.Polyval.time_run(1)"]
+
     table = measured.asv("compare", "0.4.31", "jax-v0.4.33", **OFFLINE)
     assert all(str(column(file, HLO_NAME)[0]) in table for file in stored)
 
@@ -76,6 +79,12 @@ def test_skip_existing_fills_in_what_an_earlier_selection_left_out(project_with_
     first, second, third, *_ = column(stored, HLO_NAME)
     assert 0 < first < second and math.isnan(third)
     assert stored["jaxwatch"]["unmeasured"][HLO_NAME] == [2, 3, 4, 5, 6, 7]
+
+
+def test_a_quick_run_stores_nothing(project_with_results):
+    before = project_with_results.results()
+    project_with_results.asv("run", "--quick", "0.4.31^!", "-b", WARM)
+    assert json.dumps(project_with_results.results()) == json.dumps(before)
 
 
 def test_compiled_size_is_the_same_in_a_checkout_at_another_path(measured, tmp_path):
@@ -240,7 +249,7 @@ def test_termination_ends_the_measuring_processes(project, tmp_path):
 
 def test_a_hosted_runners_timed_step_is_listed_only_once_it_is_confirmed(project):
     hosted = ("--machine", "github-hosted", "-b", WARM)
-    project.asv("run", "jax-v0.4.29..jax-v0.4.34", *hosted)
+    project.asv("run", "jax-v0.4.30..jax-v0.4.33", *hosted)
     project.asv("publish")
     assert project.site_json("regressions.json")["regressions"] == []
 

@@ -99,8 +99,9 @@ def test_find_does_not_blame_the_commit_where_the_jaxlib_switches(project):
 
 def test_a_contributor_compares_a_branch_of_a_local_clone(project, upstream):
     before = git(upstream.path, "for-each-ref")
+    (upstream.path / "jax/draft.py").touch()
     output = project.asv("continuous", "jax/main~2", "jax/my-branch", "-b", SIZE, status=1)
-    assert "Failed: 1 worse" in output
+    assert "Failed: 1 worse" in output and "Uncommitted changes in jax" in output
     assert git(upstream.path, "for-each-ref") == before
 
 

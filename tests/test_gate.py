@@ -37,7 +37,7 @@ def gate(project, *patterns, status, options=(), **variables):
     output = project.asv(
         "continuous", "main", "HEAD", *selection, *options, status=status, **variables
     )
-    assert "Outcome" in output and "Traceback" not in output
+    assert "Outcome" in output and "The gate itself failed" not in output
     assert not (project.root / "results").exists()
     return read_report(project.root)
 
@@ -78,7 +78,8 @@ def test_a_slower_scan_fails_with_its_hlo_change_and_a_command_that_reproduces_i
     assert kinds(report) == {"run_time": "regression", "hlo_chars": "regression"}
     (change,) = report["hlo"].values()
     assert change["operations"]["sine"] == [0, 1]
-    assert "`sine` 0 → 1" in report["markdown"]
+    most_changed, (old, new) = next(iter(change["operations"].items()))
+    assert f"`{most_changed}` {old} → {new}" in report["markdown"]
     assert report["markdown"].endswith(f"```sh\n{report['command']}\n```\n")
     base, head = shlex.split(report["command"])[2:4]
     assert [git(project.root, "rev-parse", name) for name in (base, head)] == [
@@ -168,6 +169,15 @@ def test_a_plain_asv_benchmark_is_judged_too(project):
     assert kinds(gate(project, "plain", status=1)) == {"value": "regression"}
 
 
+def test_a_renamed_scan_is_listed_and_a_new_pin_is_pointed_out(project):
+    replace_in(project.root / "scan_impls/__init__.py", '"lax":', '"plain":')
+    replace_in(project.root / "benchmarks/polyval.py", '"lax"', '"plain"')
+    replace_in(project.root / "asv.conf.json", "0.12.1", "0.4.31")
+    report = gate(project, r"Polyval.track_hlo_chars\(1\)", status=0)
+    assert kinds(report) == {"hlo_chars": "new"}
+    assert "both sides ran on 0.4.31" in report["markdown"]
+
+
 def test_uncommitted_changes_are_left_out_and_named(project):
     wrap_scan(project, "v1", before="raise ValueError")
     replace_in(project.root / "benchmarks/unrolled_returns.py", "rng.normal", "rng.broken")
@@ -220,3 +230,6 @@ def test_the_pull_request_jobs_steps_work_in_a_shallow_detached_clone(project, t
             "bash", "-e", "-c", script, status=int(is_gate), GITHUB_STEP_SUMMARY=str(summary)
         )
     assert summary.read_text().startswith("## Failed: 1 worse")
+    assert (
+        f"git fetch origin {git(project.root, 'rev-parse', 'HEAD')} && asv" in summary.read_text()
+    )

@@ -11,6 +11,11 @@ BENCHMARKS = {
     "polyval": ("polyval.Polyval.time_run", "warm_call", [["1"]]),
     "polyval size": ("polyval.Polyval.track_hlo_chars", "exact", [["1"]]),
     "v1": ("unrolled_returns.UnrolledReturnsFirstCall.track_trace_time", "first_call", [["'v1'"]]),
+    "eager": (
+        "naive_scan_grad.NaiveScanGradFirstCall.track_first_call_time",
+        "first_call",
+        [["'eager'"], ["500"]],
+    ),
     "linear": ("linear_recurrence.LinearRecurrence.time_run", "warm_call", [["'auto'"]]),
 }
 
@@ -43,7 +48,9 @@ def copy(tmp_path):
             "warmup_time = 1",
             {"polyval", "polyval size", "linear"},
         ),
-        ("benchmarks/_bridge.py", "COLD_SAMPLES = 10", "COLD_SAMPLES = 11", {"v1"}),
+        ("benchmarks/_bridge.py", "COLD_SAMPLES = 10", "COLD_SAMPLES = 11", {"v1", "eager"}),
+        ("jaxwatch/probe/linux.py", "WRITE = 23", "WRITE = 22", {"v1", "eager"}),
+        ("scan_impls/_indexed.py", "    loop = ", "    print()\n    loop = ", {"eager"}),
         ("scan_impls/_concat.py", "    loop = ", "    print()\n    loop = ", {"v1"}),
         ("scan_impls/_buffer.py", "    loop = ", "    print()\n    loop = ", set()),
         ("scan_impls/_linear.py", "def linear_scan(", "@jax.jit\ndef linear_scan(", {"linear"}),
@@ -52,7 +59,7 @@ def copy(tmp_path):
             "scan_impls/__init__.py",
             '"lax": _lax_scan',
             '"lax": indexed_scan',
-            {"polyval", "polyval size", "v1"},
+            {"polyval", "polyval size"},
         ),
         ("jaxwatch/probe/hlo.py", "FileNames|", "", {"polyval size"}),
         ("jaxwatch/probe/client.py", "-4000", "-5000", set()),

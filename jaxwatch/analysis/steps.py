@@ -4,9 +4,10 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from jaxwatch.analysis.findings import Finding
-from jaxwatch.analysis.thresholds import ratio_of, threshold_for
+from jaxwatch.analysis.thresholds import UNMISTAKABLE, is_exact, ratio_of, threshold_for
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,26 @@ class JudgedStep:
     confirmation: Finding | None  # From measuring its two revisions alternately.
 
     @property
-    def is_refuted(self) -> bool:
+    def evidence(self) -> Literal["exact", "confirmed", "not confirmed", "refuted"]:
+        if is_exact(self.step.metric):
+            return "exact"
+        if self.confirmation is None or self.confirmation.kind == "unconfirmed":
+            return "not confirmed"
         claimed = "regression" if self.step.ratio > 1 else "improvement"
-        return self.confirmation is not None and self.confirmation.kind != claimed
+        return "confirmed" if self.confirmation.kind == claimed else "refuted"
+
+    @property
+    def values(self) -> tuple[float, float]:
+        """The paired ones where there are any, as they are free of drift."""
+        check = self.confirmation
+        if check and check.before is not None and check.after is not None:
+            return check.before, check.after
+        return self.step.values
+
+    def is_trusted(self, on_steady_machine: bool) -> bool:
+        if self.evidence == "not confirmed" and on_steady_machine:
+            return UNMISTAKABLE.is_met(*self.values)
+        return self.evidence in ("exact", "confirmed")
 
 
 def find_steps(line: Sequence[Record], benchmark: str, metric: str) -> Iterator[Step]:

@@ -16,6 +16,9 @@ class Threshold:
         return high > low and is_large and high - low >= self.difference
 
 
+# More than one machine drifts: a shared core's speed varies about twofold.
+UNMISTAKABLE = Threshold(3.0)
+
 # For a branch against its base on one jaxlib, and for two releases or jaxlibs.
 _TEXT = (Threshold(1.02), Threshold(1.5))
 _TIMING = (Threshold(1.10), Threshold(1.25))

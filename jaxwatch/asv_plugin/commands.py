@@ -11,7 +11,7 @@ from typing import Any
 
 import asv.commands.run
 from asv import benchmarks, graph, results, util
-from asv.commands import check, compare, continuous, find, preview, publish, setup, show
+from asv.commands import compare, continuous, find, preview, publish, setup, show
 from asv.console import log as asv_log
 from asv.machine import Machine
 from asv.plugins import regressions
@@ -40,20 +40,26 @@ def install() -> None:
     Machine.load = staticmethod(machine.load)
     benchmarks.Benchmarks.discover = staticmethod(_discover)
     graph.GraphSet.get_summary_graphs = summary_graphs
-    regressions.Regressions.publish = classmethod(publish_regressions)
+    regressions.Regressions.publish = staticmethod(publish_regressions)
     asv.commands.run.run_benchmarks = run.run_benchmarks
     asv.commands.run.skip_benchmarks = run.skip_benchmarks
     asv.commands.run.iter_results_for_machine_and_hash = run.complete_results
     asv.commands.run.Run.run = staticmethod(run.run)
+    publish.Publish.run = staticmethod(publish_site)
 
-    _replace(asv.commands.run.Run, _alone(asv.commands.run.Run.run_from_conf_args))
-    _replace(find.Find, _alone(find_commit))
-    _replace(continuous.Continuous, _alone(gate), error_status=2)
-    _replace(publish.Publish, _publish)
-    _replace(preview.Preview, functools.partial(_preview, preview.Preview.run_from_conf_args))
-    _replace(setup.Setup, lambda conf, args: setup.Setup.run(conf, 1, args.env_spec) and 0)
-    for reader in (compare.Compare, show.Show, check.Check):
-        _replace(reader, _offline(reader.run_from_conf_args))
+    ours: dict[Any, Command] = {
+        asv.commands.run.Run: _alone(asv.commands.run.Run.run_from_conf_args),
+        find.Find: _alone(find_commit),
+        continuous.Continuous: _alone(gate),
+        preview.Preview: functools.partial(_preview, preview.Preview.run_from_conf_args),
+        setup.Setup: _setup,
+        compare.Compare: _offline(compare.Compare.run_from_conf_args),
+        show.Show: _offline(show.Show.run_from_conf_args),
+    }
+    for command in util.iter_subclasses(asv.commands.Command):
+        status = 2 if command is continuous.Continuous else 1  # There, 1 means a regression.
+        body = ours.get(command, command.run_from_conf_args)
+        command.run_from_conf_args = staticmethod(clear_errors(status)(body))
 
 
 @contextlib.contextmanager
@@ -84,10 +90,6 @@ def measuring_alone() -> Iterator[None]:
         lock.release()
 
 
-def _replace(command_class: Any, command: Command, error_status: int = 1) -> None:
-    command_class.run_from_conf_args = staticmethod(clear_errors(error_status)(command))
-
-
 def _alone(command: Command) -> Command:
     return measuring_alone()(command)
 
@@ -104,9 +106,8 @@ def _discover(conf: Any, *_: Any, regex: suite.Patterns = None, check: bool = Fa
     return suite.discover(conf, regex, check)
 
 
-def _publish(conf: Any, args: Any) -> None:
-    conf.html_dir = args.html_dir or conf.html_dir
-    publish_site(conf, args.range)
+def _setup(conf: Any, args: Any) -> None:
+    setup.Setup.run(conf, parallel=1, env_spec=args.env_spec)
 
 
 def _preview(serve: Command, conf: Any, args: Any) -> Any:

@@ -15,6 +15,12 @@ class Sources:
     def __init__(self, packages: Mapping[str, Path], ignored: Iterable[str] = ()) -> None:
         self._packages, self._ignored = packages, set(ignored)
         self._module = functools.cache(self._parse)
+        self._text_and_uses = functools.cache(
+            lambda module, definition: (
+                ast.unparse(definition),
+                set(self._uses(module, definition)),
+            )
+        )
 
     def reached(
         self, roots: Iterable[Name], trim: Callable[[ast.stmt], ast.stmt]
@@ -30,8 +36,9 @@ class Sources:
             if name[1] in imports:
                 waiting += self._follow(imports[name[1]], None)
             for definition in map(trim, definitions.get(name[1], [])):
-                texts[name] = texts.get(name, "") + ast.unparse(definition) + "\n"
-                waiting += self._uses(name[0], definition)
+                text, uses = self._text_and_uses(name[0], definition)
+                texts[name] = texts.get(name, "") + text + "\n"
+                waiting += sorted(uses)
         return texts
 
     def _uses(self, module: str, definition: ast.stmt) -> Iterator[Name]:

@@ -6,6 +6,8 @@ import logging
 import os
 import shlex
 import sys
+import traceback
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -38,8 +40,11 @@ def gate(conf: Any, args: Any) -> int:
         stale.unlink()
     try:
         _judge(conf, args, typed.factor, report)
-    except (JaxwatchError, util.UserError) as error:
+    except (JaxwatchError, util.UserError, OSError) as error:
         report.error = str(error)
+    except Exception as error:  # Left to Python, it would exit with 1, which means a regression.
+        log.error("%s", traceback.format_exc())
+        report.verdict, report.error = "error", f"The gate itself failed: {error!r}"
     report.findings = with_phases(sorted(report.findings, key=lambda finding: finding.benchmark))
     write_whole(folder / "report.json", gate_json.dump(report))
     write_whole(folder / "report.md", gate_markdown.render(report))
@@ -68,11 +73,9 @@ def _judge(conf: Any, args: Any, factor: float | None, report: GateReport) -> No
     old, new = history.resolve(report.base.name), history.resolve(report.head.name)
     report.base.commit, report.head.commit = old.commit, new.commit
     report.command = _command(old, new, args.bench, factor)
-    if new.line is Line.PROJECT and _has_uncommitted_changes(conf):
-        report.notes.append("Uncommitted changes to scan_impls or the benchmarks are left out.")
-        log.warning(report.notes[-1])
-    if old == new:
-        report.notes.append("Both sides are the same commit.")
+    report.notes += _notes(conf, old, new)
+    for note in report.notes:
+        log.warning("%s", note)
 
     try:
         report.base.packages = environments.get(old).packages
@@ -136,9 +139,21 @@ def _with_suite_of(revision: Revision, conf: Any) -> Any:
     return committed
 
 
-def _has_uncommitted_changes(conf: Any) -> bool:
-    git = project.history().project
-    return bool(git.text("status", "--porcelain", "--", "scan_impls", conf.benchmark_dir))
+def _notes(conf: Any, old: Revision, new: Revision) -> Iterator[str]:
+    git = project.history().git(new.line)
+    folders = ["scan_impls", conf.benchmark_dir] if new.line is Line.PROJECT else ["jax"]
+    is_checkout = git.text("rev-parse", "--is-inside-work-tree") == "true"
+    if is_checkout and git.text("status", "--porcelain", "--", *folders):
+        yield f"Uncommitted changes in {' or '.join(folders)} are left out."
+    if old == new:
+        yield "Both sides are the same commit."
+    elif old.line is new.line is Line.PROJECT and git.text(
+        "diff", "-Gpinned_jax", old.commit, new.commit, "--", "asv.conf.json"
+    ):
+        yield (
+            f"The pinned JAX differs, but both sides ran on {conf.pinned_jax}. To judge that "
+            "change, run asv continuous on the two releases."
+        )
 
 
 def _command(old: Revision, new: Revision, patterns: list[str] | None, factor: float | None) -> str:
@@ -146,4 +161,10 @@ def _command(old: Revision, new: Revision, patterns: list[str] | None, factor: f
     words += ["asv", "continuous", old.name, new.name]
     for pattern in patterns or []:
         words += ["-b", pattern]
-    return shlex.join(words + ([] if factor is None else ["--factor", f"{factor:g}"]))
+    words += [] if factor is None else ["--factor", f"{factor:g}"]
+    git = project.history().project
+    if new.line is Line.PROJECT and not git.text(
+        "for-each-ref", "--contains", new.commit, "refs/heads"
+    ):
+        return f"git fetch origin {new.commit} && {shlex.join(words)}"  # GitHub's trial merge.
+    return shlex.join(words)

@@ -17,3 +17,7 @@ def load(machine_name: str | None = None, interactive: bool = False, **options: 
             described = {**machine.Machine.get_defaults(), "machine": name}
             machine.MachineCollection.save(name, described, _path=options.get("_path"))
     return _load_as_asv_does(machine_name=machine_name, **options)
+
+
+def resolve_name(machine_name: str | None) -> str:
+    return str(load(machine_name, interactive=True).machine)

@@ -32,13 +32,13 @@ class PublishedRepo(JaxRepo):
         ordered = [commit for _, commit in releases]
         if first in ordered and last in ordered:
             return ordered[ordered.index(last) : ordered.index(first) : -1]
-        return super().get_hashes_from_range(spec)
+        return self._history.git(self.revision(last).line).first_parent_commits(spec)
 
     def get_tags(self) -> dict[str, str]:
         return {tag.removeprefix("jax-v"): commit for tag, commit in super().get_tags().items()}
 
 
-def publish(conf: Any, range_spec: str | None = None) -> None:
+def publish(conf: Any, range_spec: str | None = None, pull: bool = False) -> None:
     history().stay_offline()  # It draws what was measured, and that is here already.
     conf = copy.copy(conf)
     conf.dvcs = PublishedRepo.dvcs

@@ -1,46 +1,55 @@
-"""asv's list of regressions, without the timed steps that paired measurement does not back."""
+"""The site's list of regressions, made from the same steps that `jaxwatch confirm` judges.
 
-import functools
-from pathlib import Path
+asv's own detection needs many points: it misses a fortyfold step among four releases.
+"""
+
 from typing import Any
 
 from asv.plugins.regressions import Regressions
 
-from jaxwatch.analysis.thresholds import is_exact
-from jaxwatch.asv_plugin.steps import CONFIRMATIONS_FILE, read_confirmations
-
-_publish_as_asv_does = Regressions.publish.__func__
+from jaxwatch.asv_plugin import suite
+from jaxwatch.asv_plugin.steps import StoredSteps
 
 
 def publish_regressions(
-    _: type, conf: Any, repo: Any, benchmarks: Any, graphs: Any, revisions: dict[str, int]
+    conf: Any, repo: Any, benchmarks: Any, graphs: Any, revisions: dict[str, int]
 ) -> None:
-    @functools.cache
-    def verdicts(machine: str) -> dict[tuple[str, str, int | None], str]:
-        stored = read_confirmations(Path(conf.results_dir, machine, CONFIRMATIONS_FILE))
-        return {
-            (c.finding.benchmark, c.version, revisions.get(c.after)): c.finding.kind for c in stored
-        }
-
-    def counts(machine: str, name: str, revision: int) -> bool:
-        benchmark = benchmarks[name.partition("(")[0]]
-        if verdict := verdicts(machine).get((name, benchmark["version"], revision)):
-            return verdict == "regression"
+    all_series = {series.name: series for series in suite.selected_series(benchmarks)}
+    varying = {name for name, values in graphs.get_params().items() if len(values) > 1}
+    entries: dict[tuple[str, str], list[Any]] = {}
+    for machine in sorted(graphs.get_params().get("machine", ())):
         is_steady = machine not in getattr(conf, "unsteady_machines", [])
-        return is_steady or is_exact(benchmark.get("metric", ""))
+        for judged in StoredSteps(conf, benchmarks, machine).judged(among=revisions):
+            step, series = judged.step, all_series[judged.step.benchmark]
+            ends = [revisions[step.before.commit], revisions[step.after.commit]]
+            group = graphs.get_graph_group(series.benchmark["name"])
+            graph = next((g for g in group if _draws(g, machine, ends)), None)
+            if graph and step.ratio > 1 and judged.is_trusted(is_steady):
+                key = (graph.path, series.name)
+                if key not in entries:
+                    entries[key] = _entry(graph, series, varying)
+                spec = repo.get_range_spec(step.before.commit, step.after.commit)
+                is_one_commit = len(repo.get_hashes_from_range(spec)) == 1
+                entries[key][-1].append(
+                    [None if is_one_commit else ends[0], ends[1], *judged.values]
+                )
+    listed = list(entries.values())
+    Regressions._save(conf, {"regressions": listed})
+    Regressions._save_feed(
+        conf, benchmarks, listed, revisions, {r: c for c, r in revisions.items()}
+    )
 
-    class Filtered:
-        """Not a subclass, which asv would publish as a page of its own."""
 
-        _save, _save_feed = Regressions._save, Regressions._save_feed
+def _draws(graph: Any, machine: str, ends: list[int]) -> bool:
+    return graph.params["machine"] == machine and all(end in graph.data_points for end in ends)
 
-        @staticmethod
-        def _process_regression(listed: list[Any], *args: Any) -> None:
-            found: list[Any] = []
-            Regressions._process_regression(found, *args)
-            machine = args[-1].params["machine"]
-            for *entry, jumps in found:
-                if kept := [jump for jump in jumps if counts(machine, entry[0], jump[1])]:
-                    listed.append([*entry, kept])
 
-    _publish_as_asv_does(Filtered, conf, repo, benchmarks, graphs, revisions)
+def _entry(graph: Any, series: suite.Series, varying: set[str]) -> list[Any]:
+    """A row of regressions.json, with no jump yet."""
+    points = [
+        values[series.index] if series.params else values for _, values, _ in graph.get_data()
+    ]
+    drawn = [value for value in points if value is not None]
+    params = {name: value for name, value in graph.params.items() if name in varying}
+    index = series.index if series.params else None
+    return [series.name, f"{graph.path}.json", params, index, drawn[-1], min(drawn), []]

@@ -1,7 +1,7 @@
 """The three lines of history, as the one repository that asv expects."""
 
 import heapq
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from asv.repo import Repo
 
@@ -69,9 +69,13 @@ class JaxRepo(Repo):
             sorted(releases.keys() & commits, key=lambda commit: releases[commit].version),
             *(self._oldest_first(line, commits) for line in (Line.UPSTREAM, Line.PROJECT)),
         ]
-        placed = dict.fromkeys(heapq.merge(*lines, key=self.get_date))
-        ordered: Iterable[str] = [*placed, *sorted(set(commits) - placed.keys())]
+        on_side_branches = set(commits).difference(*lines)
+        lines.append(sorted(on_side_branches, key=self._depth))
+        ordered = dict.fromkeys(heapq.merge(*lines, key=self.get_date))
         return {commit: position for position, commit in enumerate(ordered)}
+
+    def _depth(self, commit: str) -> int:
+        return len(self._history.git(self.revision(commit).line).first_parent_commits(commit))
 
     def _oldest_first(self, line: Line, commits: Collection[str]) -> Sequence[str]:
         return [

@@ -38,6 +38,9 @@ def run(conf: Any, range_spec: Any = None, *, pull: bool = True, **options: Any)
     if range_spec == []:
         log.info("Nothing to measure.")
         return 0
+    if options.get("quick"):  # As its help says. asv would store one call as the timing.
+        log.info("Nothing is stored after --quick.")
+        options["dry_run"] = True
     # In parallel, asv would install in other processes and lose what they learnt.
     options.update(parallel=1, launch_method="spawn")
     return _run_as_asv_does(conf, range_spec, pull=pull, **options)

@@ -9,14 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from asv.benchmarks import Benchmarks
-from asv.machine import Machine
 from pydantic import TypeAdapter, ValidationError
 
 from jaxwatch.analysis.findings import Finding
 from jaxwatch.analysis.steps import JudgedStep, Step, find_steps
-from jaxwatch.analysis.thresholds import is_exact
 from jaxwatch.asv_plugin import project, suite
-from jaxwatch.asv_plugin.storage import stored_lines, without_local_paths
+from jaxwatch.asv_plugin.storage import stored_lines
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import write_whole
 from jaxwatch.investigate.comparison import compare
@@ -36,12 +34,12 @@ class Confirmation:
 
 
 class StoredSteps:
-    def __init__(self, conf: Any, benchmarks: Benchmarks, machine_name: str | None) -> None:
+    def __init__(self, conf: Any, benchmarks: Benchmarks, machine: str) -> None:
         self._conf, self._benchmarks = conf, benchmarks
-        self._machine = Machine.load(machine_name=machine_name, interactive=True).machine
+        self._machine = machine
         self._path = Path(conf.results_dir, self._machine, CONFIRMATIONS_FILE)
         self._series = {series.name: series for series in suite.selected_series(benchmarks)}
-        self._confirmations = read_confirmations(self._path)
+        self._confirmations = _read(self._path)
         if not self._path.parent.is_dir():
             raise JaxwatchError(
                 f"There are no results of the machine '{self._machine}' in {conf.results_dir}. "
@@ -74,7 +72,9 @@ class StoredSteps:
     def confirm(self, among: Collection[str] | None = None) -> None:
         """Measure each open step's two revisions alternately. Saves as it goes, so it resumes."""
         open_steps = [
-            j.step for j in self.judged(among) if not (j.confirmation or is_exact(j.step.metric))
+            judged.step
+            for judged in self.judged(among)
+            if judged.evidence == "not confirmed" and not judged.confirmation
         ]
         subjects = suite.subjects_of(self._benchmarks)
         for ends, group in itertools.groupby(open_steps, _ends):
@@ -89,9 +89,11 @@ class StoredSteps:
                 )
                 continue
             for finding in findings:
+                if finding.ratio is None:  # Not stored, so that the next run tries again.
+                    log.warning("%s gave no value: %s", finding.benchmark, finding.reason)
+                    continue
                 version = self._series[finding.benchmark].benchmark["version"]
-                public = dataclasses.replace(finding, reason=without_local_paths(finding.reason))
-                self._confirmations.append(Confirmation(*ends, version, public))
+                self._confirmations.append(Confirmation(*ends, version, finding))
             adapter = TypeAdapter(Confirmation)
             write_whole(
                 self._path, b"".join(adapter.dump_json(c) + b"\n" for c in self._confirmations)
@@ -118,7 +120,7 @@ def _only(subjects: Iterable[Subject], benchmarks: set[str]) -> list[Subject]:
     return [subject for subject in narrowed if subject.metrics]
 
 
-def read_confirmations(path: Path) -> list[Confirmation]:
+def _read(path: Path) -> list[Confirmation]:
     adapter = TypeAdapter(Confirmation)
     lines = path.read_text("utf-8-sig", "replace").split("\n") if path.exists() else []
     confirmations = []

@@ -17,7 +17,7 @@ from packaging.version import Version
 
 from jaxwatch.analysis.steps import Record
 from jaxwatch.asv_plugin.project import history
-from jaxwatch.asv_plugin.suite import selected_series
+from jaxwatch.asv_plugin.suite import series_of
 from jaxwatch.files import cache_dir, scratch_folder, write_whole
 from jaxwatch.history.revisions import Line, Revision
 
@@ -146,13 +146,13 @@ def stored_lines(conf: Any, machine: str, benchmarks: Any) -> Iterator[list[Reco
 
 
 def _record(revision: Revision, result: NotedResults, benchmarks: Any) -> Record:
-    current = result.get_result_keys(benchmarks)
-    values = {}
-    for series in selected_series(benchmarks):
-        name = series.benchmark["name"]
-        if name in current and series.index not in result.unmeasured_among(series.benchmark):
-            values[series.name] = result.get_result_value(name, series.benchmark["params"])[
-                series.index
-            ]
+    values: dict[str, float | None] = {}
+    for name in result.get_result_keys(benchmarks):
+        benchmark = benchmarks[name]
+        stored = result.get_result_value(name, benchmark["params"])
+        unmeasured = result.unmeasured_among(benchmark)
+        values |= {
+            s.name: stored[s.index] for s in series_of(benchmark) if s.index not in unmeasured
+        }
     jaxlib = result.packages.get("jaxlib")
     return Record(revision.commit, revision.label, bool(revision.release), jaxlib, values)

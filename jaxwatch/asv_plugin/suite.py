@@ -70,12 +70,15 @@ class Series:
         return f"{name}({', '.join(self.params)})" if self.params else name
 
 
+def series_of(benchmark: dict[str, Any]) -> list[Series]:
+    combinations = itertools.product(*benchmark["params"])
+    return [Series(benchmark, index, params) for index, params in enumerate(combinations)]
+
+
 def selected_series(benchmarks: Benchmarks) -> Iterator[Series]:
     for name, benchmark in sorted(benchmarks.items()):
         selection = benchmarks.benchmark_selection.get(name)
-        for index, params in enumerate(itertools.product(*benchmark["params"])):
-            if selection is None or index in selection:
-                yield Series(benchmark, index, params)
+        yield from (s for s in series_of(benchmark) if selection is None or s.index in selection)
 
 
 def subjects_of(benchmarks: Benchmarks) -> list[Subject]:

@@ -15,7 +15,9 @@ from jaxwatch.files import short_digest
 
 # They only carry requests and answers.
 _PLUMBING = ("jaxwatch.probe.client", "jaxwatch.probe.process")
-# Parameters are matched one by one, so a longer list continues the series.
+# A cold timing depends on how its fork is prepared, which no task mentions.
+_COLD_START = [("jaxwatch.probe.linux", name) for name in ("resident_ranges", "take_own_copy")]
+# Parameters are matched one by one, so more sizes continue the series. More scans do not.
 _NOT_MEASURED = ("params", "param_names", "timeout")
 _BENCHMARK_PREFIXES = ("time_", "timeraw_", "track_", "mem_", "peakmem_")
 
@@ -31,7 +33,13 @@ def set_versions(benchmarks: list[dict[str, Any]], suite: Path, code: Path) -> N
         roots += [(".".join([suite.name, *path]), name) for name in (method, "setup")]
         if task := benchmark.get("task"):
             roots.append(("jaxwatch.probe.tasks", task))
-        scans = {"'lax'", *(value for values in benchmark["params"] for value in values)}
+            roots += _COLD_START if task.startswith("first_") else []
+        # A scan is selected by its name, in the parameters or in the workload's own text.
+        workload = sources.reached(roots, functools.partial(_trim, method=method, scans=""))
+        scans = " ".join(
+            text for (module, _), text in workload.items() if module.startswith(suite.name)
+        )
+        scans += " ".join(value for values in benchmark["params"] for value in values)
         texts = sources.reached(roots, functools.partial(_trim, method=method, scans=scans))
         if not texts:  # Named by hand, so asv's own version has to do.
             continue
@@ -44,7 +52,7 @@ def set_versions(benchmarks: list[dict[str, Any]], suite: Path, code: Path) -> N
             benchmark["code"] = "\n".join(reversed(own))
 
 
-def _trim(definition: ast.stmt, method: str, scans: set[str]) -> ast.stmt:
+def _trim(definition: ast.stmt, method: str, scans: str) -> ast.stmt:
     """Drop a class's other benchmarks, and the scans that this benchmark does not select."""
     trimmed = copy.copy(definition)
     if isinstance(trimmed, ast.ClassDef):
@@ -57,6 +65,8 @@ def _trim(definition: ast.stmt, method: str, scans: set[str]) -> ast.stmt:
         entries = zip(trimmed.value.keys, trimmed.value.values, strict=True)
         kept = [(key, value) for key, value in entries if not key or ast.unparse(key) in scans]
         trimmed.value = ast.Dict([key for key, _ in kept], [value for _, value in kept])
+    else:
+        return definition
     return trimmed
 
 

@@ -3,11 +3,11 @@
 import dataclasses
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 
 from jaxwatch.analysis import paired
 from jaxwatch.analysis.findings import Finding
 from jaxwatch.analysis.thresholds import Threshold
+from jaxwatch.investigate.outcomes import judge_outcomes, value_in
 from jaxwatch.investigate.subjects import Side, Subject
 from jaxwatch.probe.client import Outcome
 
@@ -17,19 +17,12 @@ log = logging.getLogger(__name__)
 ROUNDS_PER_PARENT = 4
 
 
-@dataclass
-class Alternation:
-    findings: list[Finding] = field(default_factory=list)
-    # Subjects that gave no value on a side, with what happened on both.
-    stopped: dict[Subject, tuple[Outcome, Outcome]] = field(default_factory=dict)
-
-
 def alternate(
     wanted: Mapping[Subject, list[str]],
     base: Side,
     head: Side,
     threshold: Callable[[str], Threshold],
-) -> Alternation:
+) -> list[Finding]:
     """Each round takes one pair of every open subject, so a burst of noise is spread over all."""
     tests = sum(map(len, wanted.values()))
     pairs: dict[Subject, dict[str, list[paired.Pair]]] = {
@@ -37,7 +30,7 @@ def alternate(
         for subject, metrics in wanted.items()
         if metrics
     }
-    result = Alternation()
+    findings = []
     round_number = 0
     while pairs:
         if round_number % ROUNDS_PER_PARENT == 0:
@@ -46,26 +39,29 @@ def alternate(
             base.probe.restart()
             head.probe.restart()
         for subject, open_metrics in list(pairs.items()):
-            if round_number % 2:
-                after, before = subject.measure(head, base)
-            else:
-                before, after = subject.measure(base, head)
+            before, after = _pair(subject, base, head, round_number)
+            if round_number and isinstance(before, Exception):  # The base's mishap is no verdict.
+                before, after = _pair(subject, base, head, round_number)
             for metric, taken in list(open_metrics.items()):
                 old, new = value_in(before, metric), value_in(after, metric)
                 if old is None or new is None:
-                    result.stopped[subject] = (before, after)
+                    finding = judge_outcomes(subject, metric, before, after)
+                    is_mishap = taken and old is None
+                    findings.append(
+                        dataclasses.replace(finding, kind="unconfirmed") if is_mishap else finding
+                    )
                     del open_metrics[metric]
                     continue
                 taken.append((old, new))
                 if outcome := paired.judge(taken, threshold(metric), tests):
                     details = dataclasses.asdict(paired.estimate(taken))
-                    result.findings.append(subject.finding(metric, outcome, **details))
+                    findings.append(subject.finding(metric, outcome, **details))
                     del open_metrics[metric]
             if not open_metrics:
                 del pairs[subject]
         round_number += 1
-    return result
+    return findings
 
 
-def value_in(outcome: Outcome, metric: str) -> float | None:
-    return outcome.get(metric) if isinstance(outcome, dict) else None
+def _pair(subject: Subject, base: Side, head: Side, round_number: int) -> list[Outcome]:
+    return subject.measure(head, base)[::-1] if round_number % 2 else subject.measure(base, head)

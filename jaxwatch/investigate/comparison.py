@@ -8,9 +8,10 @@ from jaxwatch.analysis.findings import Comparison, Finding, Kind
 from jaxwatch.analysis.hlo_diff import hlo_change
 from jaxwatch.analysis.thresholds import Threshold, is_exact, is_memory, ratio_of, threshold_for
 from jaxwatch.history.revisions import Line
-from jaxwatch.investigate.alternation import alternate, value_in
+from jaxwatch.investigate.alternation import alternate
+from jaxwatch.investigate.outcomes import judge_outcomes, value_in
 from jaxwatch.investigate.subjects import Metric, Side, Subject
-from jaxwatch.probe.client import Outcome, ProbeFailure
+from jaxwatch.probe.client import Outcome
 
 log = logging.getLogger(__name__)
 
@@ -30,20 +31,6 @@ def compare(
     return _Comparer(base, head, factor, shortcut and same_jax).run(subjects)
 
 
-def judge_outcomes(subject: Subject, metric: str, before: Outcome, after: Outcome) -> Finding:
-    """The finding where at least one side gave no value."""
-    old, new = value_in(before, metric), value_in(after, metric)
-    kind: Kind
-    if isinstance(after, ProbeFailure):
-        kind = "still_failing" if isinstance(before, ProbeFailure) else after.kind
-    elif new is None:
-        kind = "skipped" if old is None else "now_skipped"
-    else:
-        kind = "fixed" if isinstance(before, ProbeFailure) else "new"
-    reason = next((str(side) for side in (after, before) if isinstance(side, Exception)), "")
-    return subject.finding(metric, kind, before=old, after=new, reason=reason)
-
-
 class _Comparer:
     def __init__(self, base: Side, head: Side, factor: float | None, shortcut: bool) -> None:
         self.base, self.head, self.factor, self.shortcut = base, head, factor, shortcut
@@ -61,7 +48,7 @@ class _Comparer:
         for subject in timed:
             remaining = self.without_known_parts(subject)
             to_pair[remaining] = list(remaining.metrics)
-        self.compare_in_pairs(to_pair)
+        self.result.findings += alternate(to_pair, self.base, self.head, self.threshold)
         return self.result
 
     def threshold(self, metric: str) -> Threshold:
@@ -114,14 +101,3 @@ class _Comparer:
             for phase in _LOWERING_PHASES:
                 phases.setdefault(phase, Metric(f"{whole.benchmark} [{phase}]", whole.unit))
         return dataclasses.replace(subject, task="first_lowering", metrics=phases)
-
-    def compare_in_pairs(self, wanted: dict[Subject, list[str]]) -> None:
-        paired = alternate(wanted, self.base, self.head, self.threshold)
-        self.result.findings += paired.findings
-        judged = {finding.benchmark for finding in paired.findings}
-        for subject, outcomes in paired.stopped.items():
-            self.result.findings += [
-                judge_outcomes(subject, metric, *outcomes)
-                for metric in wanted[subject]
-                if subject.metrics[metric].benchmark not in judged
-            ]

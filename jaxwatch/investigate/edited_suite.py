@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Collection, Sequence
 
 from jaxwatch.analysis.findings import Finding
-from jaxwatch.investigate.comparison import judge_outcomes
+from jaxwatch.investigate.outcomes import judge_outcomes
 from jaxwatch.investigate.subjects import Side, Subject
 from jaxwatch.probe.case import Unsupported
 
@@ -33,6 +33,8 @@ def separate_edits(
             findings += [judge_outcomes(subject, m, Unsupported(), after) for m in added]
         if changed := [named.benchmark for named in kept.values() if named.benchmark in edited]:
             before, after = *old_subjects[changed[0]].measure(base), *subject.measure(head)
+            if isinstance(before, dict) and not isinstance(subject.measure(base)[0], dict):
+                before = Unsupported("its new definition does not run on the base")
             if isinstance(before, Exception) or isinstance(after, Exception):
                 findings += [judge_outcomes(subject, metric, before, after) for metric in kept]
                 continue

@@ -14,8 +14,8 @@ from jaxwatch.analysis.thresholds import is_exact, ratio_of
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.history.environments import Environments
 from jaxwatch.history.revisions import Revision
-from jaxwatch.investigate.alternation import value_in
 from jaxwatch.investigate.comparison import compare
+from jaxwatch.investigate.outcomes import value_in
 from jaxwatch.investigate.subjects import Subject, open_side
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,6 @@ from rich.text import Text
 
 from jaxwatch.analysis.findings import FAILING, of_kind
 from jaxwatch.analysis.steps import JudgedStep
-from jaxwatch.analysis.thresholds import is_exact
 from jaxwatch.analysis.verdict import GateReport
 from jaxwatch.history.revisions import Line
 from jaxwatch.investigate.search import Culprit
@@ -70,16 +69,12 @@ def print_steps(steps: Sequence[JudgedStep]) -> None:
     """Steps that a second, paired measurement did not bear out are counted, not shown."""
     rows = []
     for judged in steps:
-        step, check = judged.step, judged.confirmation
-        if judged.is_refuted:
+        if judged.evidence == "refuted":
             continue
-        if check and check.interval:
-            values, change = (check.before, check.after), format_change(check)
-        else:
-            values, change = step.values, format_ratio(step.ratio)
-        evidence = "exact" if is_exact(step.metric) else "confirmed" if check else "not confirmed"
+        step, check, evidence = judged.step, judged.confirmation, judged.evidence
+        change = format_change(check) if check else format_ratio(step.ratio)
         span = f"{step.before.label} -> {step.after.label}"
-        shown = [format_value(value, judged.unit) for value in values]
+        shown = [format_value(value, judged.unit) for value in judged.values]
         rows.append(
             [
                 span,
