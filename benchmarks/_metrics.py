@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from jaxwatch.probe.case import Case
 
-from ._bridge import peak, sampled, single, warm_call
+from ._bridge import peak, sampled, tracked, warm_call
 
 
 class Family(abc.ABC):
@@ -18,27 +18,23 @@ class Family(abc.ABC):
     def case(self) -> Callable[..., Case]:
         """Builds the case for one combination of `params`."""
 
-    def setup_cache(self) -> None:
-        """Makes asv run all benchmarks in one folder, where they share measurements."""
-        return None
-
 
 class Compilations(Family):
-    track_compilations = single("exact", "compilations", "compilations")
+    track_compilations = tracked("exact", "compilations", "compilations")
 
 
 class Exact(Compilations):
-    track_hlo_chars = single("exact", "hlo_chars", "characters")
-    track_stablehlo_chars = single("exact", "stablehlo_chars", "characters")
-    track_temp_bytes = single("exact", "temp_bytes", "bytes")
-    track_python_calls = single("exact", "python_calls", "calls")
+    track_hlo_chars = tracked("exact", "hlo_chars", "characters")
+    track_stablehlo_chars = tracked("exact", "stablehlo_chars", "characters")
+    track_temp_bytes = tracked("exact", "temp_bytes", "bytes")
+    track_python_calls = tracked("exact", "python_calls", "calls")
 
 
 class LoweredSize(Family):
     """For programs too large to compile."""
 
-    track_stablehlo_chars = single("lowered", "stablehlo_chars", "characters")
-    track_python_calls = single("lowered", "python_calls", "calls")
+    track_stablehlo_chars = tracked("lowered", "stablehlo_chars", "characters")
+    track_python_calls = tracked("lowered", "python_calls", "calls")
 
 
 class LoweringTime(Family):

@@ -8,7 +8,7 @@ from typing import Any
 
 from jaxwatch.probe.case import Case
 
-from ._bridge import single
+from ._bridge import tracked
 from ._metrics import Exact, Family, FirstCall, PeakMemory, RunTime
 from ._scans import scan_named
 
@@ -78,7 +78,7 @@ class NaiveScanGradMemory(PeakMemory):
     params = [[500, 7500]]
     param_names = ["n"]
     case = staticmethod(with_memory_reading)
-    track_rss_at_backward_bytes = single("peak_memory", "rss_at_backward_bytes", "bytes")
+    track_rss_at_backward_bytes = tracked("peak_memory", "rss_at_backward_bytes", "bytes")
 
 
 class NaiveScanGradFull(NaiveScanGrad):
@@ -96,5 +96,5 @@ class NaiveScanGradEagerFull(Family):
     params = [["eager"], WHOLE_GRID]
     param_names = ["mode", "n"]
     case = staticmethod(first_call)
-    track_first_call_time = single("first_call", "first_call_time", "seconds")
+    track_first_call_time = tracked("first_call", "first_call_time", "seconds")
     timeout = 300.0

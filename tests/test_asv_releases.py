@@ -152,6 +152,17 @@ def test_peak_memory_follows_the_workload_and_not_the_import(project):
     assert 0 < checkpointed < plain - 30e6
 
 
+def test_the_benchmark_methods_give_what_the_trackers_short_path_gives(project):
+    selection = ("0.12.1^!", "-b", HLO, "-b", r"StagedConstant.peakmem.*'jax'")
+    values = []
+    for options in ([], ["--cpu-affinity", ",".join(map(str, psutil.Process().cpu_affinity()))]):
+        project.asv("run", *selection, *options)
+        (stored,) = project.results().values()
+        values.append(column(stored, HLO_NAME)[0])
+        assert 16e6 < column(stored, "staged_constant.StagedConstant.peakmem_first_call")[0] < 80e6
+    assert values[0] == values[1]
+
+
 def test_an_existing_environment_runs_and_saves_only_when_told_its_revision(project):
     assert "Running on jax 0.12.1" in project.asv("run", "-E", "existing", "-b", HLO, "-b", WARM)
     assert not project.result_files()

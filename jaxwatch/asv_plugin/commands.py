@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import asv.commands.run
-from asv import benchmarks, graph, results, util
+from asv import benchmarks, graph, results, runner, util
 from asv.commands import compare, continuous, find, preview, publish, setup, show
 from asv.console import log as asv_log
 from asv.machine import Machine
 from asv.plugins import regressions
 from filelock import FileLock, Timeout
 
-from jaxwatch.asv_plugin import machine, run, storage, suite
+from jaxwatch.asv_plugin import machine, run, spawner, storage, suite
 from jaxwatch.asv_plugin.find import find as find_commit
 from jaxwatch.asv_plugin.gate import gate
 from jaxwatch.asv_plugin.project import history
@@ -39,6 +39,7 @@ def install() -> None:
     results.Results = asv.commands.run.Results = storage.NotedResults
     Machine.load = staticmethod(machine.load)
     benchmarks.Benchmarks.discover = staticmethod(_discover)
+    runner.get_spawner = spawner.get_spawner
     graph.GraphSet.get_summary_graphs = summary_graphs
     regressions.Regressions.publish = staticmethod(publish_regressions)
     asv.commands.run.run_benchmarks = run.run_benchmarks

@@ -14,6 +14,7 @@ class Sources:
 
     def __init__(self, packages: Mapping[str, Path], ignored: Iterable[str] = ()) -> None:
         self._packages, self._ignored = packages, set(ignored)
+        self._path = functools.cache(self._find)
         self._module = functools.cache(self._parse)
         self._text_and_uses = functools.cache(
             lambda module, definition: (
@@ -58,7 +59,7 @@ class Sources:
         module, _, name = dotted.rpartition(".")
         return [(module, name)]
 
-    def _path(self, module: str) -> Path | None:
+    def _find(self, module: str) -> Path | None:
         package, *rest = module.split(".")
         if package not in self._packages or module in self._ignored:
             return None

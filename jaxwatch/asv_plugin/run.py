@@ -11,6 +11,7 @@ from asv.results import get_existing_hashes
 
 from jaxwatch.asv_plugin.environment import JaxEnvironment
 from jaxwatch.asv_plugin.project import history
+from jaxwatch.asv_plugin.spawner import ProbeSpawner
 from jaxwatch.asv_plugin.storage import NotedResults, without_local_paths
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.history.environments import identify
@@ -41,8 +42,7 @@ def run(conf: Any, range_spec: Any = None, *, pull: bool = True, **options: Any)
     if options.get("quick"):  # As its help says. asv would store one call as the timing.
         log.info("Nothing is stored after --quick.")
         options["dry_run"] = True
-    # In parallel, asv would install in other processes and lose what they learnt.
-    options.update(parallel=1, launch_method="spawn")
+    options["parallel"] = 1  # Or asv would install in other processes, and lose what they learnt.
     return _run_as_asv_does(conf, range_spec, pull=pull, **options)
 
 
@@ -70,10 +70,11 @@ def _commits(conf: Any, spec: Any) -> Any:
 def run_benchmarks(benchmarks: Any, env: Any, results: NotedResults, **options: Any) -> None:
     if isinstance(env, JaxEnvironment):
         assert env.installed
-        packages = env.installed.packages
+        interpreter, packages = env.installed.interpreter, env.installed.packages
     else:
+        interpreter = Interpreter(env._executable, ())
         try:
-            packages = identify(Interpreter(env._executable, ()))
+            packages = identify(interpreter)
         except BrokenRevision as error:
             raise JaxwatchError(
                 f"{env._executable} is not ready for -E existing: {error}\n"
@@ -81,6 +82,7 @@ def run_benchmarks(benchmarks: Any, env: Any, results: NotedResults, **options: 
             ) from None
     log.info("Running on %s", ", ".join(f"{name} {version}" for name, version in packages.items()))
     results.ran_on(packages)
+    options["launch_method"] = ProbeSpawner(env, benchmarks, interpreter)
     runner.run_benchmarks(benchmarks, env, results=results, **options)
     for name in sorted(results.failures.keys() & benchmarks.keys()):
         log.warning("%s failed: %s", name, results.failures[name])

@@ -62,6 +62,10 @@ class Series:
         return self.with_params(self.benchmark["name"])
 
     @property
+    def runner_id(self) -> str:
+        return self.benchmark["name"] + (f"-{self.index}" if self.params else "")
+
+    @property
     def metric(self) -> str:
         by_type = {"time": "run_time", "peakmemory": "peak_rss_bytes"}
         return str(self.benchmark.get("metric") or by_type.get(self.benchmark["type"], "value"))
@@ -90,9 +94,7 @@ def subjects_of(benchmarks: Benchmarks) -> list[Subject]:
         metrics = {series.metric: Metric(series.name, benchmark["unit"])}
         timeout = benchmark.get("timeout") or benchmarks._conf.default_benchmark_timeout
         if "task" not in benchmark:
-            case = CaseRef(
-                folder, benchmark["name"] + (f"-{series.index}" if series.params else ""), ()
-            )
+            case = CaseRef(folder, series.runner_id, ())
             task = "asv-cached" if benchmark.get("setup_cache_key") else "asv"
             subjects.append(PlainBenchmark(series.name, case, task, metrics, timeout))
             continue

@@ -54,19 +54,24 @@ def set_versions(benchmarks: list[dict[str, Any]], suite: Path, code: Path) -> N
 
 def _trim(definition: ast.stmt, method: str, scans: str) -> ast.stmt:
     """Drop a class's other benchmarks, and the scans that this benchmark does not select."""
-    trimmed = copy.copy(definition)
-    if isinstance(trimmed, ast.ClassDef):
-        trimmed.body = [part for part in trimmed.body if _is_relevant(_name_of(part), method)]
-    elif (
-        isinstance(trimmed, ast.Assign)
-        and _name_of(trimmed) == "IMPLEMENTATIONS"
-        and isinstance(trimmed.value, ast.Dict)
+    if isinstance(definition, ast.ClassDef):
+        kept = tuple(part for part in definition.body if _is_relevant(_name_of(part), method))
+        return _class_with(definition, kept)
+    if (
+        isinstance(definition, ast.Assign)
+        and _name_of(definition) == "IMPLEMENTATIONS"
+        and isinstance(table := definition.value, ast.Dict)
     ):
-        entries = zip(trimmed.value.keys, trimmed.value.values, strict=True)
-        kept = [(key, value) for key, value in entries if not key or ast.unparse(key) in scans]
-        trimmed.value = ast.Dict([key for key, _ in kept], [value for _, value in kept])
-    else:
-        return definition
+        chosen = [i for i, key in enumerate(table.keys) if not key or ast.unparse(key) in scans]
+        smaller = ast.Dict([table.keys[i] for i in chosen], [table.values[i] for i in chosen])
+        return ast.copy_location(ast.Assign(definition.targets, smaller), definition)
+    return definition
+
+
+@functools.cache  # The same object each time, so that it is analysed once.
+def _class_with(definition: ast.ClassDef, body: tuple[ast.stmt, ...]) -> ast.ClassDef:
+    trimmed = copy.copy(definition)
+    trimmed.body = list(body)
     return trimmed
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import json
+import math
 import selectors
 import subprocess
 import tempfile
@@ -53,6 +54,14 @@ def measure_in_turns(
     return [outcome for probe in probes if (outcome := probe._outcome) is not None]
 
 
+def as_asv_result(answers: Sequence[Values], metric: str) -> Any:
+    """NaN for a skip, one value, or several in the form from which asv computes statistics."""
+    if not answers or any(metric not in answer for answer in answers):
+        return math.nan
+    samples = [answer[metric] for answer in answers]
+    return {"samples": samples, "number": 1} if len(samples) > 1 else samples[0]
+
+
 class Probe:
     def __init__(self, interpreter: Interpreter, may_fork: bool = True) -> None:
         self._interpreter, self._may_fork = interpreter, may_fork
@@ -66,6 +75,9 @@ class Probe:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self.restart()
         self._folder.cleanup()
 
@@ -75,6 +87,13 @@ class Probe:
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
+
+    def sample(self, case: CaseRef, task: str, count: int, timeout: float) -> list[Values]:
+        """Empty where the case is unsupported. Raises ProbeFailure."""
+        try:
+            return [self.measure(case, task, timeout) for _ in range(count)]
+        except Unsupported:
+            return []
 
     def restart(self) -> None:
         """End the importing process and its children. The next measurement starts a new one."""
