@@ -13,6 +13,8 @@ Kind = Literal[
     "unchanged", "same_program", "skipped",
 ]  # fmt: skip
 
+Layer = Literal["jax", "jaxlib", "both", "unknown"]
+
 BREAKAGES: tuple[Kind, ...] = ("crash", "timeout", "error", "wrong_result", "now_skipped")
 FAILING: tuple[Kind, ...] = ("regression", *BREAKAGES)
 
@@ -33,6 +35,12 @@ _PHASES = {
 class HloChange:
     operations: dict[str, tuple[int, int]]  # Counts before and after, where they differ.
     diff: str
+
+
+@dataclass(frozen=True)
+class Blame:
+    layer: Layer
+    evidence: str
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from jaxwatch.analysis.findings import Finding
+from jaxwatch.analysis.findings import Blame, Finding, Layer
 from jaxwatch.analysis.thresholds import UNMISTAKABLE, is_exact, ratio_of, threshold_for
 
 
@@ -39,6 +39,14 @@ class JudgedStep:
     step: Step
     unit: str
     confirmation: Finding | None  # From measuring its two revisions alternately.
+    blame: Blame | None = None
+
+    @property
+    def cause(self) -> Layer:
+        if self.blame:
+            return self.blame.layer
+        jaxlib = self.step.before.jaxlib
+        return "jax" if jaxlib and jaxlib == self.step.after.jaxlib else "unknown"
 
     @property
     def evidence(self) -> Literal["exact", "confirmed", "not confirmed", "refuted"]:

@@ -1,4 +1,4 @@
-"""The `jaxwatch` command: what asv has no command for."""
+"""Commands on the suite's stored history, and on the gate's report."""
 
 from pathlib import Path
 from typing import Annotated
@@ -17,7 +17,7 @@ from jaxwatch.errors import JaxwatchError
 from jaxwatch.history.catalog import Catalog
 from jaxwatch.report import gate_json, gate_markdown, terminal
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer()
 
 # Both sides of two well-known regressions, and today's release.
 TOUR_RELEASES = ("0.4.31", "0.4.33", "0.5.0", "0.5.1", "latest")
@@ -34,11 +34,6 @@ Bench = Annotated[
     list[str] | None, typer.Option("--bench", "-b", help="Only benchmarks that match this regex.")
 ]
 MachineName = Annotated[str | None, typer.Option("--machine", "-m", help="As for asv.")]
-
-
-@app.callback()
-def about() -> None:
-    """Track JAX's performance. To measure, use asv run and asv continuous."""
 
 
 @app.command()
@@ -114,7 +109,3 @@ def comment(
                 "error", Compared("main"), Compared("HEAD"), "asv continuous main HEAD", str(error)
             )
         print(post_comment(gate_markdown.render(checked)))
-
-
-def main() -> None:
-    app()

@@ -1,0 +1,18 @@
+"""The `jaxwatch` command: what asv has no command for."""
+
+import typer
+
+from jaxwatch.cli import suite
+
+app = typer.Typer(
+    help="Track JAX's performance. To measure the suite, use asv run and asv continuous.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for commands in (suite,):
+    app.add_typer(commands.app)
+
+
+def main() -> None:
+    app()
