@@ -2,7 +2,7 @@
 
 import typer
 
-from jaxwatch.cli import suite
+from jaxwatch.cli import machines, suite
 
 app = typer.Typer(
     help="Track JAX's performance. To measure the suite, use asv run and asv continuous.",
@@ -10,7 +10,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (suite,):
+for commands in (suite, machines):
     app.add_typer(commands.app)
 
 

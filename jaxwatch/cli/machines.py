@@ -1,0 +1,5 @@
+"""Commands for long runs, on one machine or many."""
+
+import typer
+
+app = typer.Typer()
