@@ -3,9 +3,8 @@
 import abc
 from collections.abc import Callable, Sequence
 
+from jaxwatch.probe.bridge import peak, sampled, tracked, warm_call
 from jaxwatch.probe.case import Case
-
-from ._bridge import peak, sampled, tracked, warm_call
 
 
 class Family(abc.ABC):
@@ -51,6 +50,7 @@ class FirstCall(Family):
 
 class PeakMemory(Family):
     peakmem_first_call = peak("peak_memory", "peak_rss_bytes")
+    track_peak_device_bytes = tracked("peak_memory", "peak_device_bytes", "bytes")
 
 
 class RunTime(Family):

@@ -6,9 +6,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from jaxwatch.probe.bridge import tracked
 from jaxwatch.probe.case import Case
 
-from ._bridge import tracked
 from ._metrics import Exact, Family, FirstCall, PeakMemory, RunTime
 from ._scans import scan_named
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from jaxwatch.probe.bridge import sampled
 from jaxwatch.probe.case import Case
 
-from ._bridge import sampled
 from ._metrics import Exact, PeakMemory, RunTime
 from ._scans import scan_named
 

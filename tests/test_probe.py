@@ -7,9 +7,10 @@ import pytest
 from projects import ROOT, column, replace_in
 
 from jaxwatch.probe import hlo
-from jaxwatch.probe.case import CaseRef, Unsupported
+from jaxwatch.probe.case import Unsupported
 from jaxwatch.probe.client import Probe, ProbeFailure, measure_in_turns
 from jaxwatch.probe.process import Interpreter
+from jaxwatch.probe.reference import CaseRef
 
 INTERPRETER = Interpreter(sys.executable, (str(ROOT),))
 

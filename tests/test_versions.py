@@ -48,7 +48,7 @@ def copy(tmp_path):
             "warmup_time = 1",
             {"polyval", "polyval size", "linear"},
         ),
-        ("benchmarks/_bridge.py", "COLD_SAMPLES = 10", "COLD_SAMPLES = 11", {"v1", "eager"}),
+        ("jaxwatch/probe/bridge.py", "COLD_SAMPLES = 10", "COLD_SAMPLES = 11", {"v1", "eager"}),
         ("jaxwatch/probe/linux.py", "WRITE = 23", "WRITE = 22", {"v1", "eager"}),
         ("scan_impls/_indexed.py", "    loop = ", "    print()\n    loop = ", {"eager"}),
         ("scan_impls/_concat.py", "    loop = ", "    print()\n    loop = ", {"v1"}),

@@ -8,8 +8,8 @@ import sys
 from jaxwatch.analysis.paired import estimate
 from jaxwatch.asv_plugin import project, suite
 from jaxwatch.asv_plugin.start import asv_project, end_log_line
-from jaxwatch.probe.case import CaseRef
 from jaxwatch.probe.client import Probe
+from jaxwatch.probe.reference import CaseRef
 
 PAIRS = 20
 CASES = [

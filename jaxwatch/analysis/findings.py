@@ -6,7 +6,7 @@ from typing import Literal
 
 Kind = Literal[
     # The later revision is worse.
-    "regression", "crash", "timeout", "error", "wrong_result", "now_skipped",
+    "regression", "crash", "timeout", "out_of_memory", "error", "wrong_result", "now_skipped",
     # Worth a line in the report.
     "improvement", "unconfirmed", "new", "fixed", "removed", "still_failing",
     # Nothing to say.
@@ -15,7 +15,14 @@ Kind = Literal[
 
 Layer = Literal["jax", "jaxlib", "both", "unknown"]
 
-BREAKAGES: tuple[Kind, ...] = ("crash", "timeout", "error", "wrong_result", "now_skipped")
+BREAKAGES: tuple[Kind, ...] = (
+    "crash",
+    "timeout",
+    "out_of_memory",
+    "error",
+    "wrong_result",
+    "now_skipped",
+)
 FAILING: tuple[Kind, ...] = ("regression", *BREAKAGES)
 
 _PHASES = {

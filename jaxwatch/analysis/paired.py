@@ -22,6 +22,8 @@ FALSE_ALARM_RATE = 0.01
 # The numbers of pairs at which the data are judged. The early looks can only clear a benchmark.
 CLEARING_LOOKS = (5, 8)
 CONFIRMING_LOOKS = (12, 16, 24, 32, 48)
+# A sweep over many releases gives up sooner, unless it sees this share of the threshold.
+SCREENING_LOOKS, SCREENING_SHARE = (2, 3, 4), 0.75
 # A benchmark is cleared once a change of twice the threshold is this unlikely.
 MISS_RATE = 0.04
 _INTERVAL_TAIL = 0.025
@@ -45,9 +47,15 @@ def estimate(pairs: Sequence[Pair]) -> Estimate:
     return Estimate(before, after, ratio, (math.exp(low), math.exp(high)), len(pairs))
 
 
-def judge(pairs: Sequence[Pair], threshold: Threshold, tests: int) -> Outcome | None:
+def judge(
+    pairs: Sequence[Pair], threshold: Threshold, tests: int, screen: bool = False
+) -> Outcome | None:
     """The outcome, or None if more pairs are needed. `tests` counts all benchmarks in the run."""
     count = len(pairs)
+    if screen and count in SCREENING_LOOKS:
+        nearly = Threshold(threshold.ratio**SCREENING_SHARE, threshold.difference * SCREENING_SHARE)
+        found = estimate(pairs)
+        return None if nearly.is_met(found.before, found.before * found.ratio) else "unchanged"
     if count not in CLEARING_LOOKS + CONFIRMING_LOOKS:
         return None
     averages = _walsh_averages(pairs)

@@ -16,12 +16,16 @@ class Threshold:
         return high > low and is_large and high - low >= self.difference
 
 
+COLD_METRICS = ("first_call_time", "trace_time", "lower_time", "compile_time")
+
 # More than one machine drifts: a shared core's speed varies about twofold.
 UNMISTAKABLE = Threshold(3.0)
 
 # For a branch against its base on one jaxlib, and for two releases or jaxlibs.
 _TEXT = (Threshold(1.02), Threshold(1.5))
 _TIMING = (Threshold(1.10), Threshold(1.25))
+# Between releases, a phase of a few milliseconds moves all the time, and nobody waits for it.
+_COLD = (Threshold(1.10), Threshold(1.25, 0.005))
 _MEMORY = (Threshold(1.10, 2_000_000), Threshold(1.25, 4_000_000))
 _EXACT = {
     "hlo_chars": _TEXT,
@@ -38,11 +42,12 @@ def is_exact(metric: str) -> bool:
 
 
 def is_memory(metric: str) -> bool:
-    return "rss" in metric
+    return "rss" in metric or metric == "peak_device_bytes"
 
 
 def threshold_for(metric: str, same_jaxlib: bool, factor: float | None = None) -> Threshold:
-    close, wide = _EXACT.get(metric) or (_MEMORY if is_memory(metric) else _TIMING)
+    timing = _COLD if metric in COLD_METRICS else _TIMING
+    close, wide = _EXACT.get(metric) or (_MEMORY if is_memory(metric) else timing)
     usual = close if same_jaxlib else wide
     return usual if factor is None else Threshold(factor, usual.difference)
 

@@ -1,23 +1,34 @@
 """One asv environment that turns into whichever revision asv asks it to install."""
 
 import os
+import subprocess
 import sys
 from typing import Any
 
 from asv import environment, util
+from asv.runner import BENCHMARK_RUN_SCRIPT
 
 from jaxwatch.asv_plugin import project
 from jaxwatch.asv_plugin.repo import JaxRepo
 from jaxwatch.errors import BrokenRevision, JaxwatchError
+from jaxwatch.history.backends import chosen_backend
 from jaxwatch.history.environments import Environment
 from jaxwatch.history.interpreter import PYTHON_VERSION, find_python
-from jaxwatch.probe.process import Interpreter
+from jaxwatch.probe.process import Interpreter, run_within_limits
 
 
 def runner_variables(interpreter: Interpreter) -> dict[str, str]:
     variables = interpreter.variables()
     # asv's script takes PYTHONPATH off its path again, unless this is set too.
     return {**variables, "ASV": "true", "ASV_PYTHONPATH": variables["PYTHONPATH"]}
+
+
+def run_asv_script(
+    interpreter: Interpreter, arguments: list[str], timeout: float, cwd: str
+) -> subprocess.CompletedProcess[str]:
+    """One of asv's own benchmark processes. Raises ProbeFailure at a limit."""
+    command = [interpreter.executable, BENCHMARK_RUN_SCRIPT, *arguments]
+    return run_within_limits(command, runner_variables(interpreter), timeout, cwd)
 
 
 class JaxEnvironment(environment.Environment):
@@ -31,7 +42,11 @@ class JaxEnvironment(environment.Environment):
                 'Remove "matrix" and other "pythons", or use -E existing.'
             )
         self._requirements: dict[str, str] = {}
-        super().__init__(conf, python, requirements, tagged_env_vars)
+        # asv puts these into the environment's name, so each back end has its own series.
+        backend = (
+            {} if (name := chosen_backend()) == "cpu" else {("build", "JAXWATCH_BACKEND"): name}
+        )
+        super().__init__(conf, python, requirements, backend)
         self.installed: Environment | None = None
         self.failure = ""
 

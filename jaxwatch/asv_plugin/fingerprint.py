@@ -101,6 +101,26 @@ class Sources:
         return found
 
 
+def script_texts(script: Path) -> list[tuple[str, str]]:
+    """The name and text of a script, and of each module or package that it imports beside it."""
+    texts: dict[Path, str] = {}
+    waiting = [script]
+    while waiting:
+        if (path := waiting.pop()) in texts:
+            continue
+        try:
+            tree = _Bare().visit(ast.parse(path.read_bytes()))
+        except (SyntaxError, ValueError):  # The benchmark will fail, and say where.
+            tree = ast.Module([], [])
+        texts[path] = ast.unparse(tree)
+        for node in ast.walk(tree):
+            imported = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+            imported += [node.module] if isinstance(node, ast.ImportFrom) and node.module else []
+            for top in (name.partition(".")[0] for name in imported):
+                waiting += [*script.parent.glob(f"{top}.py"), *script.parent.glob(f"{top}/**/*.py")]
+    return [(path.relative_to(script.parent).as_posix(), text) for path, text in texts.items()]
+
+
 def _bound_names(statement: ast.stmt) -> Iterator[str]:
     """Also those under `if` or `try`, and the `x` of `x[key] = ...` and `x.method(...)`."""
     for node in ast.walk(statement):

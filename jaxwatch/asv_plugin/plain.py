@@ -3,13 +3,10 @@
 import json
 import math
 import statistics
-import subprocess
 import tempfile
 from pathlib import Path
 
-from asv.runner import BENCHMARK_RUN_SCRIPT
-
-from jaxwatch.asv_plugin.environment import runner_variables
+from jaxwatch.asv_plugin.environment import run_asv_script
 from jaxwatch.investigate.subjects import Side, Subject
 from jaxwatch.probe.case import Unsupported
 from jaxwatch.probe.client import Outcome, ProbeFailure, Values
@@ -40,20 +37,8 @@ class PlainBenchmark(Subject):
         return dict.fromkeys(self.metrics, value)
 
     def _run_script(self, side: Side, folder: str, mode: str, *args: str) -> None:
-        interpreter = side.environment.interpreter
-        script = [BENCHMARK_RUN_SCRIPT, mode, self.case.package_dir, self.case.owner, "{}", *args]
-        try:
-            done = subprocess.run(
-                [interpreter.executable, *script],
-                cwd=folder,
-                env=runner_variables(interpreter),
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=self.timeout,
-            )
-        except subprocess.TimeoutExpired:
-            raise ProbeFailure("timeout", f"it did not finish within {self.timeout:g} s") from None
+        arguments = [mode, self.case.path, self.case.owner, "{}", *args]
+        done = run_asv_script(side.environment.interpreter, arguments, self.timeout, folder)
         if done.returncode:
             summary = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
             raise ProbeFailure("error" if done.returncode > 0 else "crash", summary, done.stderr)

@@ -1,16 +1,25 @@
 """The asv project in the current folder, shared by everything that one command does."""
 
 import functools
+import logging
 from pathlib import Path
 from typing import Any
 
 from jaxwatch.errors import JaxwatchError
+from jaxwatch.history import requirements
 from jaxwatch.history.environments import Environments
 from jaxwatch.history.revisions import History
+from jaxwatch.probe.limits import memory_limit
+
+log = logging.getLogger(__name__)
 
 
 @functools.cache
 def history() -> History:
+    try:  # Every command comes through here before it measures.
+        memory_limit()
+    except ValueError as error:
+        raise JaxwatchError(f"The memory limit {error}") from None
     return History(Path.cwd())  # asv changes to the folder of its configuration.
 
 
@@ -23,4 +32,11 @@ def environments(conf: Any) -> Environments:
 
 @functools.cache
 def _environments(pinned_jax: str) -> Environments:
-    return Environments(history(), pinned_jax)
+    listed = []
+    for path in sorted(history().root.glob("cases/[!.]*.py")):
+        try:
+            listed += requirements.from_script(path)
+        except JaxwatchError as error:
+            log.warning("%s", error)
+    libraries = requirements.without_fixed(listed)
+    return Environments(history(), pinned_jax, libraries, may_lack_libraries=True)

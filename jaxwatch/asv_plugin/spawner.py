@@ -11,8 +11,9 @@ from typing import Any
 from asv import runner, util
 
 from jaxwatch.asv_plugin import suite
+from jaxwatch.asv_plugin.environment import run_asv_script
 from jaxwatch.probe.client import Probe, ProbeFailure, Values, as_asv_result
-from jaxwatch.probe.process import Interpreter
+from jaxwatch.probe.process import Interpreter, describe_exit
 
 _get_spawner_as_asv_does = runner.get_spawner
 
@@ -26,7 +27,7 @@ def get_spawner(env: Any, benchmark_dir: str, launch_method: Any) -> Any:
 class ProbeSpawner(runner.Spawner):
     def __init__(self, env: Any, benchmarks: Any, interpreter: Interpreter) -> None:
         super().__init__(env, benchmarks.benchmark_dir)
-        self._probe = Probe(interpreter)
+        self._interpreter, self._probe = interpreter, Probe(interpreter)
         self._series = {
             series.runner_id: series
             for series in suite.selected_series(benchmarks)
@@ -37,14 +38,35 @@ class ProbeSpawner(runner.Spawner):
         self._taken: dict[tuple[Any, int], list[Values] | ProbeFailure] = {}
 
     def run(
-        self, name: str, params_str: str, profile_path: str, result_file_name: str, **options: Any
+        self,
+        name: str,
+        params_str: str,
+        profile_path: str,
+        result_file_name: str,
+        timeout: float,
+        cwd: str,
     ) -> tuple[str, int]:
         series = self._series.get(name)
-        if not series or profile_path != "None" or json.loads(params_str).get("cpu_affinity"):
-            output, status = super().run(
-                name, params_str, profile_path, result_file_name, **options
-            )
-            return output, status
+        try:
+            if series and profile_path == "None" and not json.loads(params_str).get("cpu_affinity"):
+                Path(result_file_name).write_text(json.dumps(self._value(series)))
+                return "", 0
+            arguments = [
+                "run",
+                self.benchmark_dir,
+                name,
+                params_str,
+                profile_path,
+                result_file_name,
+            ]
+            done = run_asv_script(self._interpreter, arguments, timeout, cwd)
+        except ProbeFailure as failure:
+            status = util.TIMEOUT_RETCODE if failure.kind == "timeout" else 1
+            return f"{failure.details}\n{failure}", status
+        ending = f"\nthe process {describe_exit(done.returncode)}" if done.returncode < 0 else ""
+        return done.stdout + done.stderr + ending, done.returncode
+
+    def _value(self, series: suite.Series) -> Any:
         subject, count = self._subjects[series.name], series.benchmark["samples"]
         if (subject, count) not in self._taken:
             try:
@@ -55,10 +77,8 @@ class ProbeSpawner(runner.Spawner):
                 self._taken[subject, count] = answers
         taken = self._taken[subject, count]
         if isinstance(taken, ProbeFailure):
-            status = util.TIMEOUT_RETCODE if taken.kind == "timeout" else 1
-            return f"{taken.details}\n{taken}", status
-        Path(result_file_name).write_text(json.dumps(as_asv_result(taken, series.metric)))
-        return "", 0
+            raise taken
+        return as_asv_result(taken, series.metric)
 
     def close(self) -> None:
         self._probe.close()

@@ -18,14 +18,16 @@ from jaxwatch.asv_plugin.plain import PlainBenchmark
 from jaxwatch.asv_plugin.versions import set_versions
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.investigate.subjects import Metric, Subject
-from jaxwatch.probe.case import CaseRef
+from jaxwatch.probe.reference import CaseRef
 
 Patterns = str | Sequence[str] | None
 
 
-def discover(conf: Any, patterns: Patterns = None, check: bool = False) -> Benchmarks:
+def discover(
+    conf: Any, patterns: Patterns = None, check: bool = False, tier: str | None = None
+) -> Benchmarks:
     """Every benchmark is listed, so that `publish` keeps its results. The tier only selects."""
-    tier = os.environ.get("JAXWATCH_TIER") or "default"
+    tier = tier or os.environ.get("JAXWATCH_TIER") or "default"
     if tier not in ("default", "full"):
         raise JaxwatchError(f"JAXWATCH_TIER={tier} is unknown. Use 'default' or 'full'.")
     without_branches = copy.copy(conf)
@@ -86,7 +88,7 @@ def selected_series(benchmarks: Benchmarks) -> Iterator[Series]:
 
 
 def subjects_of(benchmarks: Benchmarks) -> list[Subject]:
-    folder = str(Path(benchmarks.benchmark_dir).resolve())
+    folder = Path(benchmarks.benchmark_dir).resolve()
     subjects: list[Subject] = []
     shared: dict[tuple[str, str], dict[str, Metric]] = {}
     for series in selected_series(benchmarks):
@@ -94,14 +96,15 @@ def subjects_of(benchmarks: Benchmarks) -> list[Subject]:
         metrics = {series.metric: Metric(series.name, benchmark["unit"])}
         timeout = benchmark.get("timeout") or benchmarks._conf.default_benchmark_timeout
         if "task" not in benchmark:
-            case = CaseRef(folder, series.runner_id, ())
+            case = CaseRef(str(folder), series.runner_id)
             task = "asv-cached" if benchmark.get("setup_cache_key") else "asv"
             subjects.append(PlainBenchmark(series.name, case, task, metrics, timeout))
             continue
         owner = benchmark["name"].rpartition(".")[0]
         key = (series.with_params(owner), benchmark["task"])
         if key not in shared:
-            case = CaseRef(folder, owner, [ast.literal_eval(value) for value in series.params])
+            params = [ast.literal_eval(value) for value in series.params]
+            case = CaseRef.in_suite(folder, owner, params, benchmark.get("case_file", ""))
             subjects.append(Subject(key[0], case, key[1], shared.setdefault(key, {}), timeout))
         shared[key].update(metrics)
     return subjects

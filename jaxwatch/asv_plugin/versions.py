@@ -10,15 +10,17 @@ import functools
 from pathlib import Path
 from typing import Any
 
-from jaxwatch.asv_plugin.fingerprint import Sources
+from jaxwatch.asv_plugin.fingerprint import Sources, script_texts
 from jaxwatch.files import short_digest
 
 # They only carry requests and answers.
-_PLUMBING = ("jaxwatch.probe.client", "jaxwatch.probe.process")
+_PLUMBING = [
+    f"jaxwatch.probe.{name}" for name in ["client", "digest", "identify", "process", "reference"]
+]
 # A cold timing depends on how its fork is prepared, which no task mentions.
 _COLD_START = [("jaxwatch.probe.linux", name) for name in ("resident_ranges", "take_own_copy")]
 # Parameters are matched one by one, so more sizes continue the series. More scans do not.
-_NOT_MEASURED = ("params", "param_names", "timeout")
+_NOT_MEASURED = ("params", "param_names", "timeout", "case_file")
 _BENCHMARK_PREFIXES = ("time_", "timeraw_", "track_", "mem_", "peakmem_")
 
 
@@ -34,6 +36,8 @@ def set_versions(benchmarks: list[dict[str, Any]], suite: Path, code: Path) -> N
         if task := benchmark.get("task"):
             roots.append(("jaxwatch.probe.tasks", task))
             roots += _COLD_START if task.startswith("first_") else []
+        if case_file := benchmark.get("case_file"):
+            roots += [("jaxwatch.probe.case_file", name) for name in ("load", "build")]
         # A scan is selected by its name, in the parameters or in the workload's own text.
         workload = sources.reached(roots, functools.partial(_trim, method=method, scans=""))
         scans = " ".join(
@@ -43,6 +47,8 @@ def set_versions(benchmarks: list[dict[str, Any]], suite: Path, code: Path) -> N
         texts = sources.reached(roots, functools.partial(_trim, method=method, scans=scans))
         if not texts:  # Named by hand, so asv's own version has to do.
             continue
+        if case_file:
+            texts |= {(roots[0][0], name): text for name, text in script_texts(suite / case_file)}
         benchmark["version"] = short_digest(
             sorted((name, text) for (_, name), text in texts.items())
         )

@@ -2,7 +2,7 @@
 
 import typer
 
-from jaxwatch.cli import machines, suite
+from jaxwatch.cli import cases, machines, setup, suite
 
 app = typer.Typer(
     help="Track JAX's performance. To measure the suite, use asv run and asv continuous.",
@@ -10,7 +10,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (suite, machines):
+for commands in (cases, suite, machines, setup):
     app.add_typer(commands.app)
 
 

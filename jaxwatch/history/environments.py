@@ -5,29 +5,29 @@ for the jaxlib, a tree with `jax`, and a tree with `scan_impls` and the probe. N
 installed over something else, so any number of revisions can run side by side.
 """
 
+import dataclasses
 import functools
-import json
 import logging
 import re
-import subprocess
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from packaging.version import Version
+
 from jaxwatch.errors import BrokenRevision, JaxwatchError
-from jaxwatch.files import cache_dir, new_folder, short_digest, write_whole
-from jaxwatch.history import pairing, sources
+from jaxwatch.history import backends, disk, libraries, pairing, sources, venvs
 from jaxwatch.history.catalog import resolve
 from jaxwatch.history.git import GitError
-from jaxwatch.history.interpreter import find_python, run_uv
 from jaxwatch.history.revisions import History, Line, Revision
-from jaxwatch.probe.process import Interpreter, describe_exit
+from jaxwatch.history.venvs import identify
+from jaxwatch.probe.process import Interpreter
+
+__all__ = ["Environment", "Environments", "identify"]
 
 log = logging.getLogger(__name__)
 
-# What the suite and the probe need beside JAX. No date cut-off applies to these.
-TOOLS = ("asv_runner==0.3.2", "psutil==7.2.2")
-IMPORT_TIMEOUT_SECONDS = 300
 _JAXWATCH = Path(__file__).parents[1]
 
 
@@ -36,12 +36,21 @@ class Environment:
     interpreter: Interpreter
     packages: dict[str, str]  # As reported by the modules that were really imported.
     jax_tree: Path
+    pins: dict[str, str]
+    libraries: dict[str, str] = field(default_factory=dict)
 
 
 class Environments:
-    def __init__(self, history: History, pinned_jax: str) -> None:
+    def __init__(
+        self,
+        history: History,
+        pinned_jax: str,
+        requirements: Sequence[str] = (),
+        may_lack_libraries: bool = False,
+    ) -> None:
         self._history = history
         self._pinned_jax = pinned_jax
+        self._requirements, self._may_lack_libraries = requirements, may_lack_libraries
         self._ready: dict[str, Environment] = {}
 
     def get(self, revision: Revision) -> Environment:
@@ -52,8 +61,36 @@ class Environments:
                 code = self._code_tree(self.read_folder(revision, "scan_impls"))
             else:
                 jax, code = revision, self.working_code
-            self._ready[revision.commit] = self._build(jax, code)
+            self._ready[revision.commit] = self._with_libraries(self._build(jax, code), jax)
         return self._ready[revision.commit]
+
+    def crossed(self, jax_of: Environment, jaxlib_of: Environment) -> Environment:
+        """Raises BrokenRevision where the two do not run together."""
+        bare = _verified(jaxlib_of.pins, jax_of.jax_tree, Path(jax_of.interpreter.paths[1]))
+        interpreter = dataclasses.replace(bare.interpreter, paths=jax_of.interpreter.paths)
+        return dataclasses.replace(bare, interpreter=interpreter, libraries=jax_of.libraries)
+
+    def announce_downloads(self, revisions: Sequence[Revision], at_most: int | None = None) -> None:
+        """Say what these releases will cost, and refuse if the disk is too small for it."""
+        jaxlibs = [lib for lib in self._history.catalog.jaxlibs if not lib.yanked]
+        needed = {
+            max(
+                (lib for lib in jaxlibs if lib.version <= r.release.version),
+                key=lambda j: j.version,
+            ).version
+            for r in revisions
+            if r.release
+        }
+        missing = sum(
+            lib.version in needed and not venvs.folder_for(lib.pins).exists() for lib in jaxlibs
+        )
+        if count := min(missing, at_most or missing):
+            log.info(
+                "Up to %d jaxlib%s to install: about %.1f GB to download, and %.1f GB on disk",
+                *(count, "s" * (count > 1)),
+                *(count * disk.DOWNLOAD_BYTES / 1e9, count * disk.INSTALLED_BYTES / 1e9),
+            )
+            disk.require_room(count)
 
     @functools.cached_property
     def working_code(self) -> Path:
@@ -77,7 +114,8 @@ class Environments:
         bounds = pairing.read_bounds(files)
         if bounds.version > max(jaxlib.version for jaxlib in catalog.jaxlibs):
             catalog.refresh()
-        pins = pairing.choose_jaxlib(catalog.jaxlibs, bounds, None if release else date).pins
+        jaxlib = pairing.choose_jaxlib(catalog.jaxlibs, bounds, None if release else date)
+        pins = backends.pins_for(catalog, jaxlib)
         if not release:
             _stamp_version(files, f"{bounds.version}.dev0")
         tree = sources.importable_tree(sources.inside("jax", files))
@@ -87,7 +125,24 @@ class Environments:
             raised = None if release else self._raised_pins(revision, pins, date)
             if not raised:
                 raise
-            return _verified(raised, tree, code)
+            return _verified(pins | raised, tree, code)
+
+    def _with_libraries(self, bare: Environment, revision: Revision) -> Environment:
+        if not self._requirements:
+            return bare
+        jaxlib = Version(bare.pins["jaxlib"])
+        later = [lib.date for lib in self._history.catalog.jaxlibs if lib.version > jaxlib]
+        fixed = {"jax": str(revision.release.version if revision.release else jaxlib), **bare.pins}
+        try:
+            interpreter, versions = libraries.add(
+                bare.interpreter, self._requirements, fixed, min(later, default=None)
+            )
+        except BrokenRevision as error:
+            if not self._may_lack_libraries:
+                raise
+            log.warning("The cases that need a library will fail, because %s", error)
+            return bare
+        return dataclasses.replace(bare, interpreter=interpreter, libraries=versions)
 
     def _raised_pins(
         self, revision: Revision, pins: dict[str, str], date: datetime
@@ -117,45 +172,15 @@ class Environments:
         raise BrokenRevision(f"it has no folder named {folder}")
 
 
-def identify(interpreter: Interpreter) -> dict[str, str]:
-    """Import JAX and run one small program, since a wrong jaxlib often fails only on first use."""
-    try:
-        done = interpreter.run("-m", "jaxwatch.probe.identify", timeout=IMPORT_TIMEOUT_SECONDS)
-    except subprocess.TimeoutExpired:
-        raise BrokenRevision(f"importing it took over {IMPORT_TIMEOUT_SECONDS} s") from None
-    if done.returncode:
-        last_line = done.stderr.strip().rpartition("\n")[2]
-        ending = f"the process {describe_exit(done.returncode)}"
-        reason = last_line if done.returncode > 0 and last_line else ending
-        raise BrokenRevision(f"it cannot be imported and run: {reason}")
-    return dict(json.loads(done.stdout.splitlines()[-1]))
-
-
 def _verified(pins: dict[str, str], jax_tree: Path, code: Path) -> Environment:
-    venv = _virtual_environment(pins)
-    interpreter = Interpreter(str(venv / "bin/python"), (str(jax_tree), str(code)))
-    note = venv / "verified" / f"{jax_tree.name}.json"
-    if not note.exists():
-        try:
-            write_whole(note, json.dumps(identify(interpreter)))
-        except BrokenRevision as error:
-            raise BrokenRevision(f"with jaxlib {pins['jaxlib']}, {error}") from None
-    return Environment(interpreter, json.loads(note.read_text()), jax_tree)
-
-
-def _virtual_environment(pins: dict[str, str]) -> Path:
-    requirements = [f"{name}=={version}" for name, version in sorted(pins.items())]
-    key = short_digest(requirements, TOOLS, find_python())
-    venv = cache_dir() / "environments" / f"jaxlib-{pins['jaxlib']}-{key}"
-    if not venv.exists():
-        log.info("Installing %s", ", ".join(requirements))
-        with new_folder(venv) as draft:
-            run_uv("venv", "--no-project", "--relocatable", "--python", find_python(), draft)
-            run_uv(
-                "pip", "install", "--python", draft, "--only-binary=:all:", *requirements, *TOOLS
-            )
-            sources.compile_folder(draft / "lib", "-x", "site-packages/.*/tests/")
-    return venv
+    venv = venvs.install(pins)
+    paths, expects = (str(jax_tree), str(code)), (str(jax_tree), pins["jaxlib"])
+    interpreter = Interpreter(str(venv / "bin/python"), paths, expects)
+    try:
+        packages = venvs.verified_packages(venv, jax_tree, interpreter)
+    except BrokenRevision as error:
+        raise BrokenRevision(f"with jaxlib {pins['jaxlib']}, {error}") from None
+    return Environment(interpreter, packages, jax_tree, pins)
 
 
 def _stamp_version(files: dict[str, bytes], version: str) -> None:

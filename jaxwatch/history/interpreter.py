@@ -10,6 +10,7 @@ from pathlib import Path
 import uv
 
 from jaxwatch.errors import BrokenRevision, JaxwatchError
+from jaxwatch.files import cache_dir
 from jaxwatch.history import index
 
 PYTHON_VERSION = "3.12"  # No other version runs every tracked release.
@@ -40,6 +41,8 @@ def find_python() -> str:
 
 def run_uv(*args: str | Path, stdin: str = "") -> str:
     env = {**os.environ, "UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1"}
+    # Its own cache, so that `jaxwatch clean` frees the files that environments are linked to.
+    env.setdefault("UV_CACHE_DIR", str(cache_dir() / "uv"))
     for forced_by_user in ("UV_EXCLUDE_NEWER", "UV_CONSTRAINT", "UV_OVERRIDE", "UV_INDEX_URL"):
         env.pop(forced_by_user, None)
     if url := index.configured_url():

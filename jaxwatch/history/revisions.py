@@ -103,6 +103,17 @@ class History:
             f"Unknown revision '{name}': the history of {parts['base']} does not reach that far."
         )
 
+    def resolve_jax(self, name: str) -> Revision:
+        """Here v0.6.2 is JAX's release, even if this repository has a tag of that name."""
+        spelled = _RELEASE_NAME.fullmatch("".join(name.split()).lower())
+        revision = self.resolve(f"jax-v{spelled['version']}" if spelled else name)
+        if revision.line is Line.PROJECT:
+            raise UnknownRevision(
+                f"'{name}' is a commit of this repository, not of JAX. Name a release (0.6.2) or "
+                "an upstream commit (jax/main)."
+            )
+        return revision
+
     def resolve_range(self, spec: str) -> list[Revision]:
         """Any range that `git rev-list` takes, along first parents, newest first."""
         try:
@@ -210,12 +221,13 @@ class History:
         if commit := self.release_line.commits.get(version):
             return self._revision(Line.RELEASES, commit)
         versions = sorted(self.release_line.commits)
-        nearest = [v for v in versions if v < version][-1:] + [v for v in versions if v > version][
-            :1
-        ]
+        older, newer = [v for v in versions if v < version], [v for v in versions if v > version]
+        nearest = older[-1:] + newer[:1]
         raise UnknownRevision(f"{problem}. Nearest: {', '.join(f'jax-v{v}' for v in nearest)}.")
 
     def _unknown(self, name: str) -> UnknownRevision:
+        if name == Line.PROJECT.value and not self.project.find_commit("HEAD"):
+            return UnknownRevision("Unknown revision 'main'. JAX's own main is jax/main.")
         if name == Line.PROJECT.value:
             return UnknownRevision(
                 "This repository has no branch 'main'. In a shallow checkout, get it with: "

@@ -9,7 +9,6 @@ from jaxwatch.analysis.findings import Finding
 from jaxwatch.analysis.thresholds import Threshold
 from jaxwatch.investigate.outcomes import judge_outcomes, value_in
 from jaxwatch.investigate.subjects import Side, Subject
-from jaxwatch.probe.client import Outcome
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +21,7 @@ def alternate(
     base: Side,
     head: Side,
     threshold: Callable[[str], Threshold],
+    screen: bool = False,
 ) -> list[Finding]:
     """Each round takes one pair of every open subject, so a burst of noise is spread over all."""
     tests = sum(map(len, wanted.values()))
@@ -36,12 +36,13 @@ def alternate(
         if round_number % ROUNDS_PER_PARENT == 0:
             still_open = sum(map(len, pairs.values()))
             log.info("Pair %d: %d of %d benchmarks open", round_number + 1, still_open, tests)
-            base.probe.restart()
-            head.probe.restart()
+            for side in (base, head) if round_number else ():
+                side.probe.restart()
         for subject, open_metrics in list(pairs.items()):
-            before, after = _pair(subject, base, head, round_number)
+            needed = subject.only(open_metrics)
+            before, after = needed.pair(base, head, round_number)
             if round_number and isinstance(before, Exception):  # The base's mishap is no verdict.
-                before, after = _pair(subject, base, head, round_number)
+                before, after = needed.pair(base, head, round_number)
             for metric, taken in list(open_metrics.items()):
                 old, new = value_in(before, metric), value_in(after, metric)
                 if old is None or new is None:
@@ -53,7 +54,7 @@ def alternate(
                     del open_metrics[metric]
                     continue
                 taken.append((old, new))
-                if outcome := paired.judge(taken, threshold(metric), tests):
+                if outcome := paired.judge(taken, threshold(metric), tests, screen):
                     details = dataclasses.asdict(paired.estimate(taken))
                     findings.append(subject.finding(metric, outcome, **details))
                     del open_metrics[metric]
@@ -61,7 +62,3 @@ def alternate(
                 del pairs[subject]
         round_number += 1
     return findings
-
-
-def _pair(subject: Subject, base: Side, head: Side, round_number: int) -> list[Outcome]:
-    return subject.measure(head, base)[::-1] if round_number % 2 else subject.measure(base, head)

@@ -25,10 +25,11 @@ def compare(
     *,
     factor: float | None = None,
     shortcut: bool = True,
+    screen: bool = False,
 ) -> Comparison:
     # Never between JAX revisions: dispatch is Python code, and is not in the program's text.
     same_jax = base.revision.line is head.revision.line is Line.PROJECT
-    return _Comparer(base, head, factor, shortcut and same_jax).run(subjects)
+    return _Comparer(base, head, factor, shortcut and same_jax).run(subjects, screen)
 
 
 class _Comparer:
@@ -37,25 +38,26 @@ class _Comparer:
         self.result = Comparison()
         self.same_program: dict[str, bool] = {}
 
-    def run(self, subjects: Sequence[Subject]) -> Comparison:
+    def run(self, subjects: Sequence[Subject], screen: bool) -> Comparison:
         exact = [s for s in subjects if all(map(is_exact, s.metrics))]
         memory = [s for s in subjects if all(map(is_memory, s.metrics))]
         timed = [s for s in subjects if s not in exact and s not in memory]
-        log.info("Measuring %d cases once on each side", len(exact) + len(memory))
+        if len(exact) > 1:
+            log.info("Measuring %d cases once on each side", len(exact) + len(memory))
         for subject in exact:
             self.compare_once(subject)
         to_pair = {subject: self.screen_memory(subject) for subject in memory}
         for subject in timed:
             remaining = self.without_known_parts(subject)
             to_pair[remaining] = list(remaining.metrics)
-        self.result.findings += alternate(to_pair, self.base, self.head, self.threshold)
+        self.result.findings += alternate(to_pair, self.base, self.head, self.threshold, screen)
         return self.result
 
     def threshold(self, metric: str) -> Threshold:
         return threshold_for(metric, self.base.shares_jaxlib_with(self.head), self.factor)
 
     def compare_once(self, subject: Subject) -> None:
-        before, after = subject.measure(self.base, self.head)
+        before, after = subject.measure_once(self.base, self.head)
         self.note_programs(subject, before, after)
         for metric in subject.metrics:
             self.result.findings.append(self.judge_once(subject, metric, before, after))
@@ -79,7 +81,7 @@ class _Comparer:
 
     def screen_memory(self, subject: Subject) -> list[str]:
         """Memory varies little, so one pair clears it. Returns the metrics that need more."""
-        before, after = subject.measure(self.base, self.head)
+        before, after = subject.measure_once(self.base, self.head)
         findings = [self.judge_once(subject, metric, before, after) for metric in subject.metrics]
         suspects = [f for f in findings if f.kind in ("regression", "improvement")]
         self.result.findings += [f for f in findings if f not in suspects]

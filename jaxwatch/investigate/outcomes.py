@@ -19,7 +19,8 @@ def judge_outcomes(subject: Subject, metric: str, before: Outcome, after: Outcom
     old, new = value_in(before, metric), value_in(after, metric)
     kind: Kind
     if isinstance(after, ProbeFailure):
-        kind = "still_failing" if isinstance(before, ProbeFailure) else after.kind
+        new_failure = "error" if after.kind == "bad_case" else after.kind
+        kind = "still_failing" if isinstance(before, ProbeFailure) else new_failure
         _log_once(subject.name, f"{after.details}\n{after}".strip())
     elif new is None:
         kind = "skipped" if old is None else "now_skipped"

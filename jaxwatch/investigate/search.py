@@ -2,26 +2,21 @@
 
 import dataclasses
 import logging
-import math
-import statistics
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
 from jaxwatch.analysis.bisection import narrow
 from jaxwatch.analysis.findings import Finding, Kind, of_kind
-from jaxwatch.analysis.thresholds import is_exact, ratio_of
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.history.environments import Environments
 from jaxwatch.history.revisions import Revision
+from jaxwatch.investigate import halving
 from jaxwatch.investigate.comparison import compare
 from jaxwatch.investigate.outcomes import value_in
 from jaxwatch.investigate.subjects import Subject, open_side
 
 log = logging.getLogger(__name__)
-
-# Rounds of timings that choose a half: few for a change of at least LARGE_RATIO, else many.
-LARGE_RATIO, FEW_ROUNDS, MANY_ROUNDS = 2.0, 3, 9
 
 
 @dataclass(frozen=True)
@@ -96,29 +91,15 @@ class _Searcher:
             open_side(self.environments, self.revisions[high]) as head,
         ):
             changes = of_kind(compare(subjects, base, head).findings, self.wanted)
-        return max(changes, key=lambda change: _size(change.ratio or 0.0), default=None)
+        return max(changes, key=halving.size_of, default=None)
 
     def is_in_first_half(
         self, three: Sequence[int], subject: Subject, overall: Finding
     ) -> bool | None:
         if not self.runs(three[1], [subject]):
             return None
-        rounds = FEW_ROUNDS if _size(overall.ratio or 0.0) > math.log(LARGE_RATIO) else MANY_ROUNDS
-        halves = []
         with ExitStack() as stack:
             sides = [
                 stack.enter_context(open_side(self.environments, self.revisions[i])) for i in three
             ]
-            for _ in range(1 if is_exact(overall.metric) else rounds):
-                low, middle, high = (
-                    value_in(one, overall.metric) for one in subject.measure(*sides)
-                )
-                if low is None or middle is None or high is None:
-                    return None
-                halves.append((ratio_of(low, middle), ratio_of(middle, high)))
-        first, second = (statistics.median(half) for half in zip(*halves, strict=True))
-        return first >= second if self.wanted == "regression" else first <= second
-
-
-def _size(ratio: float) -> float:
-    return abs(math.log(ratio)) if ratio > 0 else math.inf
+            return halving.is_in_first_half(subject, overall, sides)

@@ -1,15 +1,15 @@
 """What to measure (a subject), and where (a side)."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from jaxwatch.analysis.findings import Finding, Kind
 from jaxwatch.history.environments import Environment, Environments
 from jaxwatch.history.revisions import Line, Revision
-from jaxwatch.probe.case import CaseRef
 from jaxwatch.probe.client import Outcome, Probe, measure_in_turns
+from jaxwatch.probe.reference import CaseRef
 
 
 @dataclass(frozen=True)
@@ -17,17 +17,28 @@ class Side:
     revision: Revision
     environment: Environment
     probe: Probe
+    known: dict[tuple[str, str], Outcome] = field(default_factory=dict)  # By case and task.
 
     def shares_jaxlib_with(self, other: "Side") -> bool:
+        if self.revision == other.revision:
+            return True
         jaxlibs = {side.environment.packages["jaxlib"] for side in (self, other)}
         return len(jaxlibs) == 1 and Line.RELEASES not in (self.revision.line, other.revision.line)
 
 
+def open_side(
+    environments: Environments, revision: Revision, settings: Mapping[str, str] | None = None
+) -> contextlib.AbstractContextManager[Side]:
+    return side_in(revision, environments.get(revision), settings or {})
+
+
 @contextlib.contextmanager
-def open_side(environments: Environments, revision: Revision) -> Iterator[Side]:
-    environment = environments.get(revision)
-    with Probe(environment.interpreter) as probe:
-        yield Side(revision, environment, probe)
+def side_in(
+    revision: Revision, environment: Environment, settings: Mapping[str, str]
+) -> Iterator[Side]:
+    interpreter = replace(environment.interpreter, settings=settings)
+    with Probe(interpreter) as probe:
+        yield Side(revision, replace(environment, interpreter=interpreter), probe)
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,28 @@ class Subject:
     def measure(self, *sides: Side) -> list[Outcome]:
         """One fresh process on each side. What is timed runs in the order given."""
         return measure_in_turns([side.probe for side in sides], self.case, self.task, self.timeout)
+
+    def measure_once(self, *sides: Side) -> list[Outcome]:
+        """For what hardly varies: a side that has measured this already answers from memory."""
+        key = (repr(self.case), self.task)
+        new = [side for side in sides if key not in side.known]
+        for side, outcome in zip(new, self.measure(*new), strict=True):
+            side.known[key] = outcome
+        return [side.known[key] for side in sides]
+
+    def pair(self, base: Side, head: Side, round_number: int) -> list[Outcome]:
+        """Who goes first alternates."""
+        return self.measure(head, base)[::-1] if round_number % 2 else self.measure(base, head)
+
+    def only(self, wanted: Collection[str]) -> Self:
+        """With the cheapest task that still gives these metrics."""
+        metrics = {metric: named for metric, named in self.metrics.items() if metric in wanted}
+        task = self.task
+        if task == "timings" and metrics.keys() == {"run_time"}:
+            task = "warm_call"
+        elif task == "timings" and "run_time" not in metrics:
+            task = "first_call"
+        return replace(self, metrics=metrics, task=task)
 
     def finding(self, metric: str, kind: Kind, **details: Any) -> Finding:
         named = self.metrics[metric]

@@ -1,5 +1,5 @@
 """Measures one case in a fresh process, inside the environment under test.
 
-It runs under every tracked JAX, with only the standard library, psutil, numpy and jax. Modules
-that the tracker imports too (`case`, `client`, `process`) do not import jax.
+It runs under every tracked JAX, with only the standard library, psutil, numpy and jax.
+Modules that the tracker or asv's discovery import too do not import jax.
 """

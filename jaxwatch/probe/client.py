@@ -4,31 +4,20 @@ import contextlib
 import dataclasses
 import json
 import math
-import selectors
+import select
 import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import IO, Any, Self
 
-import psutil
-
-from jaxwatch.probe.case import CaseRef, Unsupported
-from jaxwatch.probe.process import Interpreter, describe_exit
+from jaxwatch.probe import linux
+from jaxwatch.probe.case import Unsupported
+from jaxwatch.probe.limits import POLL_SECONDS, ProbeFailure, Watch, end_with_children
+from jaxwatch.probe.process import Interpreter, backend, describe_exit
+from jaxwatch.probe.reference import CaseRef
 
 DEFAULT_TIMEOUT_SECONDS = 120.0
-
-
-class ProbeFailure(Exception):
-    def __init__(
-        self,
-        kind: Literal["error", "wrong_result", "crash", "timeout"],
-        summary: str,
-        details: str = "",
-    ) -> None:
-        super().__init__(summary)
-        self.kind, self.details = kind, details
-
 
 Values = dict[str, Any]
 Outcome = Values | Unsupported | ProbeFailure
@@ -44,14 +33,26 @@ def measure_in_turns(
     """
     for probe in probes:
         probe._begin(case, task)
-    for probe in probes:
-        probe._wait(timeout)
+    _wait_for(probes, timeout)
     core = -1
     while paused := [probe for probe in probes if probe._outcome is None]:
         for probe in paused:
-            probe._send(str(core))
-            core = probe._wait(timeout)
+            probe._resume_on(core)
+            _wait_for([probe], timeout)
+            core = -1 if probe._paused_on is None else probe._paused_on
     return [outcome for probe in probes if (outcome := probe._outcome) is not None]
+
+
+def _wait_for(probes: Sequence["Probe"], timeout: float) -> None:
+    """Until each has paused or ended."""
+    watch = Watch(timeout)
+    while busy := [p for p in probes if p._outcome is None and p._paused_on is None]:
+        ready = select.select([probe._events for probe in busy], [], [], POLL_SECONDS)[0]
+        for probe in busy:
+            if probe._events in ready:
+                probe._read_event()
+            else:
+                probe._check(watch)
 
 
 def as_asv_result(answers: Sequence[Values], metric: str) -> Any:
@@ -64,12 +65,16 @@ def as_asv_result(answers: Sequence[Values], metric: str) -> Any:
 
 class Probe:
     def __init__(self, interpreter: Interpreter, may_fork: bool = True) -> None:
-        self._interpreter, self._may_fork = interpreter, may_fork
+        self._interpreter = interpreter
+        self._may_fork = may_fork and backend() == "cpu"  # A device's driver does not survive it.
         self._folder = tempfile.TemporaryDirectory(prefix="jaxwatch-probe-")
         self._output = Path(self._folder.name, "output")
         self._answer_file = Path(self._folder.name, "answer.json")
-        self._server: subprocess.Popen[str] | None = None
+        self._server: subprocess.Popen[bytes] | None = None
         self._outcome: Outcome | None = None
+        self._paused_on: int | None = None  # A core.
+        self._settings: dict[str, dict[str, str]] = {}  # Variables that a case file sets, by path.
+        self._server_settings: dict[str, str] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -99,66 +104,88 @@ class Probe:
         """End the importing process and its children. The next measurement starts a new one."""
         if server := self._server:
             self._server = None
-            if server.poll() is None:
-                for child in psutil.Process(server.pid).children(recursive=True):
-                    with contextlib.suppress(psutil.NoSuchProcess):
-                        child.kill()
-                server.kill()
-            server.communicate()
+            with server:
+                end_with_children(server)
 
     def _begin(self, case: CaseRef, task: str) -> None:
         may_fork = self._may_fork and task != "peak_memory"  # A fork shares its parent's memory.
-        if not may_fork:
+        settings = self._settings.get(case.path, {})
+        if not may_fork or settings != self._server_settings:
             self.restart()
-        self._outcome = None
+        self._outcome = self._paused_on = None
+        self._request, self._server_settings = (case, task), settings
         self._answer_file.unlink(missing_ok=True)
         self._output.write_text("")
         self._server = self._server or self._start()
-        request = {"case": dataclasses.asdict(case), "task": task, "may_fork": may_fork}
-        self._send(json.dumps({**request, "answer_file": str(self._answer_file)}))
+        self._measuring_pid = self._server.pid
+        request = {
+            "case": dataclasses.asdict(case),
+            "task": task,
+            "may_fork": may_fork,
+            "has_settings": bool(settings),
+            "answer_file": str(self._answer_file),
+        }
+        self._send(json.dumps(request))
 
     def _send(self, line: str) -> None:
         assert self._server and self._server.stdin
         with contextlib.suppress(BrokenPipeError):  # Waiting will tell how it ended.
-            print(line, file=self._server.stdin, flush=True)
+            self._server.stdin.write(f"{line}\n".encode())
 
-    def _wait(self, timeout: float) -> int:
-        """Until the task ends or pauses. Returns the core on which it paused, or -1."""
+    def _resume_on(self, core: int) -> None:
+        self._paused_on = None
+        self._send(str(core))
+
+    @property
+    def _events(self) -> IO[bytes]:
         assert self._server and self._server.stdout
-        with selectors.DefaultSelector() as selector:
-            selector.register(self._server.stdout, selectors.EVENT_READ)
-            if not selector.select(timeout):
-                self.restart()
-                self._outcome = ProbeFailure("timeout", f"it did not finish within {timeout:g} s")
-                return -1
-        event, _, number = self._server.stdout.readline().partition(" ")
-        if event == "paused":
-            return int(number)
-        status = int(number) if event == "ended" else self._server.wait()
-        if status or event != "ended":
-            self.restart()
-        self._outcome = self._read_outcome(status)
-        return -1
+        return self._server.stdout
 
-    def _read_outcome(self, status: int) -> Outcome:
+    def _check(self, watch: Watch) -> None:
+        try:
+            watch.check(self._measuring_pid)
+        except ProbeFailure as failure:
+            self.restart()
+            self._outcome = failure
+
+    def _read_event(self) -> None:
+        assert self._server
+        event, _, number = self._events.readline().decode().partition(" ")
+        if event == "started":
+            self._measuring_pid = int(number)
+        elif event == "paused":
+            self._paused_on = int(number)
+        else:
+            status = int(number) if event == "ended" else self._server.wait()
+            if status or event != "ended":
+                self.restart()
+            self._read_answer(status)
+
+    def _read_answer(self, status: int) -> None:
         if status or not self._answer_file.exists():
             output = self._output.read_text(errors="replace")[-4000:]
-            return ProbeFailure("crash", f"the process {describe_exit(status)}", output)
+            self._outcome = ProbeFailure("crash", f"the process {describe_exit(status)}", output)
+            return
         answer = json.loads(self._answer_file.read_text())
-        if "unsupported" in answer:
-            return Unsupported(answer["unsupported"])
-        if "error" in answer:
-            return ProbeFailure(answer["kind"], answer["error"], answer["traceback"])
-        return dict(answer["values"])
+        if "settings" in answer:
+            self._settings[self._request[0].path] = answer["settings"]
+            self._begin(*self._request)
+        elif "unsupported" in answer:
+            self._outcome = Unsupported(answer["unsupported"])
+        elif "error" in answer:
+            self._outcome = ProbeFailure(answer["kind"], answer["error"], answer["traceback"])
+        else:
+            self._outcome = dict(answer["values"])
 
-    def _start(self) -> subprocess.Popen[str]:
+    def _start(self) -> subprocess.Popen[bytes]:
         with self._output.open("a") as output:
             return subprocess.Popen(
                 [self._interpreter.executable, "-m", "jaxwatch.probe.server"],
-                env=self._interpreter.variables(),
+                env=self._interpreter.variables() | self._server_settings,
                 cwd=self._folder.name,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=output,
-                text=True,
+                bufsize=0,  # Or a second event could wait in a buffer, unseen by select.
+                preexec_fn=linux.parent_death_hook(),
             )

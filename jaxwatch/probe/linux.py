@@ -4,6 +4,7 @@ import ctypes
 import functools
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 _MADV_POPULATE_READ = 22
@@ -17,9 +18,18 @@ def can_fork_faithfully() -> bool:
     return sys.platform == "linux" and _libc().madvise(0, 0, _MADV_POPULATE_WRITE) == 0
 
 
-def die_with_parent() -> None:
-    if sys.platform == "linux":
-        _libc().prctl(_PR_SET_PDEATHSIG, _SIGKILL)
+def parent_death_hook() -> Callable[[], None]:
+    """Called in a child, it ends that child with this process, even after a SIGKILL."""
+    if sys.platform != "linux":
+        return lambda: None
+    prctl, parent = _libc().prctl, os.getpid()
+
+    def hook() -> None:
+        prctl(_PR_SET_PDEATHSIG, _SIGKILL)
+        if os.getppid() != parent:
+            os._exit(1)
+
+    return hook
 
 
 def current_core() -> int:

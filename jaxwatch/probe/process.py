@@ -1,18 +1,31 @@
 """Starting Python so that the user's settings cannot change what is measured."""
 
+import json
 import os
 import signal
 import subprocess
-from collections.abc import Mapping
-from dataclasses import dataclass
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from jaxwatch.probe import linux
+from jaxwatch.probe.limits import POLL_SECONDS, Watch, end_with_children
 
 _JAX_SETTINGS = ("JAX_", "XLA_", "TF_", "PJRT_", "ENABLE_PJRT_")
+_KEPT_OUTPUT_BYTES = 100_000
+NO_DEVICE_STATUS = 3
+
+
+def backend() -> str:
+    return os.environ.get("JAXWATCH_BACKEND") or "cpu"
 
 
 def without_jax_settings(variables: Mapping[str, str]) -> dict[str, str]:
-    """Drops compilation caches, XLA flags, 64-bit mode and the like, and selects the CPU."""
+    """Drops compilation caches, XLA flags, 64-bit mode and the like, and selects the back end."""
     kept = {name: value for name, value in variables.items() if not name.startswith(_JAX_SETTINGS)}
-    return {**kept, "JAX_PLATFORMS": "cpu"}
+    platforms = ",".join(dict.fromkeys([backend(), "cpu"]))  # Host callbacks need the CPU too.
+    return {**kept, "JAX_PLATFORMS": platforms, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 
 
 def drop_own_jax_settings() -> None:
@@ -25,6 +38,9 @@ def drop_own_jax_settings() -> None:
 class Interpreter:
     executable: str
     paths: tuple[str, ...]
+    # Where jax must come from, and the jaxlib's version. The measuring process checks both.
+    expects: tuple[str, str] | None = None
+    settings: Mapping[str, str] = field(default_factory=dict)
 
     def variables(self) -> dict[str, str]:
         kept = {
@@ -39,18 +55,40 @@ class Interpreter:
             "PYTHONNOUSERSITE": "1",
             "PYTHONHASHSEED": "0",  # Set order reaches the count of Python calls.
             "PYTHONUTF8": "1",
+            **({"JAXWATCH_EXPECTS": json.dumps(self.expects)} if self.expects else {}),
+            **self.settings,
         }
 
     def run(self, *args: str, timeout: float) -> subprocess.CompletedProcess[str]:
-        return subprocess.run(
-            [self.executable, *args],
-            env=self.variables(),
+        return run_within_limits([self.executable, *args], self.variables(), timeout)
+
+
+def run_within_limits(
+    command: Sequence[str], variables: Mapping[str, str], timeout: float, cwd: str | None = None
+) -> subprocess.CompletedProcess[str]:
+    """Raises ProbeFailure at a limit. Unlike asv's timeout, this one is not reset by output."""
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        watch = Watch(timeout)
+        process = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env=variables,
             stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=timeout,
+            stdout=out,
+            stderr=err,
+            preexec_fn=linux.parent_death_hook(),
         )
+        try:
+            while process.poll() is None:
+                watch.check(process.pid)
+                time.sleep(POLL_SECONDS)
+        finally:
+            end_with_children(process)
+        texts = []
+        for stream in (out, err):
+            stream.seek(max(0, stream.seek(0, os.SEEK_END) - _KEPT_OUTPUT_BYTES))
+            texts.append(stream.read().decode(errors="replace"))
+    return subprocess.CompletedProcess(command, process.returncode, *texts)
 
 
 def describe_exit(code: int) -> str:

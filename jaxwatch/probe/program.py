@@ -6,6 +6,7 @@ import jax
 import numpy as np
 
 from jaxwatch.probe.case import Case, WrongResult
+from jaxwatch.probe.identify import confirm_device
 
 # Of the result's largest value. Wide enough for float32 sums of 10,000 terms in any order.
 TOLERANCE = 1e-3
@@ -14,10 +15,23 @@ TOLERANCE = 1e-3
 class Program:
     def __init__(self, case: Case) -> None:
         self.case = case
+        confirm_device()
         # device_put compiles nothing, so the first call still meets a cold compiler.
         self.args = jax.block_until_ready(jax.tree_util.tree_map(_to_device, case.args))
-        self.fn: Any = jax.jit(case.fn) if case.jit else case.fn
-        jax.devices()  # Starts the back end even where there are no inputs.
+        # A second jit would undo the first one's static and donated arguments.
+        needs_jit = case.jit and (case.donate or not is_jitted(case.fn))
+        self.fn: Any = jax.jit(case.fn, donate_argnums=case.donate) if needs_jit else case.fn
+        self._spares: Any = None
+
+    def keep_spare_inputs(self) -> None:
+        """A call deletes the arguments that it donates."""
+        if self.case.donate or is_jitted(self.case.fn) or not self.case.jit:
+            self._spares = jax.block_until_ready(jax.tree_util.tree_map(_copy, self.args))
+
+    def restock(self) -> None:
+        if self._spares is not None:
+            inputs = jax.tree_util.tree_map(_unless_deleted, self.args, self._spares)
+            self.args = jax.block_until_ready(inputs)
 
     def call(self) -> Any:
         if self.case.drive:
@@ -41,6 +55,18 @@ class Program:
 
     def _bare_call(self) -> Any:
         return jax.block_until_ready(self.fn(*self.args))
+
+
+def is_jitted(fn: Any) -> bool:
+    return type(fn).__name__ == "PjitFunction"
+
+
+def _copy(leaf: Any) -> Any:
+    return leaf.copy() if isinstance(leaf, jax.Array) else leaf
+
+
+def _unless_deleted(leaf: Any, spare: Any) -> Any:
+    return spare.copy() if isinstance(leaf, jax.Array) and leaf.is_deleted() else leaf
 
 
 def _to_device(leaf: Any) -> Any:

@@ -1,7 +1,8 @@
 """The measuring side: imports JAX, then runs each request in a process of its own.
 
-A request is a line of JSON on standard input. The task may print "paused CORE" and wait for a
-line with the core to go on from. It writes its answer to a file, and "ended STATUS" follows.
+A request is a line of JSON on standard input, and "started PID" acknowledges it. The task may
+print "paused CORE" and wait for a line with the core to go on from. It writes its answer to a
+file, and "ended STATUS" follows.
 """
 
 import importlib
@@ -12,10 +13,11 @@ import traceback
 from pathlib import Path
 from typing import Any, NoReturn
 
-from jaxwatch.probe import linux
-from jaxwatch.probe.case import CaseRef, Unsupported, WrongResult
+from jaxwatch.probe import failures, linux
+from jaxwatch.probe.case import Unsupported
+from jaxwatch.probe.reference import CaseRef
 
-_TIMED_WHEN_COLD = ("first_call", "first_lowering")
+_TIMED_WHEN_COLD = ("first_call", "first_lowering", "timings")
 
 
 class _Server:
@@ -25,18 +27,21 @@ class _Server:
         self._events = os.fdopen(os.dup(1), "w", buffering=1)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
+        self._loader = importlib.import_module("jaxwatch.probe.loader")
         self._tasks = importlib.import_module("jaxwatch.probe.tasks")
+        importlib.import_module("jaxwatch.probe.identify").confirm_imports()
 
     def serve(self) -> None:
         """Never starts a back end itself, because its threads would not survive a fork."""
         can_fork = linux.can_fork_faithfully()
         ranges = linux.resident_ranges() if can_fork else []
+        die_with_this_process = linux.parent_death_hook()
         while line := self._requests.readline():
             request = json.loads(line)
             if not (can_fork and request["may_fork"]):
                 self._answer_and_exit(request)
             if (child := os.fork()) == 0:
-                linux.die_with_parent()
+                die_with_this_process()
                 if request["task"] in _TIMED_WHEN_COLD:
                     linux.take_own_copy(ranges)
                 self._answer_and_exit(request)
@@ -48,6 +53,7 @@ class _Server:
 
     def _answer_and_exit(self, request: dict[str, Any]) -> NoReturn:
         status = 1
+        print("started", os.getpid(), file=self._events)
         try:
             Path(request["answer_file"]).write_text(json.dumps(self._answer(request)))
             status = 0
@@ -56,17 +62,19 @@ class _Server:
             os._exit(status)  # JAX's clean-up takes longer than many measurements.
 
     def _answer(self, request: dict[str, Any]) -> dict[str, Any]:
-        task = getattr(self._tasks, request["task"])
+        case, inherited = CaseRef(**request["case"]), set(os.environ.items())
         try:
-            return {"values": task(CaseRef(**request["case"]).load, self._pause)}
+            build = self._loader.builder(case)
+            late = {k: v for k, v in set(os.environ.items()) - inherited if k.startswith("JAX_")}
+            if late and not request["has_settings"]:  # JAX reads these only as it is imported.
+                return {"settings": late}
+            return {"values": getattr(self._tasks, request["task"])(build, self._pause)}
         except Unsupported as reason:
             return {"unsupported": str(reason)}
-        except Exception as error:
-            summary = f"{type(error).__name__}: {error}".strip().partition("\n")[0]
-            kind = "wrong_result" if isinstance(error, WrongResult) else "error"
+        except (Exception, SystemExit) as error:
+            kind, summary = failures.describe(error, case)
             return {"error": summary, "kind": kind, "traceback": traceback.format_exc()}
 
 
 if __name__ == "__main__":
-    linux.die_with_parent()
     _Server().serve()

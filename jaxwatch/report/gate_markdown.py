@@ -1,26 +1,23 @@
 """The gate's report as Markdown. Every text from the report stands in a code span or block."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from jaxwatch.analysis.findings import FAILING, Finding, HloChange, of_kind
+from jaxwatch.analysis.findings import FAILING, Finding, of_kind
 from jaxwatch.analysis.verdict import Compared, GateReport
 from jaxwatch.report.gate_words import HEADINGS, LISTED_KINDS, QUIET_KINDS, headline, row
+from jaxwatch.report.markdown import block, hlo_section, span, table_line
 
 MAX_BYTES = 65_000  # GitHub refuses a comment over 65,536, and the comment adds a marker.
 _ROOM_FOR_FRAMES = 2_000
-_MAX_SPAN = 300
-_MAX_BLOCK = 3_000
 _MAX_HLO_CHANGES = 5
-_MAX_OPERATIONS = 8
 _TEXT_COLUMNS = (HEADINGS.index("Benchmark"), HEADINGS.index("Phase"), HEADINGS.index("Reason"))
 
 
 def render(report: GateReport) -> str:
     top = [f"## {headline(report)}", f"{_side(report.base)} against {_side(report.head)}"]
-    top += [_block(report.error)] if report.error else []
-    top += [f"Note: {_span(note)}" for note in report.notes[:5]]
-    bottom = ["To reproduce:", _block(report.command, "sh")]
+    top += [block(report.error)] if report.error else []
+    top += [f"Note: {span(note)}" for note in report.notes[:5]]
+    bottom = ["To reproduce:", block(report.command, "sh")]
     page = _Page(MAX_BYTES - _ROOM_FOR_FRAMES - _size("\n\n".join(top + bottom)))
 
     failing = of_kind(report.findings, *FAILING)
@@ -34,7 +31,7 @@ def render(report: GateReport) -> str:
     cases = [
         case for case in dict.fromkeys(f.case for f in changed + improved) if case in report.hlo
     ]
-    shown = [_hlo(case, report.hlo[case]) for case in cases[:_MAX_HLO_CHANGES]]
+    shown = [hlo_section(case, report.hlo[case]) for case in cases[:_MAX_HLO_CHANGES]]
     body.append(page.section("### What changed in the HLO", shown))
     quiet = of_kind(report.findings, *QUIET_KINDS)
     if folded := page.section(
@@ -65,27 +62,17 @@ class _Page:
 
 def _table(findings: Sequence[Finding]) -> list[str]:
     rows = [
-        [_span(cell) if index in _TEXT_COLUMNS else cell for index, cell in enumerate(row(finding))]
+        [span(cell) if index in _TEXT_COLUMNS else cell for index, cell in enumerate(row(finding))]
         for finding in findings
     ]
     if not rows:
         return []
     used = [index for index in range(len(HEADINGS)) if any(cells[index] for cells in rows)]
     head, rule, first, *rest = (
-        _line(cells[index] for index in used)
+        table_line(cells[index] for index in used)
         for cells in [HEADINGS, ["---"] * len(HEADINGS), *rows]
     )
     return [f"{head}\n{rule}\n{first}", *rest]
-
-
-def _hlo(case: str, change: HloChange) -> str:
-    counts = list(change.operations.items())[:_MAX_OPERATIONS]
-    listed = ", ".join(f"{_span(name)} {old} → {new}" for name, (old, new) in counts)
-    return (
-        f"{_span(case)}: {listed or 'the same operations'}\n\n"
-        f"<details><summary>Start of the diff</summary>\n\n"
-        f"{_block(change.diff, 'diff')}\n\n</details>\n"
-    )
 
 
 def _side(side: Compared) -> str:
@@ -93,22 +80,7 @@ def _side(side: Compared) -> str:
     details += [
         f"{name} {side.packages[name]}" for name in ("jax", "jaxlib") if name in side.packages
     ]
-    return _span(side.name) + (f" ({_span(', '.join(details))})" if details else "")
-
-
-def _line(cells: Iterable[str]) -> str:
-    return f"| {' | '.join(cells)} |"
-
-
-def _span(text: str) -> str:
-    # Look-alikes, since a backtick would end the span and a bar the table cell.
-    plain = " ".join(text[:_MAX_SPAN].replace("`", "'").replace("|", "¦").split())
-    return f"`{plain}`" if plain else ""
-
-
-def _block(text: str, language: str = "text") -> str:
-    plain = re.sub("`{3,}", "``", text[:_MAX_BLOCK])
-    return f"```{language}\n{plain}\n```"
+    return span(side.name) + (f" ({span(', '.join(details))})" if details else "")
 
 
 def _size(text: str) -> int:

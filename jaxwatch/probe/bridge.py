@@ -4,12 +4,15 @@ Each method carries its `task`, `metric` and `samples`, which asv's discovery ha
 tracker. With them the tracker can ask the probe itself, and share one measurement among methods.
 """
 
+import contextlib
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from jaxwatch.probe.case import CaseRef, Unsupported
+from jaxwatch.probe import case_text
+from jaxwatch.probe.case import Unsupported
+from jaxwatch.probe.reference import CaseRef
 
 Method = Callable[..., Any]
 
@@ -49,6 +52,32 @@ def warm_call(family: type) -> Method:
     return _labelled(time_run, task="warm_call", metric="run_time", setup=warmed.prepare)
 
 
+def for_case_file(method: Method, path: str) -> Method:
+    """A copy that names its file, because base classes share their methods."""
+
+    def copy(self: Any, *params: Any) -> Any:
+        return method(self, *params)
+
+    return _labelled(copy, **{**vars(method), "case_file": path})
+
+
+def case_files_in(folder: Path) -> Iterator[Path]:
+    """A file without `build` is a helper. One that does not parse is listed, to fail by name."""
+    for path in sorted(folder.glob("[!._]*.py")):
+        with contextlib.suppress(case_text.BadCase):
+            if not case_text.may_define_build(case_text.parse(path)):
+                continue
+        yield path
+
+
+def listed_sizes(path: Path) -> list[int]:
+    """Empty for a faulty file too, so that it cannot stop the discovery of all others."""
+    try:
+        return case_text.sizes_in(path)
+    except case_text.BadCase:
+        return []
+
+
 class _Warmed:
     call: Callable[[], Any]
 
@@ -62,8 +91,10 @@ class _Warmed:
 
         drop_own_jax_settings()
         try:
+            from jaxwatch.probe.identify import confirm_imports
             from jaxwatch.probe.program import Program
 
+            confirm_imports()
             program = Program(self._family().case(*params))
             program.check(program.call())
         except Unsupported as reason:
@@ -82,7 +113,6 @@ def _measure(family: Any, params: Sequence[Any], task: str, metric: str, samples
     from jaxwatch.probe.client import Probe, as_asv_result
     from jaxwatch.probe.process import Interpreter
 
-    owner = f"{type(family).__module__.partition('.')[2]}.{type(family).__name__}"
-    case = CaseRef(str(Path(__file__).parent), owner, params)
+    case = CaseRef.of_family(type(family), params)
     with Probe(Interpreter(sys.executable, tuple(filter(None, sys.path)))) as probe:
         return as_asv_result(probe.sample(case, task, samples, family.timeout), metric)

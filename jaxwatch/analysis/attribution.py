@@ -1,0 +1,35 @@
+"""How much of a change remains when only one layer is exchanged."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+from jaxwatch.analysis import paired
+
+Share = Literal["all", "part", "none"]
+
+LOOKS = (5, 8, 12, 16)
+# Shares of the change's logarithm.
+MOST, LITTLE = 0.75, 0.25
+_MARGIN = 0.25  # How far the interval may reach past them.
+
+
+def exact_share(whole: paired.Pair, remaining: paired.Pair) -> Share:
+    # Plus one, because a count may start from 0.
+    part, total = (math.log((new + 1) / (old + 1)) for old, new in (remaining, whole))
+    return "all" if part / total >= MOST else "none" if part / total <= LITTLE else "part"
+
+
+def timed_share(whole_ratio: float, pairs: Sequence[paired.Pair]) -> Share | None:
+    """None while the pairs do not decide it."""
+    if len(pairs) not in LOOKS:
+        return None
+    found = paired.estimate(pairs)
+    low, share, high = sorted(
+        math.log(ratio) / math.log(whole_ratio) for ratio in (found.ratio, *found.interval)
+    )
+    if share >= MOST and low > MOST - _MARGIN:
+        return "all"
+    if share <= LITTLE and high < LITTLE + _MARGIN:
+        return "none"
+    return "part" if len(pairs) > LOOKS[0] and low > LITTLE and high < MOST else None

@@ -1,0 +1,40 @@
+"""Commands that make a project, and that free the disk."""
+
+import shlex
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jaxwatch.asv_plugin.commands import clear_errors
+from jaxwatch.asv_plugin.template import create_project
+from jaxwatch.files import cache_dir, scratch_folder
+from jaxwatch.history import disk
+from jaxwatch.report.numbers import format_value
+
+app = typer.Typer()
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(help="Made if it does not exist.")]) -> None:
+    """Make an asv project with the suite, and a folder for your own cases."""
+    with clear_errors(2):
+        create_project(folder)
+    print(f"Made an asv project. Each case file in {folder / 'cases'} is a benchmark. Next:")
+    print(f"  cd {shlex.quote(str(folder))}\n  asv run -b cases\n  asv publish\n  asv preview")
+
+
+@app.command()
+def clean(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say how much.")] = False,
+) -> None:
+    """Delete the cached downloads and environments. Results stay."""
+    with clear_errors(2):
+        folders = disk.cache_folders()
+        size = format_value(disk.size_of(folders), "bytes")
+        for folder in [] if dry_run else folders:
+            # Moved away first, or an interruption would leave half an environment in use.
+            with scratch_folder(folder) as trash:
+                shutil.move(folder, trash)
+        print(f"{'Would free' if dry_run else 'Freed'} {size} in {cache_dir()}.")

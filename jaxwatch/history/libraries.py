@@ -1,0 +1,104 @@
+"""Libraries beside JAX, each at a version that fits it. They never move jax, jaxlib or numpy.
+
+A library's stated bounds on jax are seldom right, so the choice goes by date: the newest version
+from the time when that JAX was current. It is kept only if it imports.
+"""
+
+import dataclasses
+import json
+import logging
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from jaxwatch.errors import BrokenRevision
+from jaxwatch.files import cache_dir, new_folder, short_digest
+from jaxwatch.history import sources, venvs
+from jaxwatch.history.interpreter import run_uv
+from jaxwatch.probe.process import Interpreter
+
+log = logging.getLogger(__name__)
+
+_VERSIONS_FILE = "versions.json"
+
+
+def add(
+    interpreter: Interpreter,
+    requirements: Sequence[str],
+    fixed: dict[str, str],
+    superseded: datetime | None,
+) -> tuple[Interpreter, dict[str, str]]:
+    """Returns the versions chosen too. `superseded` is when the next jaxlib came out."""
+    key = short_digest(requirements, sorted(fixed.items()), superseded, _local_edits(requirements))
+    folder = cache_dir() / "libraries" / key
+    failure = None
+    for cut_off in dict.fromkeys([superseded, None]):
+        try:
+            if not folder.exists():
+                with new_folder(folder) as draft:
+                    _fill(draft, interpreter, requirements, fixed, cut_off)
+        except BrokenRevision as error:
+            failure = error
+        else:
+            return _with_path(interpreter, folder), json.loads(
+                (folder / _VERSIONS_FILE).read_text()
+            )
+    raise BrokenRevision(f"no {', '.join(requirements)} fits jax {fixed['jax']}: {failure}")
+
+
+def _fill(
+    folder: Path,
+    interpreter: Interpreter,
+    requirements: Sequence[str],
+    fixed: dict[str, str],
+    cut_off: datetime | None,
+) -> None:
+    log.info("Installing %s for jax %s", ", ".join(requirements), fixed["jax"])
+    python = ("--python", interpreter.executable)
+    resolved = run_uv(
+        *("pip", "compile", "-", "--no-header", "--no-annotate", *python),
+        *([f"--exclude-newer={cut_off.isoformat()}"] if cut_off else []),
+        *(f"--no-emit-package={name}" for name in fixed),
+        stdin="\n".join([*requirements, *(f"{name}=={v}" for name, v in fixed.items())]),
+    )
+    # uv would reuse its last build of a local folder, although the code there has changed.
+    local = [f"--refresh-package={name}" for name in re.findall(r"(?m)^(\S+) @ file:", resolved)]
+    run_uv(
+        "pip",
+        "install",
+        "--no-deps",
+        "--target",
+        folder,
+        *python,
+        *local,
+        "-r",
+        "-",
+        stdin=resolved,
+    )
+    sources.compile_folder(folder)
+    # Some libraries ask for jax's metadata, which a bare source tree lacks.
+    metadata = folder / f"jax-{fixed['jax']}.dist-info/METADATA"
+    metadata.parent.mkdir()
+    metadata.write_text(f"Metadata-Version: 2.1\nName: jax\nVersion: {fixed['jax']}\n")
+    named = [re.split(r"[^\w.-]", text)[0] for text in requirements]
+    named += [option.partition("=")[2] for option in local]
+    trial = ("-m", "jaxwatch.probe.import_libraries", str(folder), *named)
+    (folder / _VERSIONS_FILE).write_text(venvs.run_trial(_with_path(interpreter, folder), *trial))
+
+
+def _with_path(interpreter: Interpreter, folder: Path) -> Interpreter:
+    return dataclasses.replace(interpreter, paths=(*interpreter.paths, str(folder)))
+
+
+def _local_edits(requirements: Sequence[str]) -> list[tuple[str, int]]:
+    urls = [url for text in requirements for url in re.findall(r"file:\S+", text)]
+    folders = [Path(url2pathname(urlsplit(url).path)) for url in urls]
+    return sorted(
+        (str(path), path.stat().st_mtime_ns)
+        for folder in folders
+        for path in folder.rglob("*.py")
+        if not re.match(r"\.|build/", path.relative_to(folder).as_posix())
+    )

@@ -1,0 +1,87 @@
+"""The revisions of JAX that lie between two others."""
+
+import bisect
+from datetime import timedelta
+
+from packaging.version import Version
+
+from jaxwatch.errors import BrokenRevision, JaxwatchError
+from jaxwatch.history import pairing
+from jaxwatch.history.git import Git, GitError
+from jaxwatch.history.revisions import History, Line, Revision
+
+# A release is branched off main some days before main's version number moves on.
+_BRANCHED_WITHIN = timedelta(days=21)
+
+
+def releases_between(history: History, first: Revision, last: Revision) -> list[Revision]:
+    """By version, with both ends. Raises where `first` is the later one."""
+    if first.line is last.line is Line.UPSTREAM:
+        is_reversed = _is_ancestor(history.git(Line.UPSTREAM), last, first)
+        inner = []
+    else:
+        low, high = _version_of(history, first), _version_of(history, last)
+        is_reversed = low >= high
+        versions = sorted(v for v in history.release_line.commits if low < v < high)
+        inner = [history.resolve(f"jax-v{version}") for version in versions]
+    if is_reversed:
+        raise JaxwatchError(
+            f"{first.label} is not older than {last.label}. Name the older revision first: "
+            "a fix is found just like a regression."
+        )
+    return [first, *inner, last]
+
+
+def commits_between(
+    history: History, first: Revision, last: Revision, from_earlier: bool = False
+) -> list[Revision]:
+    """Oldest first, with both ends, and without commits that leave jax/ as it was.
+
+    A release is placed by main's version number, which needs no tag. `from_earlier` adds the
+    weeks in which it may have been branched off.
+    """
+    tip = history.resolve(Line.UPSTREAM.value) if last.release else last
+    git = history.git(Line.UPSTREAM)
+    line = [Revision(Line.UPSTREAM, c) for c in git.first_parent_commits("--reverse", tip.commit)]
+
+    def count_up_to(release: Revision) -> int:
+        wanted = _version_of(history, release)
+        return bisect.bisect(line, wanted, key=lambda commit: _version_of(history, commit))
+
+    if last.release:
+        line = line[: count_up_to(last)]
+    start = first
+    if first.release and line:
+        index = max(0, count_up_to(first) - 1)
+        if from_earlier:
+            earliest = (first.release.date - _BRANCHED_WITHIN).timestamp()
+            index = min(index, bisect.bisect(line, earliest, key=history.time))
+        start = line[index]
+    if not line:
+        return [first, last]
+    changing = git.text(
+        *("rev-list", "--first-parent", "--reverse", f"{start.commit}..{line[-1].commit}"),
+        *("--", "jax"),
+    )
+    inner = [Revision(Line.UPSTREAM, commit) for commit in changing.split()]
+    return list(dict.fromkeys([first, start, *inner, last]))
+
+
+def _version_of(history: History, revision: Revision) -> Version:
+    if revision.release:
+        return revision.release.version
+    git = history.git(Line.UPSTREAM)
+    texts = {name: git.read(revision.commit, f"jax/{name}") or "" for name in pairing.VERSION_FILES}
+    try:
+        bounds = pairing.read_bounds({name: text.encode() for name, text in texts.items()})
+    except BrokenRevision:  # As in JAX's first years.
+        return Version("0")
+    return Version(f"{bounds.version}.dev0")
+
+
+def _is_ancestor(git: Git, earlier: Revision, later: Revision) -> bool:
+    try:
+        git.run("merge-base", "--is-ancestor", earlier.commit, later.commit)
+    except GitError:
+        return False
+    return True

@@ -1,0 +1,127 @@
+"""Everything that differs for one case between two revisions, with its cause."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from jaxwatch.analysis import results
+from jaxwatch.analysis.answer import RESULT, STATUS, Answer, Change, ChangeKind
+from jaxwatch.analysis.findings import Finding, of_kind, with_phases
+from jaxwatch.errors import JaxwatchError
+from jaxwatch.history.environments import Environments
+from jaxwatch.investigate.blame import Examiner
+from jaxwatch.investigate.comparison import compare
+from jaxwatch.investigate.lab import by_case, point_of
+from jaxwatch.investigate.subjects import Side, Subject
+from jaxwatch.probe.client import Outcome, ProbeFailure
+
+log = logging.getLogger(__name__)
+
+
+def outcomes_of(case: Sequence[Subject], *sides: Side) -> list[Outcome]:
+    """Whether the case runs. A fault of the file itself ends the inquiry."""
+    outcomes = case[0].measure_once(*sides)
+    for outcome in outcomes:
+        if isinstance(outcome, ProbeFailure) and outcome.kind == "bad_case":
+            raise JaxwatchError(str(outcome))
+    return outcomes
+
+
+def failure_kind(kind: str) -> ChangeKind:
+    """An exception counts as a crash."""
+    return (
+        "timeout" if kind == "timeout" else "out_of_memory" if kind == "out_of_memory" else "crash"
+    )
+
+
+def status_change(case: Sequence[Subject], base: Side, head: Side) -> Change | None:
+    before, after = outcomes_of(case, base, head)
+    points = point_of(base), point_of(head)
+    if isinstance(after, ProbeFailure) and isinstance(before, dict):
+        return Change(case[0].name, STATUS, failure_kind(after.kind), *points, reason=str(after))
+    if isinstance(before, ProbeFailure) and isinstance(after, dict):
+        return Change(case[0].name, STATUS, "recovery", *points, reason=str(before))
+    return None
+
+
+def compare_cases(subjects: Sequence[Subject], base: Side, head: Side) -> Answer:
+    """Without blame. Raises where nothing at all could be compared."""
+    answer = Answer("compare", [point_of(base), point_of(head)])
+    for case in by_case(subjects):
+        outcomes = outcomes_of(case, base, head)
+        if change := status_change(case, base, head):
+            answer.changes.append(change)
+        elif all(isinstance(outcome, dict) for outcome in outcomes):
+            compare_working(case, base, head, answer)
+        else:
+            answer.notes += [
+                f"{case[0].name} does not run on {side.revision.label}: {outcome}"
+                for side, outcome in zip((base, head), outcomes, strict=True)
+                if not isinstance(outcome, dict)
+            ]
+    if not (answer.changes or answer.findings):
+        raise JaxwatchError("\n".join(["Nothing could be compared.", *answer.notes]))
+    return answer
+
+
+def compare_working(
+    case: Sequence[Subject], base: Side, head: Side, answer: Answer, screen: bool = False
+) -> None:
+    """Adds to `answer`, for a case that runs on both sides."""
+    name, points = case[0].name, (point_of(base), point_of(head))
+    comparison = compare(case, base, head, screen=screen)
+    findings = with_phases(comparison.findings)
+    answer.findings += [f for f in findings if f.before is not None or f.after is not None]
+    for finding in findings:
+        if finding.kind in ("regression", "improvement"):
+            kind: ChangeKind = "regression" if finding.kind == "regression" else "improvement"
+            hlo = comparison.hlo.get(name)
+            answer.changes.append(Change(name, finding.metric, kind, *points, finding, hlo=hlo))
+    # It ran once, and failed when it was timed.
+    for finding in of_kind(findings, "crash", "timeout", "out_of_memory", "error")[:1]:
+        kind = failure_kind(finding.kind)
+        answer.changes.append(Change(name, finding.metric, kind, *points, reason=finding.reason))
+    answer.notes += [_unconfirmed(f, base, head) for f in of_kind(findings, "unconfirmed")]
+    if difference := result_difference(case[0], base, head, answer.notes):
+        answer.changes.append(Change(name, RESULT, "result_changed", *points, reason=difference))
+
+
+def result_difference(subject: Subject, base: Side, head: Side, notes: list[str]) -> str | None:
+    unrepeatable = f"The result of {subject.name} differs from run to run, so it is not compared."
+    old, new = subject.measure_once(base, head)
+    if unrepeatable in notes or not (isinstance(old, dict) and isinstance(new, dict)):
+        return None
+    difference = results.difference(old.get("result", []), new.get("result", []))
+    for first, again in (
+        zip((old, new), subject.measure(base, head), strict=True) if difference else ()
+    ):
+        if not isinstance(again, dict) or results.difference(first["result"], again["result"]):
+            notes.append(unrepeatable)
+            return None
+    return difference
+
+
+def with_blame(
+    environments: Environments,
+    subjects: Sequence[Subject],
+    changes: Sequence[Change],
+    base: Side,
+    head: Side,
+) -> list[Change]:
+    blamed = []
+    for case in by_case(subjects):
+        with ExitStack() as stack:
+            examiner = Examiner(environments, case[0], base, head, stack)
+            for change in (change for change in changes if change.case == case[0].name):
+                if change.finding or change.metric in (STATUS, RESULT):
+                    subject = next((s for s in case if change.metric in s.metrics), case[0])
+                    blame = examiner.blame(subject, change.metric, change.finding)
+                    change = dataclasses.replace(change, blame=blame)
+                blamed.append(change)
+    return blamed
+
+
+def _unconfirmed(finding: Finding, base: Side, head: Side) -> str:
+    span = f"{base.revision.label} to {head.revision.label}"
+    return f"{finding.benchmark} was too unsteady from {span} to confirm or rule out a change."
