@@ -113,7 +113,7 @@ def test_two_sides_take_turns_and_never_overlap(probe, case, tmp_path):
         for _ in range(2):
             with open({str(log)!r}, "a") as file:
                 print(os.getpid(), file=file)
-            time.sleep(0.05)
+            time.sleep(0.01)
         return x + 1
     return Case(call, (x,), jit=False)
     """

@@ -112,20 +112,21 @@ class Inquiry:
             for name, ladder in found.items()
         }
 
-    def deliver(self, answer: Answer) -> None:
-        """Standard output first, so that a file that cannot be written loses nothing."""
+    def print(self, answer: Answer) -> None:
         if self._request.as_json:
             print(answer_json.dump(answer, str(self._plot) if self._plot else None))
         else:
             answer_text.print_answer(answer)
+
+    def write_files(self, answer: Answer) -> None:
         if self._report:
             file = self.file
             source = (file.name, file.read_text("utf-8-sig", "replace")) if file else None
             write_whole(self._report, answer_text.markdown(answer, self._command(), source))
-            print(f"Report: {self._request.report}", file=sys.stderr)
+            print(f"Report: {self._request.report}")
         if self._plot:
             plots.save(answer, self._plot)
-            print(f"Plot: {self._request.plot}", file=sys.stderr)
+            print(f"Plot: {self._request.plot}")
 
     def _limited(self, subjects: Sequence[Subject]) -> list[Subject]:
         return [
@@ -144,20 +145,22 @@ class Inquiry:
 
 def run(request: Request, ask: Callable[[Inquiry, Lab], Answer]) -> None:
     """Exits with 0, with 1 if anything got worse, or with 2 on an error."""
-    with clear_errors(2):
+    output = sys.stdout
+    # All but the answer goes to standard error, asv's log included.
+    with contextlib.redirect_stdout(sys.stderr), clear_errors(2):
         try:
-            # Progress goes to standard error, asv's included.
-            with contextlib.redirect_stdout(sys.stderr):
-                inquiry = Inquiry(request)
-                with inquiry.lab() as lab:
-                    answer = ask(inquiry, lab)
+            inquiry = Inquiry(request)
+            with inquiry.lab() as lab:
+                answer = ask(inquiry, lab)
         except (JaxwatchError, BrokenRevision, case_text.BadCase, OSError) as error:
             is_broken = isinstance(error, BrokenRevision)
             message = f"A revision cannot be measured: {error}" if is_broken else str(error)
             if request.as_json:
-                print(answer_json.dump_error(message))
+                print(answer_json.dump_error(message), file=output)
             raise JaxwatchError(message) from None
-        inquiry.deliver(answer)
+        with contextlib.redirect_stdout(output):
+            inquiry.print(answer)  # First, so that a file that cannot be written loses nothing.
+        inquiry.write_files(answer)
     sys.exit(int(answer.is_worse))
 
 

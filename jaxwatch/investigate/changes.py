@@ -18,6 +18,8 @@ from jaxwatch.probe.client import Outcome, ProbeFailure
 
 log = logging.getLogger(__name__)
 
+UNREPEATABLE = "differs from run to run, so it cannot be compared"
+
 
 def outcomes_of(case: Sequence[Subject], *sides: Side) -> list[Outcome]:
     """Whether the case runs. A fault of the file itself ends the inquiry."""
@@ -48,19 +50,21 @@ def status_change(case: Sequence[Subject], base: Side, head: Side) -> Change | N
 def compare_cases(subjects: Sequence[Subject], base: Side, head: Side) -> Answer:
     """Without blame. Raises where nothing at all could be compared."""
     answer = Answer("compare", [point_of(base), point_of(head)])
+    any_compared = False
     for case in by_case(subjects):
         outcomes = outcomes_of(case, base, head)
         if change := status_change(case, base, head):
             answer.changes.append(change)
         elif all(isinstance(outcome, dict) for outcome in outcomes):
             compare_working(case, base, head, answer)
+            any_compared = True
         else:
             answer.notes += [
                 f"{case[0].name} does not run on {side.revision.label}: {outcome}"
                 for side, outcome in zip((base, head), outcomes, strict=True)
                 if not isinstance(outcome, dict)
             ]
-    if not (answer.changes or answer.findings):
+    if not (answer.changes or any_compared):
         raise JaxwatchError("\n".join(["Nothing could be compared.", *answer.notes]))
     return answer
 
@@ -88,7 +92,7 @@ def compare_working(
 
 
 def result_difference(subject: Subject, base: Side, head: Side, notes: list[str]) -> str | None:
-    unrepeatable = f"The result of {subject.name} differs from run to run, so it is not compared."
+    unrepeatable = f"The result of {subject.name} {UNREPEATABLE}."
     old, new = subject.measure_once(base, head)
     if unrepeatable in notes or not (isinstance(old, dict) and isinstance(new, dict)):
         return None

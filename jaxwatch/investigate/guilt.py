@@ -13,6 +13,7 @@ from jaxwatch.history import spans
 from jaxwatch.history.revisions import Line, Revision
 from jaxwatch.investigate import halving
 from jaxwatch.investigate.changes import (
+    UNREPEATABLE,
     compare_cases,
     failure_kind,
     outcomes_of,
@@ -47,10 +48,11 @@ def find_guilty(
     answer = dataclasses.replace(ends, question="bisect", changes=[])
     wanted = [c for c in ends.changes if metric in (None, c.metric) or c.metric == STATUS]
     if not wanted:
-        if metric and metric not in (STATUS, RESULT, *(f.metric for f in ends.findings if f.ratio)):
-            raise JaxwatchError(
-                f"{metric} is missing on one end. Choose another --metric or range."
-            )
+        if metric == RESULT and any(UNREPEATABLE in note for note in ends.notes):
+            raise JaxwatchError(f"The result {UNREPEATABLE}. Seed the inputs in build().")
+        compared = [finding.metric for finding in ends.findings if finding.ratio is not None]
+        if metric not in (None, STATUS, RESULT, *compared):
+            raise JaxwatchError(f"{metric} is missing on one end. Try another --metric or range.")
         return answer
     overall = max(wanted, key=_priority)
     log.info("Following the %s in %s", overall.kind.replace("_", " "), overall.metric)

@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any, Self
 
-from jaxwatch.probe import linux
 from jaxwatch.probe.case import Unsupported
 from jaxwatch.probe.limits import POLL_SECONDS, ProbeFailure, Watch, end_with_children
 from jaxwatch.probe.process import Interpreter, backend, describe_exit
 from jaxwatch.probe.reference import CaseRef
+from jaxwatch.probe.tether import tethered
 
 DEFAULT_TIMEOUT_SECONDS = 120.0
 
@@ -180,12 +180,11 @@ class Probe:
     def _start(self) -> subprocess.Popen[bytes]:
         with self._output.open("a") as output:
             return subprocess.Popen(
-                [self._interpreter.executable, "-m", "jaxwatch.probe.server"],
+                tethered(self._interpreter.executable, "-m", "jaxwatch.probe.server"),
                 env=self._interpreter.variables() | self._server_settings,
                 cwd=self._folder.name,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=output,
                 bufsize=0,  # Or a second event could wait in a buffer, unseen by select.
-                preexec_fn=linux.parent_death_hook(),
             )

@@ -4,32 +4,15 @@ import ctypes
 import functools
 import os
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 _MADV_POPULATE_READ = 22
 _MADV_POPULATE_WRITE = 23
-_PR_SET_PDEATHSIG = 1
-_SIGKILL = 9
 
 
 def can_fork_faithfully() -> bool:
     """Whether a fork can be made to time like a new interpreter here (Linux 5.14 and later)."""
     return sys.platform == "linux" and _libc().madvise(0, 0, _MADV_POPULATE_WRITE) == 0
-
-
-def parent_death_hook() -> Callable[[], None]:
-    """Called in a child, it ends that child with this process, even after a SIGKILL."""
-    if sys.platform != "linux":
-        return lambda: None
-    prctl, parent = _libc().prctl, os.getpid()
-
-    def hook() -> None:
-        prctl(_PR_SET_PDEATHSIG, _SIGKILL)
-        if os.getppid() != parent:
-            os._exit(1)
-
-    return hook
 
 
 def current_core() -> int:

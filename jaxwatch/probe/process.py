@@ -9,8 +9,8 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from jaxwatch.probe import linux
 from jaxwatch.probe.limits import POLL_SECONDS, Watch, end_with_children
+from jaxwatch.probe.tether import tethered
 
 _JAX_SETTINGS = ("JAX_", "XLA_", "TF_", "PJRT_", "ENABLE_PJRT_")
 _KEPT_OUTPUT_BYTES = 100_000
@@ -70,13 +70,12 @@ def run_within_limits(
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         watch = Watch(timeout)
         process = subprocess.Popen(
-            command,
+            tethered(*command),
             cwd=cwd,
             env=variables,
             stdin=subprocess.DEVNULL,
             stdout=out,
             stderr=err,
-            preexec_fn=linux.parent_death_hook(),
         )
         try:
             while process.poll() is None:

@@ -13,7 +13,7 @@ import traceback
 from pathlib import Path
 from typing import Any, NoReturn
 
-from jaxwatch.probe import failures, linux
+from jaxwatch.probe import failures, linux, tether
 from jaxwatch.probe.case import Unsupported
 from jaxwatch.probe.reference import CaseRef
 
@@ -35,13 +35,13 @@ class _Server:
         """Never starts a back end itself, because its threads would not survive a fork."""
         can_fork = linux.can_fork_faithfully()
         ranges = linux.resident_ranges() if can_fork else []
-        die_with_this_process = linux.parent_death_hook()
+        parent = os.getpid()
         while line := self._requests.readline():
             request = json.loads(line)
             if not (can_fork and request["may_fork"]):
                 self._answer_and_exit(request)
             if (child := os.fork()) == 0:
-                die_with_this_process()
+                tether.die_with(parent)
                 if request["task"] in _TIMED_WHEN_COLD:
                     linux.take_own_copy(ranges)
                 self._answer_and_exit(request)

@@ -1,6 +1,7 @@
 """Pictures of a case's history and of its growth."""
 
 import io
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ _ALWAYS_DRAWN = ("run_time", "first_call_time")
 
 
 def save(answer: Answer, path: Path) -> None:
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
     import matplotlib  # Takes half a second.
     from matplotlib.figure import Figure
 
