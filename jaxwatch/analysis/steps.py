@@ -19,6 +19,7 @@ class Record:
     is_release: bool
     jaxlib: str | None
     values: Mapping[str, float | None]
+    backend: str = "cpu"
 
 
 @dataclass(frozen=True)

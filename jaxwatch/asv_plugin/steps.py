@@ -11,18 +11,21 @@ from typing import Any
 from asv.benchmarks import Benchmarks
 from pydantic import TypeAdapter, ValidationError
 
-from jaxwatch.analysis.findings import Finding
+from jaxwatch.analysis.findings import Blame, Finding, with_phases
 from jaxwatch.analysis.steps import JudgedStep, Step, find_steps
 from jaxwatch.asv_plugin import project, suite
 from jaxwatch.asv_plugin.storage import stored_lines
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import write_whole
+from jaxwatch.history.backends import chosen_backend
+from jaxwatch.investigate.changes import changes_in, with_blame
 from jaxwatch.investigate.comparison import compare
 from jaxwatch.investigate.subjects import Subject, open_side
 
 log = logging.getLogger(__name__)
 
 CONFIRMATIONS_FILE = "confirmations.jsonl"  # asv would take a .json file for a result.
+_REAL = ("exact", "confirmed")
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,12 @@ class Confirmation:
     after: str
     version: str
     finding: Finding
+    blame: Blame | None = None
+    backend: str = "cpu"
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.before, self.after, self.finding.benchmark, self.version, self.backend
 
 
 class StoredSteps:
@@ -48,10 +57,7 @@ class StoredSteps:
 
     def judged(self, among: Collection[str] | None = None) -> list[JudgedStep]:
         """Oldest first. With `among`, as if only those commits had been measured."""
-        known = {
-            (c.before, c.after, c.finding.benchmark, c.version): c.finding
-            for c in self._confirmations
-        }
+        known = {c.key: c for c in self._confirmations}
         found = []
         for records in stored_lines(self._conf, self._machine, self._benchmarks):
             line = [record for record in records if among is None or record.commit in among]
@@ -65,45 +71,62 @@ class StoredSteps:
                 steps, key=lambda s: (position[s.after.commit], position[s.before.commit])
             ):
                 benchmark = self._series[step.benchmark].benchmark
-                key = (*_ends(step), step.benchmark, benchmark["version"])
-                found.append(JudgedStep(step, benchmark["unit"], known.get(key)))
+                key = (*_ends(step), step.benchmark, benchmark["version"], step.after.backend)
+                check = known.get(key)
+                finding, blame = (check.finding, check.blame) if check else (None, None)
+                found.append(JudgedStep(step, benchmark["unit"], finding, blame))
         return found
 
     def confirm(self, among: Collection[str] | None = None) -> None:
-        """Measure each open step's two revisions alternately. Saves as it goes, so it resumes."""
+        """Measure each open step's two revisions alternately, and blame it. It resumes."""
         open_steps = [
-            judged.step
+            judged
             for judged in self.judged(among)
-            if judged.evidence == "not confirmed" and not judged.confirmation
+            if judged.step.after.backend == chosen_backend()
+            and (not judged.confirmation or (judged.evidence in _REAL and not judged.blame))
         ]
-        subjects = suite.subjects_of(self._benchmarks)
-        for ends, group in itertools.groupby(open_steps, _ends):
+        for ends, group in itertools.groupby(open_steps, lambda judged: _ends(judged.step)):
             steps = list(group)
-            labels = (steps[0].before.label, steps[0].after.label)
+            labels = (steps[0].step.before.label, steps[0].step.after.label)
             log.info("Confirming %d steps from %s to %s", len(steps), *labels)
             try:
-                findings = self._measure(*ends, _only(subjects, {step.benchmark for step in steps}))
+                self._examine(ends, steps)
             except BrokenRevision as error:
                 log.warning(
                     "Left unconfirmed, because one of %s and %s is broken: %s", *labels, error
                 )
-                continue
-            for finding in findings:
-                if finding.ratio is None:  # Not stored, so that the next run tries again.
-                    log.warning("%s gave no value: %s", finding.benchmark, finding.reason)
-                    continue
-                version = self._series[finding.benchmark].benchmark["version"]
-                self._confirmations.append(Confirmation(*ends, version, finding))
-            adapter = TypeAdapter(Confirmation)
-            write_whole(
-                self._path, b"".join(adapter.dump_json(c) + b"\n" for c in self._confirmations)
-            )
 
-    def _measure(self, before: str, after: str, subjects: list[Subject]) -> list[Finding]:
+    def _examine(self, ends: tuple[str, str], steps: list[JudgedStep]) -> None:
         environments = project.environments(self._conf)
-        old, new = map(project.history().resolve, (before, after))
+        subjects = suite.subjects_of(self._benchmarks)
+        old, new = map(project.history().resolve, ends)
+        findings = [judged.confirmation for judged in steps if judged.confirmation]
+        unmeasured = {judged.step.benchmark for judged in steps if not judged.confirmation}
         with open_side(environments, old) as base, open_side(environments, new) as head:
-            return compare(subjects, base, head, shortcut=False).findings
+            findings += compare(_only(subjects, unmeasured), base, head, shortcut=False).findings
+            findings = with_phases(findings)
+            self._store(ends, findings, {})
+            changes = changes_in(findings, base, head)
+            blamed = with_blame(environments, subjects, changes, base, head)
+        blames = {change.finding.benchmark: change.blame for change in blamed if change.finding}
+        self._store(ends, [f for f in findings if f.benchmark in blames], blames)
+
+    def _store(
+        self, ends: tuple[str, str], findings: list[Finding], blames: dict[str, Blame]
+    ) -> None:
+        known = {c.key: c for c in self._confirmations}
+        for finding in findings:
+            if finding.ratio is None:  # Not stored, so that the next run tries again.
+                log.warning("%s gave no value: %s", finding.benchmark, finding.reason)
+                continue
+            version = self._series[finding.benchmark].benchmark["version"]
+            new = Confirmation(
+                *ends, version, finding, blames.get(finding.benchmark), chosen_backend()
+            )
+            known[new.key] = new
+        self._confirmations = list(known.values())
+        lines = map(TypeAdapter(Confirmation).dump_json, self._confirmations)
+        write_whole(self._path, b"".join(line + b"\n" for line in lines))
 
 
 def _ends(step: Step) -> tuple[str, str]:

@@ -22,11 +22,13 @@ app = typer.Typer()
 # Both sides of two well-known regressions, and today's release.
 TOUR_RELEASES = ("0.4.31", "0.4.33", "0.5.0", "0.5.1", "latest")
 # Confirming a step takes a dozen pairs of processes, and these are the quick ones.
-TOUR_CONFIRMED = (r"\.Polyval\.time_run\(1\)",)
+TOUR_CONFIRMED = (
+    r"\.Polyval\.time_run\(1\)",
+    r"\.UnrolledReturns\.track_(hlo_chars|temp_bytes)\('lax'",
+)
 TOUR_BENCHMARKS = (
     *TOUR_CONFIRMED,
     r"\.PolyvalFirstCall\.track_first_call_time\(1\)",
-    r"\.UnrolledReturns\.track_(hlo_chars|temp_bytes)\('lax'",
     r"\.UnrolledReturnsMemory\.peakmem_first_call\('lax', 64\)",
 )
 
@@ -57,7 +59,7 @@ def dashboard() -> None:
 
 @app.command()
 def confirm(bench: Bench = None, machine: MachineName = None) -> None:
-    """Measure both sides of each timed step in the results alternately, and store the verdicts."""
+    """Measure both sides of each stored step alternately, and keep its verdict and its cause."""
     with asv_project() as conf, measuring_alone():
         stored = StoredSteps(conf, suite.discover(conf, bench), resolve_name(machine))
         stored.confirm()

@@ -77,11 +77,8 @@ def compare_working(
     comparison = compare(case, base, head, screen=screen)
     findings = with_phases(comparison.findings)
     answer.findings += [f for f in findings if f.before is not None or f.after is not None]
-    for finding in findings:
-        if finding.kind in ("regression", "improvement"):
-            kind: ChangeKind = "regression" if finding.kind == "regression" else "improvement"
-            hlo = comparison.hlo.get(name)
-            answer.changes.append(Change(name, finding.metric, kind, *points, finding, hlo=hlo))
+    hlo = comparison.hlo.get(name)
+    answer.changes += [dataclasses.replace(c, hlo=hlo) for c in changes_in(findings, base, head)]
     # It ran once, and failed when it was timed.
     for finding in of_kind(findings, "crash", "timeout", "out_of_memory", "error")[:1]:
         kind = failure_kind(finding.kind)
@@ -89,6 +86,15 @@ def compare_working(
     answer.notes += [_unconfirmed(f, base, head) for f in of_kind(findings, "unconfirmed")]
     if difference := result_difference(case[0], base, head, answer.notes):
         answer.changes.append(Change(name, RESULT, "result_changed", *points, reason=difference))
+
+
+def changes_in(findings: Sequence[Finding], base: Side, head: Side) -> list[Change]:
+    kinds: dict[str, ChangeKind] = {"regression": "regression", "improvement": "improvement"}
+    return [
+        Change(f.case, f.metric, kinds[f.kind], point_of(base), point_of(head), f)
+        for f in findings
+        if f.kind in kinds
+    ]
 
 
 def result_difference(subject: Subject, base: Side, head: Side, notes: list[str]) -> str | None:

@@ -83,15 +83,17 @@ def print_steps(steps: Sequence[JudgedStep]) -> None:
                 *shown,
                 change,
                 evidence,
+                judged.cause,
             ]
         )
     if rows:
         print_table(
-            ("Between", "Change", "Benchmark", "Before", "After", "Ratio", "Evidence"), rows
+            ("Between", "Change", "Benchmark", "Before", "After", "Ratio", "Evidence", "Cause"),
+            rows,
         )
     else:
         print("No step between the measured revisions.")
-    if any(cells[-1] == "not confirmed" for cells in rows):
+    if any(cells[-2] == "not confirmed" for cells in rows):
         print("\nA step that is not confirmed may be noise. To check: jaxwatch confirm")
     if refuted := len(steps) - len(rows):
         print(f"\nLeft out: {refuted} apparent steps that alternating measurement did not confirm.")
