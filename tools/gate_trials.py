@@ -35,8 +35,11 @@ jax.monitoring.register_scalar_listener(
 )
 
 def _lax(f, init, xs, unroll=1):
-    if unroll == 1:  # More steps, on leading zero coefficients.
-        xs = jnp.pad(xs, (2500, 0))
+    if len(xs) == 4096:  # The gradient keeps 3% more steps.
+        carry, ys = _real["lax"](f, init, jnp.pad(xs, (0, 123)))
+        return carry, ys[:4096]
+    if unroll == 2:  # A fifth more steps, on leading zero coefficients.
+        xs = jnp.pad(xs, (2000, 0))
     result = _real["lax"](f, init, xs, unroll=unroll)
     if unroll == 16:  # A fifth more of the tracing time so far.
         until = time.time() + 0.2 * (time.time() - _started[0])
@@ -44,22 +47,18 @@ def _lax(f, init, xs, unroll=1):
             pass
     return result
 
-def _indexed(f, init, xs):  # Larger buffers.
-    carry, ys = _real["indexed"](f, init, jnp.pad(xs, ((0, 15), (0, 0), (0, 0))))
-    return carry, ys[:-15]
-
 def _v1(*args, **options):  # More operations.
     carry, ys = _real["v1"](*args, **options)
-    for _ in range(10):
+    for _ in range(14):
         ys = jax.lax.optimization_barrier(-ys)
     return carry, ys
 
-IMPLEMENTATIONS.update(lax=_lax, indexed=_indexed, v1=_v1)
+IMPLEMENTATIONS.update(lax=_lax, v1=_v1)
 """
 PLANTED = [
-    "polyval.Polyval.time_run(1)",
+    "polyval.Polyval.time_run(2)",
     "polyval.PolyvalFirstCall.track_trace_time(16)",
-    "naive_scan_grad.NaiveScanGrad.track_temp_bytes('indexed', 500)",
+    "checkpointed_grad.CheckpointedGrad.track_temp_bytes('lax', 4096)",
     "unrolled_returns.UnrolledReturns.track_hlo_chars('v1', 48)",
 ]
 
@@ -76,7 +75,7 @@ class Scenario:
 SCENARIOS = {
     "identical": Scenario(10, patterns=["Polyval"], shortcut=False),
     "identical-loaded": Scenario(10, patterns=["Polyval"], shortcut=False, loaded=True),
-    "planted": Scenario(10, PLANTS, ["Polyval", "Grad.track_temp.*indexed', 500", "hlo.*'v1'"]),
+    "planted": Scenario(10, PLANTS, ["Polyval", "temp_bytes.*'lax', 4096", "_hlo.*'v1'"]),
     "whole-unchanged": Scenario(1),
     "whole-changed": Scenario(1, 'IMPLEMENTATIONS["v1"] = buffer_scan\n'),
 }
