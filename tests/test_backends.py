@@ -1,0 +1,58 @@
+"""Accelerators, as far as a machine without one can tell."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from packaging.version import Version
+
+from jaxwatch.errors import BrokenRevision
+from jaxwatch.history.backends import plug_in_pins
+from jaxwatch.history.catalog import Catalog
+
+SIZE = r"\.Polyval.track_hlo_chars\(1\)"
+
+
+def pins(version, backend):
+    catalog = Catalog()
+    (jaxlib,) = (lib for lib in catalog.jaxlibs if lib.version == Version(version))
+    found = plug_in_pins(catalog, jaxlib, backend)
+    assert found.items() >= jaxlib.pins.items()
+    return found
+
+
+@pytest.mark.parametrize("version", ["0.4.33", "0.12.1"])
+def test_the_cuda_plug_in_matches_the_jaxlib(version):
+    found = pins(version, "cuda")
+    assert found["jax-cuda12-plugin"] == found["jax-cuda12-pjrt"] == version
+
+
+def test_libtpu_is_the_releases_own_where_the_index_has_it():
+    assert pins("0.5.0", "tpu")["libtpu"] == "0.0.8"
+    with pytest.raises(BrokenRevision, match="no libtpu"):
+        pins("0.4.33", "tpu")
+
+
+@pytest.mark.skipif(
+    bool(shutil.which("nvidia-smi") or Path("/dev/nvidiactl").exists()), reason="There is a GPU."
+)
+@pytest.mark.parametrize(
+    "args", [["0.12.1^!"], ["-E", "existing", "--set-commit-hash", "0.12.1"]], ids=["own", "existing"]
+)
+def test_a_missing_device_is_an_error_and_never_a_run_on_the_cpu(project, args):
+    output = project.asv("run", *args, "-b", SIZE, status=1, JAXWATCH_BACKEND="cuda")
+    assert "there is no such device here" in output and "Traceback" not in output
+    assert not project.result_files()
+
+
+def test_each_back_end_has_a_series_of_its_own(project):
+    script = (
+        "from asv.environment import get_environments\n"
+        "from jaxwatch.asv_plugin.start import asv_project\n"
+        "with asv_project() as conf:\n"
+        "    print(*(e.name for e in get_environments(conf, ['jaxwatch', 'existing'])))"
+    )
+    cpu, cuda = (
+        project.run("python", "-c", script, JAXWATCH_BACKEND=name).split() for name in ("cpu", "cuda")
+    )
+    assert cpu[0] == "jaxwatch-py3.12" and len({*cpu, *cuda}) == 4
