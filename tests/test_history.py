@@ -1,5 +1,6 @@
 """The release line, the manifest, the index and the pairing rule."""
 
+import gzip
 import hashlib
 import http.server
 import io
@@ -278,6 +279,30 @@ def test_an_archive_cannot_reach_outside_its_folder(name):
 def test_links_in_an_archive_are_left_out():
     assert sources.read_tar(tar_with("jax/file.py"), "jax") == {"file.py": b""}
     assert sources.read_tar(tar_with("jax/link.py", tarfile.SYMTYPE), "jax") == {}
+
+
+def test_an_archive_cannot_bring_bytecode():
+    assert sources.read_tar(tar_with("jax/__pycache__/api.cpython-312.pyc"), "jax") == {}
+
+
+@pytest.mark.parametrize(
+    ("limit", "message"), [("MAX_UNPACKED_BYTES", "unpacks"), ("MAX_MEMBERS", "entries")]
+)
+def test_an_archive_over_a_limit_is_refused(monkeypatch, limit, message):
+    monkeypatch.setattr(sources, limit, 0)
+    with pytest.raises(BrokenRevision, match=message):
+        sources.read_tar(gzip.compress(tar_with("jax/empty.py")), "jax")
+
+
+def test_a_listing_or_a_download_over_the_limit_is_refused(publish, monkeypatch):
+    publish("90.0.0", "2090-01-01T00:00:00Z", content=bytes(2000))
+    monkeypatch.setattr(index, "MAX_DOWNLOAD_BYTES", 1000)
+    (file,) = index.list_files("jax")
+    with pytest.raises(JaxwatchError, match=r"tar\.gz is over the limit"):
+        index.download(file, file.sha256)
+    monkeypatch.setattr(index, "MAX_DOWNLOAD_BYTES", 10)
+    with pytest.raises(JaxwatchError, match="listing of jax is over the limit"):
+        index.list_files("jax")
 
 
 def test_trees_share_the_bytecode_of_unchanged_files(monkeypatch):

@@ -11,20 +11,23 @@ from typing import Any
 
 import asv.commands.run
 from asv import benchmarks, graph, results, runner, util
-from asv.commands import compare, continuous, find, preview, publish, setup, show
+from asv.commands import asv_profiling, compare, continuous, find, preview, publish, rm, setup, show
 from asv.console import log as asv_log
 from asv.machine import Machine
 from asv.plugins import regressions
 from filelock import FileLock, Timeout
 
-from jaxwatch.asv_plugin import machine, run, spawner, storage, suite
+from jaxwatch.asv_plugin import machine, result_files, run, spawner, storage, suite
 from jaxwatch.asv_plugin.find import find as find_commit
 from jaxwatch.asv_plugin.gate import gate
 from jaxwatch.asv_plugin.project import history
 from jaxwatch.asv_plugin.publish import publish as publish_site
 from jaxwatch.asv_plugin.publish import summary_graphs
 from jaxwatch.asv_plugin.regressions import publish_regressions
+from jaxwatch.asv_plugin.unfinished import SavedAsItGoes
 from jaxwatch.errors import JaxwatchError
+from jaxwatch.history.sources import remove_cut_bytecode
+from jaxwatch.orphans import no_orphans
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +39,8 @@ def install() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # asv then ends its children.
 
     util.write_json = storage.write_json
-    results.Results = asv.commands.run.Results = storage.NotedResults
+    util.load_json = compare.load_json = show.load_json = result_files.load_json
+    results.Results = asv.commands.run.Results = SavedAsItGoes
     Machine.load = staticmethod(machine.load)
     benchmarks.Benchmarks.discover = staticmethod(_discover)
     runner.get_spawner = spawner.get_spawner
@@ -52,6 +56,8 @@ def install() -> None:
         asv.commands.run.Run: _alone(asv.commands.run.Run.run_from_conf_args),
         find.Find: _alone(find_commit),
         continuous.Continuous: _alone(gate),
+        asv_profiling.Profile: _alone(asv_profiling.Profile.run_from_conf_args),
+        rm.Rm: _alone(rm.Rm.run_from_conf_args),
         preview.Preview: functools.partial(_preview, preview.Preview.run_from_conf_args),
         setup.Setup: _setup,
         compare.Compare: _offline(compare.Compare.run_from_conf_args),
@@ -86,7 +92,9 @@ def measuring_alone() -> Iterator[None]:
         log.warning("Another run is measuring in this project. Waiting for it to end.")
         lock.acquire()
     try:
-        yield
+        remove_cut_bytecode(history().root / "benchmarks")
+        with no_orphans():
+            yield
     finally:
         lock.release()
 

@@ -1,15 +1,43 @@
-"""This machine's description, without asv's questions."""
+"""This machine's description, without asv's questions, and never under other hardware's name.
 
+asv knows a machine by its name and by what was once typed in about it. A resized virtual machine,
+or another node that shares the home folder, would continue the old series.
+"""
+
+import functools
+import logging
+import os
+import platform
+import re
+import sys
+from pathlib import Path
 from typing import Any
 
 from asv import machine, util
+from asv.config import Config
 
+from jaxwatch.asv_plugin import result_files
+from jaxwatch.errors import JaxwatchError
+from jaxwatch.files import short_digest, write_whole
+
+log = logging.getLogger(__name__)
+
+Description = dict[str, str]
+
+HARDWARE_FILE = "hardware.txt"  # asv would take a .json file for a result.
 _load_as_asv_does = machine.Machine.load
+# Not kept in the home folder: a second entry there changes which one asv takes by default.
+_named_after_hardware: dict[str, Description] = {}
 
 
 def load(machine_name: str | None = None, interactive: bool = False, **options: Any) -> Any:
     """An unknown machine gets the answers that `asv machine --yes` would give."""
     name = machine_name or machine.Machine.get_unique_machine_name()
+    if name in _named_after_hardware:
+        loaded = machine.Machine()
+        vars(loaded).update(_named_after_hardware[name])
+        return loaded
+    _check_name(name)
     try:
         machine.MachineCollection.load(name, _path=options.get("_path"))
     except util.UserError:
@@ -19,5 +47,70 @@ def load(machine_name: str | None = None, interactive: bool = False, **options: 
     return _load_as_asv_does(machine_name=machine_name, **options)
 
 
-def resolve_name(machine_name: str | None) -> str:
-    return str(load(machine_name, interactive=True).machine)
+def resolve_name(machine_name: str | None, conf: Any = None) -> str:
+    """The name that was given, or else the one under which this machine's results go."""
+    name = str(load(machine_name, interactive=True).machine)
+    if machine_name is None and _other_hardware(conf or Config.load(), name):
+        return named_after(hardware(), name)["machine"]
+    return name
+
+
+def claim(conf: Any, machine_name: str | None) -> Description:
+    """The description under which this machine may store results."""
+    name = resolve_name(machine_name, conf)
+    if other := _other_hardware(conf, name):
+        raise JaxwatchError(
+            f"The results of '{name}' were measured on {other}, and this is {summary(hardware())}. "
+            "One series cannot hold both. Choose another name with --machine."
+        )
+    if machine_name is None and name in _named_after_hardware:
+        log.warning("Other hardware has results under this machine's name. Storing as '%s'.", name)
+    note = Path(conf.results_dir, name, HARDWARE_FILE)
+    if not note.exists() and not _is_unsteady(conf, name):
+        write_whole(note, summary(hardware()) + "\n")
+    return dict(vars(load(name)))
+
+
+@functools.cache
+def hardware() -> Description:
+    """What is the same on equal machines, and after an update of the kernel."""
+    found = machine.Machine.get_defaults()
+    # The kernel keeps a varying part of the memory for itself.
+    ram = f"{int(found['ram']) / 2**30:.0f}GB" if found["ram"].isdigit() else "unknown"
+    if sys.platform == "linux":  # A batch queue may grant only some cores, and XLA uses those.
+        found["num_cpu"] = str(len(os.sched_getaffinity(0)))
+    kept = {key: found[key] for key in ("arch", "cpu", "num_cpu")}
+    return {"os": platform.system(), **kept, "ram": ram}
+
+
+def summary(described: Description) -> str:
+    return "{cpu} ({num_cpu} cores, {ram}, {os} on {arch})".format_map(described)
+
+
+def named_after(described: Description, prefix: str) -> Description:
+    """Equal hardware gets one name wherever it stands, and any other hardware another."""
+    words = re.findall(r"[a-z0-9]+", re.sub(r"\(\w+\)|@.*", "", described["cpu"].lower()))
+    name = "-".join([prefix, *words[:4], short_digest(summary(described))[:6]])
+    _check_name(name)
+    return _named_after_hardware.setdefault(name, {**described, "machine": name})
+
+
+def _other_hardware(conf: Any, name: str) -> str | None:
+    note = Path(conf.results_dir, name, HARDWARE_FILE)
+    if _is_unsteady(conf, name) or not note.exists():
+        return None
+    noted = note.read_text("utf-8-sig", "replace").strip()
+    return None if noted == summary(hardware()) else noted
+
+
+def _is_unsteady(conf: Any, name: str) -> bool:
+    """Declared to change from run to run. Only paired timings count there."""
+    return name in getattr(conf, "unsteady_machines", [])
+
+
+def _check_name(name: str) -> None:
+    if not re.fullmatch(result_files.FILE_NAME, name):
+        raise JaxwatchError(
+            f"'{name}' cannot name a machine, because it cannot name a folder of results. "
+            "Use up to 128 characters, with no slash and no dot at the start."
+        )

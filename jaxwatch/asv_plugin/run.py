@@ -3,17 +3,23 @@
 import copy
 import logging
 from collections.abc import Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from asv import environment, runner
+from asv import environment, runner, util
 from asv.commands import run as asv_run
 from asv.results import get_existing_hashes
 
+from jaxwatch.asv_plugin import machine, result_files
 from jaxwatch.asv_plugin.environment import JaxEnvironment
 from jaxwatch.asv_plugin.project import history
 from jaxwatch.asv_plugin.spawner import ProbeSpawner
 from jaxwatch.asv_plugin.storage import NotedResults, without_local_paths
+from jaxwatch.asv_plugin.unfinished import SavedAsItGoes, Unfinished
 from jaxwatch.errors import BrokenRevision, JaxwatchError
+from jaxwatch.files import require_room
 from jaxwatch.history.environments import identify
 from jaxwatch.history.revisions import Line
 from jaxwatch.probe.process import Interpreter
@@ -21,21 +27,33 @@ from jaxwatch.probe.process import Interpreter
 log = logging.getLogger(__name__)
 
 _run_as_asv_does = asv_run.Run.run
-_stored_as_asv_reads = asv_run.iter_results_for_machine_and_hash
+
+
+@dataclass(frozen=True)
+class _Run:
+    """What the functions that asv's loop calls back need to know about the command."""
+
+    unfinished: Unfinished
+    is_resumable: bool
+    skips_whole_commits: bool
+    stored: dict[str, list[Path]]  # By 8 digits. asv would list the folder twice for each commit.
+
+
+_current: ContextVar[_Run | None] = ContextVar("run", default=None)
 
 
 def run(conf: Any, range_spec: Any = None, *, pull: bool = True, **options: Any) -> int | None:
     conf = copy.copy(conf)
     if not pull:
         history().stay_offline()
-    if environment.is_existing_only(
-        list(environment.get_environments(conf, options.get("env_spec")))
-    ):
+    unfinished = Unfinished(range_spec, sorted(options.items()))
+    environments = list(environment.get_environments(conf, options.get("env_spec")))
+    if is_existing := environment.is_existing_only(environments):
         conf.branches = [options.get("set_commit_hash")]
     elif options.get("set_commit_hash"):
         raise JaxwatchError("--set-commit-hash is only for -E existing. Name the revision instead.")
     else:
-        range_spec = _commits(conf, range_spec)
+        range_spec = _commits(conf, range_spec, options.get("date_period"), unfinished)
     if range_spec == []:
         log.info("Nothing to measure.")
         return 0
@@ -43,10 +61,24 @@ def run(conf: Any, range_spec: Any = None, *, pull: bool = True, **options: Any)
         log.info("Nothing is stored after --quick.")
         options["dry_run"] = True
     options["parallel"] = 1  # Or asv would install in other processes, and lose what they learnt.
-    return _run_as_asv_does(conf, range_spec, pull=pull, **options)
+    options["machine"] = machine.claim(conf, options.get("machine"))["machine"]
+
+    stored: dict[str, list[Path]] = {}
+    for path in result_files.in_folder(Path(conf.results_dir, options["machine"])):
+        stored.setdefault(path.name[:8], []).append(path)
+    # An existing environment may have been edited since the interruption.
+    is_resumable = not (is_existing or options.get("dry_run"))
+    skips_whole_commits = bool(options.get("skip_existing_commits"))
+    token = _current.set(_Run(unfinished, is_resumable, skips_whole_commits, stored))
+    try:
+        status: int | None = _run_as_asv_does(conf, range_spec, pull=pull, **options)
+    finally:
+        _current.reset(token)
+    unfinished.end()
+    return status
 
 
-def _commits(conf: Any, spec: Any) -> Any:
+def _commits(conf: Any, spec: Any, period: float | None, unfinished: Unfinished) -> Any:
     if spec in (None, "ALL", "NEW", "TAGS"):
         if history().upstream.git is None:  # Upstream joins only once it has been asked for.
             conf.branches = [name for name in conf.branches if name != Line.UPSTREAM.value]
@@ -55,8 +87,14 @@ def _commits(conf: Any, spec: Any) -> Any:
         if spec == "TAGS":  # asv would name each file by a tag's first 8 characters.
             return Line.RELEASES.value
         if spec == "NEW":
-            measured = get_existing_hashes(conf.results_dir)
-            return spec if asv_run.get_repo(conf).get_new_branch_commits(names, measured) else []
+            measured = set(get_existing_hashes(conf.results_dir))
+            repo = asv_run.get_repo(conf)
+            new = repo.get_new_branch_commits(names, measured)
+            if period:
+                new = repo.filter_date_period(new, period, measured)
+            # It goes newest first, so its first result would hide the rest from the next run.
+            unfinished.commits = list(dict.fromkeys([*new, *unfinished.commits]))
+            return unfinished.commits
         return spec or tips
     if spec == "EXISTING":
         return [
@@ -67,7 +105,17 @@ def _commits(conf: Any, spec: Any) -> Any:
     return spec
 
 
-def run_benchmarks(benchmarks: Any, env: Any, results: NotedResults, **options: Any) -> None:
+def run_benchmarks(benchmarks: Any, env: Any, results: SavedAsItGoes, **options: Any) -> None:
+    if (current := _current.get()) and current.is_resumable:
+        current.unfinished.note()
+    if current and current.is_resumable and not options.get("run_rounds"):
+        begun = current.unfinished.measured_in(results) & benchmarks.keys()
+        done = {name for name in begun if results.covers(name, benchmarks)}
+        results.errcode.update(dict.fromkeys(done & results.failures.keys(), 1))
+        for _ in done:
+            asv_run.log.step()
+        if not (benchmarks := benchmarks.filter_out(done)):
+            return
     if isinstance(env, JaxEnvironment):
         assert env.installed
         interpreter, packages = env.installed.interpreter, env.installed.packages
@@ -90,6 +138,7 @@ def run_benchmarks(benchmarks: Any, env: Any, results: NotedResults, **options: 
 
 def skip_benchmarks(benchmarks: Any, env: JaxEnvironment, results: NotedResults) -> None:
     """Record a revision that cannot run, without erasing values from when it could."""
+    require_room()
     log.warning("Recorded as failed, because %s", env.failure)
     results.install_failure = without_local_paths(env.failure)
     stored = results.get_result_keys(benchmarks)
@@ -101,21 +150,26 @@ def skip_benchmarks(benchmarks: Any, env: JaxEnvironment, results: NotedResults)
 
 
 def complete_results(results_dir: str, machine: str, commit: str) -> Iterator["_Complete"]:
-    return map(_Complete, _stored_as_asv_reads(results_dir, machine, commit))
+    """The results that `-k` and its kin may skip."""
+    current = _current.get()
+    assert current
+    for path in current.stored.get(commit[:8], ()):
+        try:
+            stored = SavedAsItGoes.load(str(path), machine)
+        except util.UserError as error:
+            log.warning("%s", error)
+            continue
+        is_cut_short = current.skips_whole_commits and current.unfinished.measured_in(stored)
+        if stored.commit_hash == commit and not is_cut_short:
+            yield _Complete(stored)
 
 
 class _Complete:
-    """What `-k` may skip: not a benchmark with parameters that an earlier `-b` left out."""
+    """Leaves out a benchmark with parameters that an earlier `-b` left out."""
 
-    def __init__(self, stored: NotedResults) -> None:
+    def __init__(self, stored: Any) -> None:
         self._stored = stored
         self.env_name, self.get_result_value = stored.env_name, stored.get_result_value
 
     def get_result_keys(self, benchmarks: Any) -> set[str]:
-        return {
-            name
-            for name in self._stored.get_result_keys(benchmarks)
-            if self._stored.unmeasured_among(benchmarks[name]).isdisjoint(
-                benchmarks.benchmark_selection[name] or ()
-            )
-        }
+        return {name for name in benchmarks if self._stored.covers(name, benchmarks)}

@@ -2,14 +2,16 @@
 
 import configparser
 import hashlib
+import json
 import os
 import re
 import sys
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
@@ -17,8 +19,11 @@ from packaging.version import InvalidVersion, Version
 
 from jaxwatch.errors import JaxwatchError
 
+if TYPE_CHECKING:
+    import pypi_simple
+
 TIMEOUT_SECONDS = (10, 60)  # To connect, and between two bytes.
-MAX_DOWNLOAD_BYTES = 100 * 2**20  # A JAX sdist has about 3 MB.
+MAX_DOWNLOAD_BYTES = 100 * 2**20  # Also for a listing. A JAX sdist has about 3 MB.
 
 
 class IndexUnreachable(JaxwatchError):
@@ -60,23 +65,10 @@ def certificate_bundle() -> str | None:
 def list_files(project: str) -> list[IndexFile]:
     """The files of a project's final releases."""
     import pypi_simple  # Takes a third of a second, and most commands never need it.
-    import requests
 
-    base = configured_url() or pypi_simple.PYPI_SIMPLE_ENDPOINT
     try:
-        if base.startswith(("file:", "/")):
-            listing = Path(url2pathname(urlsplit(base).path), project, "index.html")
-            page = pypi_simple.ProjectPage.from_html(
-                project, listing.read_bytes(), listing.as_uri()
-            )
-        else:
-            with requests.Session() as session:
-                session.verify = certificate_bundle() or True
-                client = pypi_simple.PyPISimple(base, session=session)
-                page = client.get_project_page(project, timeout=TIMEOUT_SECONDS)
-    except pypi_simple.NoSuchProjectError:
-        raise IndexUnreachable(f"it has no project named {project}") from None
-    except (OSError, ValueError) as error:
+        page = _project_page(configured_url() or pypi_simple.PYPI_SIMPLE_ENDPOINT, project)
+    except (OSError, ValueError, pypi_simple.UnsupportedRepoVersionError) as error:
         raise IndexUnreachable(_root_cause(error)) from None
 
     files = []
@@ -98,15 +90,13 @@ def list_files(project: str) -> list[IndexFile]:
 
 
 def download(file: IndexFile, sha256: str) -> bytes:
-    content = bytearray()
+    if file.url.startswith("file:") and not (configured_url() or "").startswith(("file:", "/")):
+        raise JaxwatchError(
+            f"The package index points to a file on this machine for {file.filename}. "
+            "It was not read. Check your package index."
+        )
     try:
-        for chunk in _chunks(file.url):
-            content += chunk
-            if len(content) > MAX_DOWNLOAD_BYTES:
-                raise JaxwatchError(
-                    f"{file.filename} is over the limit of {MAX_DOWNLOAD_BYTES >> 20} MB. "
-                    "Check your package index."
-                )
+        content = _within_limit(_chunks(file.url), file.filename)
     except OSError as error:
         raise IndexUnreachable(_root_cause(error)) from None
     if (found := hashlib.sha256(content).hexdigest()) != sha256:
@@ -114,6 +104,42 @@ def download(file: IndexFile, sha256: str) -> bytes:
             f"{file.filename} has the checksum {found}, but the release manifest says {sha256}. "
             "It was not used. Check your package index or proxy."
         )
+    return content
+
+
+def _project_page(base: str, project: str) -> "pypi_simple.ProjectPage":
+    import pypi_simple
+    import requests
+
+    name = f"The listing of {project}"
+    if base.startswith(("file:", "/")):
+        url = Path(url2pathname(urlsplit(base).path), project, "index.html").as_uri()
+        return pypi_simple.ProjectPage.from_html(project, _within_limit(_chunks(url), name), url)
+    with requests.get(  # pypi_simple's own client would read a page of any size.
+        f"{base.rstrip('/')}/{project}/",
+        headers={"Accept": pypi_simple.ACCEPT_ANY},
+        stream=True,
+        timeout=TIMEOUT_SECONDS,
+        verify=certificate_bundle() or True,
+    ) as response:
+        if response.status_code == 404:
+            raise IndexUnreachable(f"it has no project named {project}")
+        response.raise_for_status()
+        page = _within_limit(response.iter_content(2**20), name)
+    if "json" in response.headers.get("Content-Type", ""):
+        return pypi_simple.ProjectPage.from_json_data(json.loads(page), response.url)
+    return pypi_simple.ProjectPage.from_html(project, page, response.url)
+
+
+def _within_limit(chunks: Iterable[bytes], name: str) -> bytes:
+    content = bytearray()
+    for chunk in chunks:
+        content += chunk
+        if len(content) > MAX_DOWNLOAD_BYTES:
+            raise JaxwatchError(
+                f"{name} is over the limit of {MAX_DOWNLOAD_BYTES >> 20} MB. "
+                "Check your package index."
+            )
     return bytes(content)
 
 

@@ -4,43 +4,61 @@ Each distinct file is stored and compiled once, and trees are hard links to it. 
 neighbouring commit therefore compiles a handful of files, and costs almost no disk.
 """
 
+import gzip
 import hashlib
 import io
 import os
 import shutil
 import subprocess
 import tarfile
+import zlib
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
-from jaxwatch.errors import BrokenRevision
-from jaxwatch.files import cache_dir, new_folder, scratch_folder, short_digest
+from jaxwatch.errors import BrokenRevision, JaxwatchError
+from jaxwatch.files import cache_dir, new_folder, require_room, scratch_folder, short_digest
 from jaxwatch.history.interpreter import PYTHON_VERSION, find_python
 
 Files = Mapping[str, bytes]
 
 MAX_UNPACKED_BYTES = 500 * 2**20  # JAX has about 20 MB.
+MAX_MEMBERS = 50_000  # JAX has about 700.
 _BYTECODE_SUFFIX = f".cpython-{PYTHON_VERSION.replace('.', '')}.pyc"
 # A third of JAX's source, and seldom imported. Python compiles these on first use.
 _COMPILED_ON_DEMAND = ("jax/experimental/", "jax/_src/pallas/", "jax/_src/internal_test_util/")
+_DISK_BLOCK_BYTES = 512
+_PRINT_UNREADABLE = """
+import marshal, sys
+for position, path in enumerate(sys.argv[1:]):
+    try: marshal.loads(open(path, "rb").read()[16:])
+    except EOFError: print(position)
+"""
 
 
 def read_tar(archive: bytes, folder: str = "") -> dict[str, bytes]:
-    """The regular files below `folder`, by their path within it. Links are left out."""
+    """The regular files below `folder`, by their path within it, without bytecode."""
     files, size = {}, 0
+    too_large = BrokenRevision(f"it unpacks to over {MAX_UNPACKED_BYTES >> 20} MB")
     try:
-        with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
-            for member in tar:
+        if archive.startswith(b"\x1f\x8b"):  # Not left to tarfile, which reads headers of any size.
+            archive = gzip.GzipFile(fileobj=io.BytesIO(archive)).read(MAX_UNPACKED_BYTES + 1)
+        if len(archive) > MAX_UNPACKED_BYTES:
+            raise too_large
+        with tarfile.open(fileobj=io.BytesIO(archive), mode="r:") as tar:
+            for count, member in enumerate(tar, start=1):
                 path = PurePosixPath(member.name)
                 if path.is_absolute() or ".." in path.parts:
                     raise BrokenRevision(f"its archive has a path outside its folder: {path}")
-                if (size := size + member.size) > MAX_UNPACKED_BYTES:
-                    raise BrokenRevision(f"it unpacks to over {MAX_UNPACKED_BYTES >> 20} MB")
-                if member.isfile() and path.is_relative_to(folder):
+                if count > MAX_MEMBERS:
+                    raise BrokenRevision(f"its archive has over {MAX_MEMBERS:,} entries")
+                if (size := size + member.size) > MAX_UNPACKED_BYTES:  # A sparse file grows.
+                    raise too_large
+                is_source = member.isfile() and "__pycache__" not in path.parts
+                if is_source and PurePosixPath(folder) in path.parents:
                     stream = tar.extractfile(member)
                     assert stream
                     files[str(path.relative_to(folder))] = stream.read()
-    except (tarfile.TarError, EOFError) as error:
+    except (tarfile.TarError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise BrokenRevision(f"its archive cannot be read: {error}") from None
     return files
 
@@ -62,6 +80,8 @@ def importable_tree(files: Files) -> Path:
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     tree = cache_dir() / "trees" / short_digest(sorted(digests.items()))
     if tree.exists():
+        for folder in _COMPILED_ON_DEMAND:
+            remove_cut_bytecode(tree / folder)
         return tree
     blobs = cache_dir() / "blobs"
     compiled = {
@@ -96,7 +116,29 @@ def _store_blobs(blobs: Path, contents: Files) -> None:
 def compile_folder(folder: Path, *options: str) -> None:
     """Write bytecode on all cores. A syntax error is left for the import to report."""
     command = [find_python(), "-I", "-m", "compileall", "-qq", "-j0", *options, str(folder)]
-    subprocess.run(command, capture_output=True, check=False)
+    done = subprocess.run(command, capture_output=True, check=False)
+    if done.returncode:
+        require_room(folder)
+    if remove_cut_bytecode(folder) or done.returncode < 0:
+        raise JaxwatchError(
+            f"Writing bytecode in {folder.parent} was cut short. See that its disk has room, "
+            "and run the same command again."
+        )
+
+
+def remove_cut_bytecode(folder: Path) -> bool:
+    """On a full disk, Python before 3.12.8 keeps half a file, and fails on every later import."""
+    suspects = [
+        path
+        for path in folder.rglob(f"*{_BYTECODE_SUFFIX}")
+        if path.stat().st_size % _DISK_BLOCK_BYTES == 0
+    ]
+    if not suspects:
+        return False
+    cut = subprocess.check_output([find_python(), "-I", "-c", _PRINT_UNREADABLE, *suspects]).split()
+    for position in cut:
+        suspects[int(position)].unlink(missing_ok=True)
+    return bool(cut)
 
 
 def _bytecode(source: Path) -> Path:
@@ -107,5 +149,7 @@ def _link(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
         os.link(source, target)
+    except FileExistsError:  # Copying would write through that link, into another file's blob.
+        raise BrokenRevision(f"two of its files have the name {target.name} here") from None
     except OSError:  # No hard links on this file system, or too many to one file.
         shutil.copyfile(source, target)

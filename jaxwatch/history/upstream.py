@@ -9,7 +9,7 @@ from urllib.request import url2pathname
 from filelock import FileLock
 
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.files import new_folder, short_digest, write_whole
+from jaxwatch.files import new_folder, require_room, short_digest, write_whole
 from jaxwatch.history.git import Git, GitError
 from jaxwatch.history.index import hide_passwords
 
@@ -53,6 +53,7 @@ class Upstream:
             try:
                 self._fetch_into_mirror(source, name)
             except GitError as error:
+                require_room(self._store)
                 message = hide_passwords(f"Cannot fetch JAX's history from {source}: {error}")
                 if self._is_stale_choice(source) or not self.find(name):
                     raise JaxwatchError(
@@ -77,8 +78,13 @@ class Upstream:
                 Git(draft).init_bare()
         log.info("Fetching %s from %s", name, hide_passwords(source))
         # One ref at a time: upstream has some 30,000, most of them pull requests.
-        fetch = ("fetch", "--quiet", "--no-tags", "--update-shallow", "--", source)
+        options = ("--quiet", "--no-tags", "--update-shallow", "--no-auto-gc")
+        fetch = ("fetch", *options, "--", source)
         with FileLock(f"{mirror.path}.lock"):
+            # No other git writes here now. A killed one left these, and its locks would stay.
+            for pattern in ("*.lock", "refs/**/*.lock", "objects/pack/tmp_*"):
+                for leftover in mirror.path.glob(pattern):
+                    leftover.unlink()
             mirror.run(*fetch, "+refs/heads/main:refs/heads/main")
             self._use(Path(mirror.path.name))
             if name != "main":

@@ -1,0 +1,180 @@
+"""Decides what a backfill measures next.
+
+First the ends and both sides of each jaxlib switch. Then the middles of the gaps that differ,
+largest change first, and for the series that differ. Then, if asked, the widest gaps.
+"""
+
+import heapq
+import itertools
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from jaxwatch.analysis.gaps import Change, Gap, Gaps
+
+Points = tuple[int, ...]
+Values = Mapping[str, float | None]
+Verdicts = Mapping[str, tuple[float, float] | None]  # The paired values of confirmed steps.
+
+
+@dataclass(frozen=True)
+class Job:
+    points: Points  # One to measure and store, or two to measure alternately.
+    series: tuple[str, ...]
+    purpose: Literal["anchor", "halve", "confirm", "fill"]
+
+
+@dataclass(frozen=True)
+class Goal:
+    follows_changes: bool = True
+    fills: bool = False
+    most_points: float = math.inf  # With those that have results already.
+
+
+@dataclass
+class _Wanted:
+    halvings_left: int
+    series: set[str] = field(default_factory=set)
+
+
+class Plan:
+    """Record what is stored first. Then take jobs, any number at a time, and finish each."""
+
+    def __init__(self, jaxlibs: Sequence[str | None], metrics: Mapping[str, str], goal: Goal):
+        self._goal, self._count = goal, len(jaxlibs)
+        self._series = {name: Gaps(metric, jaxlibs) for name, metric in metrics.items()}
+        self._touched: set[int] = set()
+        self._tries = [0] * self._count  # Of how many series, at each point.
+        self._complete = 0
+        switches = [i for i in range(1, self._count) if jaxlibs[i - 1] != jaxlibs[i]]
+        sides = [side for i in switches for side in (i - 1, i)] if goal.follows_changes else []
+        self._anchors = deque(dict.fromkeys([0, self._count - 1, *sides]))
+        self._running: list[Job] = []
+        self._is_anchored = False
+        self._wanted: dict[Points, _Wanted] = {}
+        self._halvings_left = 0
+        self._largest_first: list[tuple[float, int, Points]] = []
+        self._widest_first: list[tuple[int, int, int]] | None = None
+        self.is_cut_short = False  # Whether `most_points` refused more than filling.
+
+    @property
+    def touched(self) -> int:
+        return len(self._touched)
+
+    def record(self, point: int, values: Values) -> None:
+        for name, value in values.items():
+            series = self._series[name]
+            if not series.is_tried(point):
+                self._tries[point] += 1
+                self._complete += self._tries[point] == len(self._series)
+                self._touched.add(point)
+            series.record(point, value)
+        self._reconsider(values, point, point)
+
+    def record_verdicts(self, gap: Gap, verdicts: Verdicts) -> None:
+        """Wider gaps first."""
+        for name, confirmed in verdicts.items():
+            self._series[name].record_verdict(gap, confirmed)
+        self._reconsider(verdicts, gap[0] + 1, gap[1] - 1)
+
+    def take(self) -> Job | None:
+        """None when all is done, or when the next job depends on one that is running."""
+        job = self._anchor()
+        if not job and not self._is_running("anchor"):
+            if not self._is_anchored:
+                self._is_anchored = True
+                self._reconsider(self._series, 0, self._count - 1)
+            job = self._largest_change()
+            if not job and self._goal.fills and not self._is_running("halve", "confirm"):
+                job = self._widest_gap()
+        if job:
+            self._running.append(job)
+            self._touched.update(job.points)
+        return job
+
+    def finish(self, job: Job, values: Values, verdicts: Verdicts) -> None:
+        """What is missing from the answer counts as failed, so that it is not asked for again."""
+        self._running.remove(job)
+        if job.purpose == "confirm":
+            low, high = job.points
+            self.record_verdicts((low, high), {name: verdicts.get(name) for name in job.series})
+        else:
+            self.record(job.points[0], {name: values.get(name) for name in job.series})
+
+    def jobs_left(self) -> int:
+        """A guess: it grows when a gap turns out to hold several changes."""
+        wanted = len(self._anchors) + self._halvings_left
+        if self._goal.fills:
+            wanted = self._count - self._complete - len(self._running)
+        affordable = max(0, self._goal.most_points - self.touched)
+        return len(self._running) + int(min(max(wanted, 0), affordable))
+
+    def changes(self) -> Iterator[tuple[str, Change]]:
+        return ((name, one) for name, gaps in self._series.items() for one in gaps.changes())
+
+    def _anchor(self) -> Job | None:
+        while self._anchors:
+            point = self._anchors.popleft()
+            if missing := self._missing(point):
+                if self._can_afford(point):
+                    return Job((point,), missing, "anchor")
+                self.is_cut_short = True
+        return None
+
+    def _largest_change(self) -> Job | None:
+        while self._largest_first:
+            _, width, points = heapq.heappop(self._largest_first)
+            if not (wanted := self._wanted.pop(points, None)):
+                continue
+            self._halvings_left -= wanted.halvings_left
+            still = tuple(sorted(name for name in wanted.series if self._wants(name, points)))
+            if not still:
+                continue
+            if len(points) == 1 and self._can_afford(points[0]):
+                return Job(points, still, "halve")
+            # Confirming a wide gap is of use only if it can be halved afterwards.
+            if len(points) == 2 and (width == -1 or self._can_afford(sum(points) // 2)):
+                return Job(points, still, "confirm")
+            self.is_cut_short = True
+        return None
+
+    def _widest_gap(self) -> Job | None:
+        if self._widest_first is None:
+            walls = [point for point, tries in enumerate(self._tries) if tries == len(self._series)]
+            self._widest_first = sorted((a - b, a, b) for a, b in itertools.pairwise(walls))
+        while self._widest_first and self._widest_first[0][0] < -1:
+            _, low, high = self._widest_first[0]
+            if not self._can_afford(middle := (low + high) // 2):
+                break
+            heapq.heapreplace(self._widest_first, (low - middle, low, middle))
+            heapq.heappush(self._widest_first, (middle - high, middle, high))
+            if missing := self._missing(middle):
+                return Job((middle,), missing, "fill")
+        return None
+
+    def _reconsider(self, names: Iterable[str], first: int, last: int) -> None:
+        for name in names if self._is_anchored and self._goal.follows_changes else ():
+            for wish in self._series[name].wishes(first, last):
+                if wish.points not in self._wanted:
+                    self._wanted[wish.points] = _Wanted(max(1, (wish.width - 1).bit_length()))
+                    self._halvings_left += self._wanted[wish.points].halvings_left
+                self._wanted[wish.points].series.add(name)
+                heapq.heappush(self._largest_first, (-wish.size, -wish.width, wish.points))
+
+    def _wants(self, name: str, points: Points) -> bool:
+        """Whether it still does: another job may have split that gap since."""
+        if any(job.points == points and name in job.series for job in self._running):
+            return False
+        wishes = self._series[name].wishes(points[0], points[0])
+        return any(wish.points == points for wish in wishes)
+
+    def _missing(self, point: int) -> tuple[str, ...]:
+        return tuple(name for name, gaps in self._series.items() if not gaps.is_tried(point))
+
+    def _can_afford(self, point: int) -> bool:
+        return point in self._touched or self.touched < self._goal.most_points
+
+    def _is_running(self, *purposes: str) -> bool:
+        return any(job.purpose in purposes for job in self._running)

@@ -1,0 +1,63 @@
+"""The two functions that run inside a Dask worker. The rest comes with each parcel."""
+
+import contextlib
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+from distributed import get_worker
+
+from jaxwatch.asv_plugin import machine
+from jaxwatch.errors import JaxwatchError
+from jaxwatch.files import cache_dir, scratch_folder
+from jaxwatch.history import sources
+
+_POLL_SECONDS = 1.0
+_one_at_a_time = threading.Lock()  # Whatever the worker's threads, and however many clients.
+
+
+def describe() -> tuple[str, machine.Description]:
+    return platform.node(), machine.hardware()
+
+
+def carry_out(parcel: bytes) -> dict[str, bytes]:
+    """The files that the order left in its machine's folder of results."""
+    with _one_at_a_time, scratch_folder(cache_dir() / "order") as root:
+        for name, content in sources.read_tar(parcel).items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_bytes(content)
+        _run_in(root)
+        return {path.name: path.read_bytes() for path in root.glob("results/*/[!.]*")}
+
+
+def _run_in(root: Path) -> None:
+    path = os.pathsep.join(filter(None, [str(root), os.environ.get("PYTHONPATH")]))
+    with (
+        tempfile.TemporaryFile() as output,
+        subprocess.Popen(
+            [sys.executable, "-m", "jaxwatch.asv_plugin.parcel"],
+            env={**os.environ, "PYTHONPATH": path},  # The parcel's jaxwatch, not the worker's.
+            cwd=root,
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+        ) as process,
+    ):
+        while process.poll() is None and _is_still_wanted():
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(_POLL_SECONDS)
+        if process.returncode != 0:
+            output.seek(0)
+            last_words = output.read().decode(errors="replace").strip()[-1000:]
+            raise JaxwatchError(last_words.rpartition("Error: ")[2] or "its process was ended")
+
+
+def _is_still_wanted() -> bool:
+    """Dask cannot stop a running task. It only marks it, once its client is gone."""
+    worker = get_worker()
+    task = worker.state.tasks.get(worker.get_current_task())
+    return task is not None and task.state != "cancelled"

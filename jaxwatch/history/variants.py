@@ -1,0 +1,100 @@
+"""The stretches of a range over which neither the measured code nor the jaxlib changes."""
+
+import bisect
+import contextlib
+import functools
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from packaging.version import Version
+
+from jaxwatch.errors import BrokenRevision
+from jaxwatch.history import pairing
+from jaxwatch.history.catalog import OLDEST_DATE
+from jaxwatch.history.git import Git
+from jaxwatch.history.revisions import History, Line, Revision, UnknownRevision
+
+# What a commit must bring along to be measured. The first is the code itself.
+MEASURED_PATHS = {
+    Line.UPSTREAM: ("jax", "setup.py", "pyproject.toml"),
+    Line.PROJECT: ("scan_impls",),
+}
+
+
+@dataclass(frozen=True)
+class Variant:
+    revisions: Sequence[Revision]  # The first made the change, and stands for them all.
+    jaxlib: str | None  # None where none fits. Each release counts as having its own.
+
+
+def oldest_first(history: History, spec: str, with_start: bool) -> list[Revision]:
+    """`A..B` leaves out A, but only A can show that the first commit after it changed anything."""
+    revisions = history.resolve_range(spec)[::-1]
+    if with_start:
+        with contextlib.suppress(UnknownRevision):  # The range starts at the first commit.
+            start = history.resolve(f"{revisions[0].commit}^")
+            if start.line is not Line.UPSTREAM or history.time(start) >= OLDEST_DATE.timestamp():
+                revisions.insert(0, start)
+    if revisions[0].release:
+        revisions.sort(key=lambda revision: Version(revision.label))
+    return revisions
+
+
+def variants_of(history: History, revisions: Sequence[Revision]) -> list[Variant]:
+    """Asks git a handful of times, however long the range."""
+    line = revisions[0].line
+    if line is Line.RELEASES:
+        return [Variant([revision], revision.label) for revision in revisions]
+    git, commits = history.git(line), [revision.commit for revision in revisions]
+    trees = git.object_ids([f"{commit}:{MEASURED_PATHS[line][0]}" for commit in commits])
+    jaxlibs: Sequence[str | None] = ["pinned"] * len(commits)
+    if line is Line.UPSTREAM:
+        jaxlibs = _jaxlibs(history, trees, git.commit_times(commits))
+    rows = zip(trees, jaxlibs, revisions, strict=True)
+    return [
+        Variant([revision for *_, revision in group], jaxlib)
+        for (_, jaxlib), group in itertools.groupby(rows, key=lambda row: row[:2])
+    ]
+
+
+def _jaxlibs(history: History, trees: Sequence[str | None], times: list[int]) -> list[str | None]:
+    bounds = _bounds_by_tree(history.git(Line.UPSTREAM), set(filter(None, trees)))
+    catalog = history.catalog
+    newest = max(jaxlib.version for jaxlib in catalog.jaxlibs)
+    if any(each.version > newest for each in set(bounds.values())):
+        catalog.refresh()
+    uploads = [0.0, *sorted(jaxlib.date.timestamp() for jaxlib in catalog.jaxlibs)]
+
+    @functools.cache  # The choice changes only with the bounds, or at an upload.
+    def choose(allowed: pairing.Bounds, last_upload: float) -> str | None:
+        time = datetime.fromtimestamp(last_upload, UTC)
+        try:
+            return str(pairing.choose_jaxlib(catalog.jaxlibs, allowed, time).version)
+        except BrokenRevision:
+            return None
+
+    return [
+        choose(bounds[tree], uploads[bisect.bisect(uploads, time) - 1]) if tree in bounds else None
+        for tree, time in zip(trees, times, strict=True)
+    ]
+
+
+def _bounds_by_tree(git: Git, trees: set[str]) -> dict[str, pairing.Bounds]:
+    found: dict[str, pairing.Bounds] = {}
+    for name in pairing.VERSION_FILES:
+        left = list(trees - found.keys())
+        blobs = git.object_ids([f"{tree}:{name}" for tree in left])
+        stated = {blob: _stated(name, text) for blob, text in git.blobs(set(filter(None, blobs)))}
+        for tree, blob in zip(left, blobs, strict=True):
+            if blob and (bounds := stated[blob]):
+                found[tree] = bounds
+    return found
+
+
+def _stated(name: str, text: bytes) -> pairing.Bounds | None:
+    try:
+        return pairing.read_bounds({name: text})
+    except BrokenRevision:
+        return None
