@@ -19,15 +19,15 @@ from jaxwatch.history.git import Git
 from jaxwatch.history.sources import read_tar
 
 SHARE_OUTSIDE_JAX = 0.39  # As upstream.
-SWITCH_AT = 0.8  # From jaxlib 0.4.31 to 0.4.33, which makes Polyval.time_run many times slower.
+SWITCH_AT = 0.7  # From jaxlib 0.4.31 to 0.4.33, which makes Polyval.time_run many times slower.
 LOOPS = "jax/_src/lax/control_flow/loops.py"
 # Where in the history, in which file, before which line, and what is put there.
 PLANTED = {
     "more calls": (0.17, LOOPS, "  xs_flat, xs_tree = tree_flatten(xs)\n",
                    "  for _ in range(3000): (lambda: None)()\n"),
     "unrolled": (0.43, LOOPS, "  num_trips, remainder =", "  unroll = 4\n"),
-    "slower": (0.61, "jax/_src/api.py", "  def try_to_block(x):\n",
-               "  __import__('time').sleep(0.002)\n"),
+    "slower": (0.87, "jax/_src/api.py", "  def try_to_block(x):\n",
+               "  __import__('time').sleep(0.02)\n"),
 }  # fmt: skip
 SHOWS_IN = {
     "more calls": r"\.Polyval\.track_python_calls\(1\)",

@@ -50,7 +50,7 @@ class Scene:
     lacking: tuple[str, ...] = ()  # The parts of the cache that it has to make first.
 
     def __str__(self) -> str:
-        return f"{' '.join(self.command[:2])}{f' without {self.lacking[0]}' * bool(self.lacking)}"
+        return " without ".join([" ".join(self.command[:2]), *self.lacking[:1]])
 
 
 NEW_COMMITS = ("trees", "blobs", "sdists", "environments/*/verified")

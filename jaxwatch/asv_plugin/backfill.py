@@ -136,15 +136,14 @@ class Work:
                 yield job, self._values(order.commits[0]), {}
 
     def _values(self, commit: str) -> Values:
-        path = result_files.path_for(self._folder, commit, self._env_name)
-        try:
-            content = result_files.read(path) if path.exists() else None
-        except DamagedFile as error:
-            log.warning("%s", error)
+        _, content = result_files.locate(self._folder, commit, self._env_name)
+        if isinstance(content, DamagedFile):
+            log.warning("%s", content)
+        if not isinstance(content, dict):
             return {}
         values = {}
-        for benchmark, row in result_files.rows_of(content).items() if content else ():
-            if content and (names := self._names.get((benchmark, row.get("version", "")))):
+        for benchmark, row in result_files.rows_of(content).items():
+            if names := self._names.get((benchmark, row.get("version", ""))):
                 for index, params in result_files.measured_cells(content, benchmark, row):
                     if params in names:
                         values[names[params]] = row["result"][index] if row["result"] else None

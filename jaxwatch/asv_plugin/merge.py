@@ -43,8 +43,12 @@ class Merger:
             raise DamagedFile(source, "its machine or its environment has no plain name")
         if not self._is_same_hardware(result_files.description_in(content), source):
             return
-        path = result_files.path_for(self._results / name, content["commit_hash"], env_name)
-        ours = self._stored(path)
+        path, ours = result_files.locate(self._results / name, content["commit_hash"], env_name)
+        if isinstance(ours, DamagedFile):
+            kept = history().store / "set-aside" / f"{int(time.time())}-{path.name}"
+            write_whole(kept, path.read_bytes())
+            self.problems.append(f"{ours}. It is replaced, and a copy is in {kept}.")
+            ours = None
         combined = combine(ours or content, content, self._benchmarks)
         self.problems += [f"Conflict in {source}: {text}." for text in combined.conflicts]
         text = json.dumps(combined.content)
@@ -100,17 +104,6 @@ class Merger:
             f"Conflict in {source}: '{name}' is {theirs} there, and {ours} here. It is left out, "
             "because one series cannot hold both. Measure with another --machine there."
         )
-
-    def _stored(self, path: Path) -> Content | None:
-        if not path.exists():
-            return None
-        try:
-            return result_files.read(path)
-        except DamagedFile as error:
-            kept = history().store / "set-aside" / f"{int(time.time())}-{path.name}"
-            write_whole(kept, path.read_bytes())
-            self.problems.append(f"{error}. It is replaced, and a copy is in {kept}.")
-            return None
 
 
 def _machine_folders(folder: Path) -> list[Path]:

@@ -1,7 +1,9 @@
 """A thin reader of one git repository."""
 
+import io
 import os
 import subprocess
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,6 +59,40 @@ class Git:
         """The committer's time: upstream's author dates sometimes step backwards."""
         return int(self.text("rev-list", "--max-count=1", "--timestamp", commit, "--").split()[0])
 
+    def commit_times(self, commits: Sequence[str]) -> list[int]:
+        listing = self._ask(commits, "rev-list", "--no-walk", "--timestamp", "--stdin")
+        times = {commit: int(time) for time, commit in map(str.split, listing)}
+        return [times[commit] for commit in commits]
+
+    def object_ids(self, names: Sequence[str]) -> list[str | None]:
+        """For names such as COMMIT:PATH, in one call. None where there is no such object."""
+        listing = self._ask(names, "cat-file", "--buffer", "--batch-check=%(objectname)")
+        return [None if line.endswith(" missing") else line for line in listing]
+
+    def blobs(self, ids: Collection[str]) -> Iterator[tuple[str, bytes]]:
+        stream = io.BytesIO(self.run("cat-file", "--batch", stdin=_as_lines(ids)))
+        for blob in ids:
+            size = stream.readline().split()[-1]
+            if not size.isdigit():
+                raise GitError(f"{self.path} lacks the object {blob}. Fetch it again.")
+            yield blob, stream.read(int(size) + 1)[:-1]
+
+    def pack(self, commit: str, paths: Sequence[str]) -> bytes:
+        """The commit without its parents, and of its files only those at `paths`."""
+        present = filter(None, self.object_ids([f"{commit}:{path}" for path in paths]))
+        inside = self._ask(list(present), "rev-list", "--objects", "--no-object-names", "--stdin")
+        objects = [commit, self.text("rev-parse", f"{commit}^{{tree}}"), *inside]
+        return self.run("pack-objects", "--quiet", "--stdout", stdin=_as_lines(objects))
+
+    def unpack(self, commit: str, pack: bytes) -> None:
+        """Take what `pack` made elsewhere into this bare repository."""
+        self.run("index-pack", "--stdin", stdin=pack)
+        with (self.path / "shallow").open("a") as parentless:
+            print(commit, file=parentless)
+
+    def _ask(self, lines: Sequence[str], *args: str) -> list[str]:
+        return self.run(*args, stdin=_as_lines(lines)).decode(errors="replace").splitlines()
+
     def subject(self, commit: str) -> str:
         return self.text("rev-list", "--max-count=1", "--format=%s", commit, "--").partition("\n")[
             2
@@ -85,3 +121,7 @@ class Git:
             "rev-parse", "--absolute-git-dir"
         )  # In a subfolder, git would filter by it.
         return Git(Path(top)).run("archive", "--format=tar", tree)
+
+
+def _as_lines(lines: Iterable[str]) -> bytes:
+    return "".join(f"{line}\n" for line in lines).encode()
