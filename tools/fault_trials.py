@@ -33,7 +33,7 @@ from jaxwatch.files import cache_dir
 SELECTION = ("-b", r"\.Polyval\.track_(hlo_chars|stablehlo_chars|temp_bytes)\(1\)")
 SELECTION_OF_TWO = (*SELECTION, "-b", r"\.Polyval\.track_compilations\(2\)")  # Two processes.
 RUN = ("asv", "run", "jax/main~14..jax/main~12", *SELECTION_OF_TWO)
-BACKFILL = ("jaxwatch", "backfill", "jax/main~15..jax/main~10", *SELECTION_OF_TWO)
+BACKFILL = ("jaxwatch", "backfill", "jax/main~15..jax/main~12", *SELECTION_OF_TWO)
 PUBLISH = ("asv", "publish")
 FIXTURE_COMMITS = 24
 SIGNALS = (signal.SIGKILL, signal.SIGINT, signal.SIGKILL, signal.SIGTERM, signal.SIGKILL)
@@ -53,7 +53,16 @@ class Scene:
         return " without ".join([" ".join(self.command[:2]), *self.lacking[:1]])
 
 
-NEW_COMMITS = ("trees", "blobs", "sdists", "environments/*/verified")
+NEW_COMMITS = ("trees", "environments/*/verified")
+SCENES = (
+    Scene(RUN, ("blobs", *NEW_COMMITS)),
+    Scene(BACKFILL),
+    Scene(PUBLISH),
+    Scene(RUN, NEW_COMMITS),
+    Scene(BACKFILL, NEW_COMMITS),
+    Scene(RUN),
+    Scene(RUN, ("environments",)),
+)
 
 
 class Trials:
@@ -194,21 +203,13 @@ def main() -> None:
         )
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 
-    scenes = [
-        Scene(RUN, NEW_COMMITS),
-        Scene(BACKFILL),
-        Scene(BACKFILL, NEW_COMMITS),
-        Scene(PUBLISH),
-    ]
-    scenes += [Scene(RUN), Scene(RUN, ("environments",))]
-    scenes = [Scene(RUN)] if options.short else scenes
+    scenes = (Scene(RUN),) if options.short else SCENES
     rng, failed = random.Random(options.seed), 0
-    faults = [(sent.name, killing(sent)) for sent in SIGNALS]
+    kills = [(sent.name, killing(sent)) for sent in SIGNALS]
+    full_disk: tuple[str, Fault] = ("Full disk", filling)
     trials = [
-        *zip(range(options.kills), itertools.cycle(scenes), itertools.cycle(faults)),
-        *zip(
-            range(options.fills), itertools.cycle(scenes), itertools.repeat(("Full disk", filling))
-        ),
+        *zip(range(options.fills), itertools.cycle(scenes), itertools.repeat(full_disk)),
+        *zip(range(options.kills), itertools.cycle(scenes), itertools.cycle(kills)),
     ]
     with tempfile.TemporaryDirectory() as scratch:
         runner = Trials(Path(scratch), options.short)

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -85,8 +85,9 @@ def backfill(conf: Any, request: Request) -> report.Summary:
     if shard:
         shards.add(Path(conf.results_dir), [dataclasses.replace(shard, has_ended=True)])
     units = {name: series.benchmark["unit"] for name, series in work.series.items()}
-    subject: Callable[[str], str] = history().git(revisions[0].line).subject
-    is_complete = is_in_time and not plan.is_cut_short
+    subject = history().git(revisions[0].line).subject
+    is_short = plan.is_cut_short or (request.every and plan.touched < len(variants))
+    is_complete = is_in_time and not is_short
     return report.Summary(variants, list(plan.changes()), units, subject, plan.touched, is_complete)
 
 

@@ -26,6 +26,7 @@ from jaxwatch.asv_plugin.publish import summary_graphs
 from jaxwatch.asv_plugin.regressions import publish_regressions
 from jaxwatch.asv_plugin.unfinished import SavedAsItGoes
 from jaxwatch.errors import JaxwatchError
+from jaxwatch.files import NoRoom, require_room
 from jaxwatch.history.sources import remove_cut_bytecode
 from jaxwatch.orphans import no_orphans
 
@@ -78,7 +79,20 @@ def clear_errors(status: int) -> Iterator[None]:
         asv_log.flush()
         is_interrupt = isinstance(error, KeyboardInterrupt) or str(error) == "Interrupted."
         print("Interrupted." if is_interrupt else f"Error: {error}", file=sys.stderr)
+        if not (is_interrupt or isinstance(error, NoRoom)):
+            _mention_a_full_disk()
         sys.exit(130 if is_interrupt else status)
+
+
+def _mention_a_full_disk() -> None:
+    """git, uv and asv each have their own words for it, and some have none."""
+    try:
+        require_room(Path.cwd())
+        require_room()
+    except NoRoom as cause:
+        print(cause, file=sys.stderr)
+    except OSError as error:
+        log.debug("Cannot tell whether the disk is full: %s", error)
 
 
 @contextlib.contextmanager

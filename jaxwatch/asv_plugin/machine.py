@@ -97,10 +97,16 @@ def named_after(described: Description, prefix: str) -> Description:
 
 def _other_hardware(conf: Any, name: str) -> str | None:
     note = Path(conf.results_dir, name, HARDWARE_FILE)
-    if _is_unsteady(conf, name) or not note.exists():
+    if _is_unsteady(conf, name):
         return None
-    noted = note.read_text("utf-8-sig", "replace").strip()
-    return None if noted == summary(hardware()) else noted
+    if note.exists():
+        noted = note.read_text("utf-8-sig", "replace").strip()
+        return None if noted == summary(hardware()) else noted
+    if (path := note.with_name("machine.json")).exists():  # As in results that were copied here.
+        stored, own = result_files.load_json(str(path)), vars(load(name))
+        if any(stored.get(key, own.get(key)) != own.get(key) for key in ("cpu", "num_cpu")):
+            return f"{stored.get('cpu')} ({stored.get('num_cpu')} cores)"
+    return None
 
 
 def _is_unsteady(conf: Any, name: str) -> bool:
@@ -109,8 +115,8 @@ def _is_unsteady(conf: Any, name: str) -> bool:
 
 
 def _check_name(name: str) -> None:
-    if not re.fullmatch(result_files.FILE_NAME, name):
+    if not result_files.is_plain_name(name):
         raise JaxwatchError(
             f"'{name}' cannot name a machine, because it cannot name a folder of results. "
-            "Use up to 128 characters, with no slash and no dot at the start."
+            "Use up to 128 characters, with no slash, no dot at the start and no .json."
         )

@@ -1,7 +1,6 @@
 """Takes results from other machines into this project's, trusting nothing about them."""
 
 import json
-import re
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +12,7 @@ from jaxwatch.asv_plugin import confirmations, result_files, shards
 from jaxwatch.asv_plugin.combine import combine
 from jaxwatch.asv_plugin.machine import HARDWARE_FILE
 from jaxwatch.asv_plugin.project import history
-from jaxwatch.asv_plugin.result_files import Content, DamagedFile
+from jaxwatch.asv_plugin.result_files import Content, DamagedFile, is_plain_name
 from jaxwatch.asv_plugin.steps import CONFIRMATIONS_FILE
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import write_whole
@@ -39,7 +38,7 @@ class Merger:
 
     def add_result(self, content: Content, source: Path | str) -> None:
         name, env_name = content["params"].get("machine"), content["env_name"]
-        if not all(_is_file_name(part) for part in (name, env_name)):
+        if not all(map(is_plain_name, (name, env_name))):
             raise DamagedFile(source, "its machine or its environment has no plain name")
         if not self._is_same_hardware(result_files.description_in(content), source):
             return
@@ -66,7 +65,7 @@ class Merger:
         if link := next((path for path in files if path.is_symlink()), None):
             raise DamagedFile(link, "it is a link, which could lead anywhere")
         described = result_files.load_json(str(folder / "machine.json"))
-        if not _is_file_name(name := described["machine"]):
+        if not is_plain_name(name := described["machine"]):
             raise DamagedFile(folder / "machine.json", "its machine has no plain name")
         theirs, ours = (_hardware_in(each) for each in (folder, self._results / name))
         if theirs and ours and theirs != ours:
@@ -129,7 +128,3 @@ def _hardware_in(folder: Path) -> str | None:
     if not path.exists():
         return None
     return result_files.read_bytes(path).decode("utf-8-sig", "replace").strip()
-
-
-def _is_file_name(name: object) -> bool:
-    return isinstance(name, str) and bool(re.fullmatch(result_files.FILE_NAME, name))

@@ -1,7 +1,7 @@
 """All that a worker needs for one order, since it shares no disk with the project.
 
-A parcel holds the suite, scan_impls, jaxwatch itself and the commits. Unpacked, it is a small
-project, in which `python -m jaxwatch.asv_plugin.parcel` carries out the order.
+A parcel holds the suite with its cases, scan_impls, jaxwatch itself and the commits. Unpacked,
+it is a small project, in which `python -m jaxwatch.asv_plugin.parcel` carries out the order.
 """
 
 import io
@@ -25,7 +25,7 @@ from jaxwatch.history.revisions import Line
 from jaxwatch.history.variants import MEASURED_PATHS
 
 # Settings that say what is measured. Those that say where things lie stay the worker's own.
-_FORWARDED = ("JAXWATCH_BACKEND",)
+_FORWARDED = ("JAXWATCH_BACKEND", "JAXWATCH_MEMORY_LIMIT")
 _STORES = {Line.UPSTREAM: "upstream.git", Line.PROJECT: ".git"}
 
 
@@ -37,6 +37,7 @@ class Packer:
         folders = {
             suite.name: suite,
             "scan_impls": project.environments(conf).working_code / "scan_impls",
+            "cases": project.history().root / "cases",
             "jaxwatch": Path(__file__).parents[1],
         }
         self._files: dict[str, bytes] = {}

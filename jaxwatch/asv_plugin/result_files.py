@@ -19,8 +19,6 @@ log = logging.getLogger(__name__)
 
 MAX_FILE_BYTES = 50 * 2**20  # The whole suite takes under 0.1 MB.
 MAX_VALUES = 100_000  # In one file, counting those that a failure stands for.
-# One part of a path, and neither hidden nor a way up.
-FILE_NAME = r"^[^./\\\x00-\x1f][^/\\\x00-\x1f]{0,127}$"
 
 Content = dict[str, Any]
 Row = dict[str, Any]
@@ -101,6 +99,13 @@ _FILE, _ROWS = TypeAdapter(_File), TypeAdapter(dict[str, _Row])
 COLUMNS = list(_Row.__annotations__)
 # These have one entry for each combination of parameters.
 VALUE_COLUMNS = ["result", *(name for name in COLUMNS if name.startswith("stats_")), "samples"]
+
+
+def is_plain_name(name: object) -> bool:
+    """One part of a path: neither hidden, nor a way up, nor one of our own files."""
+    if not (isinstance(name, str) and name.isprintable() and 0 < len(name) <= 128):
+        return False
+    return not (name.startswith(".") or any(text in name for text in ("/", "\\", ".json")))
 
 
 def read_bytes(path: Path) -> bytes:
@@ -198,7 +203,7 @@ def _machine_from_results(folder: Path, complaint: str) -> Content:
     log.warning("%s. The description in its results is used instead.", complaint)
     for path in in_folder(folder):
         with contextlib.suppress(DamagedFile):
-            return description_in(read(path))
+            return {**description_in(read(path)), "machine": folder.name}
     return {"machine": folder.name, "version": 1}
 
 

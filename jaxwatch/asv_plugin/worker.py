@@ -35,12 +35,13 @@ def carry_out(parcel: bytes) -> dict[str, bytes]:
 
 
 def _run_in(root: Path) -> None:
+    # So that it runs the parcel's jaxwatch, and not the worker's.
     path = os.pathsep.join(filter(None, [str(root), os.environ.get("PYTHONPATH")]))
     with (
         tempfile.TemporaryFile() as output,
         subprocess.Popen(
             [sys.executable, "-m", "jaxwatch.asv_plugin.parcel"],
-            env={**os.environ, "PYTHONPATH": path},  # The parcel's jaxwatch, not the worker's.
+            env={**os.environ, "PYTHONPATH": path, "JAXWATCH_CACHE_DIR": str(cache_dir())},
             cwd=root,
             stdin=subprocess.PIPE,
             stdout=output,

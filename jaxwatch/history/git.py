@@ -59,6 +59,10 @@ class Git:
         """The committer's time: upstream's author dates sometimes step backwards."""
         return int(self.text("rev-list", "--max-count=1", "--timestamp", commit, "--").split()[0])
 
+    def prefix(self) -> str:
+        """The way from the repository's top to this folder, as in COMMIT:PATH."""
+        return self.text("rev-parse", "--show-prefix")
+
     def commit_times(self, commits: Sequence[str]) -> list[int]:
         listing = self._ask(commits, "rev-list", "--no-walk", "--timestamp", "--stdin")
         times = {commit: int(time) for time, commit in map(str.split, listing)}
@@ -79,6 +83,8 @@ class Git:
 
     def pack(self, commit: str, paths: Sequence[str]) -> bytes:
         """The commit without its parents, and of its files only those at `paths`."""
+        if self.prefix():
+            raise GitError(f"Commits of {self.path} cannot be sent: it is not a repository's top.")
         present = filter(None, self.object_ids([f"{commit}:{path}" for path in paths]))
         inside = self._ask(list(present), "rev-list", "--objects", "--no-object-names", "--stdin")
         objects = [commit, self.text("rev-parse", f"{commit}^{{tree}}"), *inside]

@@ -48,7 +48,8 @@ def variants_of(history: History, revisions: Sequence[Revision]) -> list[Variant
     if line is Line.RELEASES:
         return [Variant([revision], revision.label) for revision in revisions]
     git, commits = history.git(line), [revision.commit for revision in revisions]
-    trees = git.object_ids([f"{commit}:{MEASURED_PATHS[line][0]}" for commit in commits])
+    folder = git.prefix() + MEASURED_PATHS[line][0]
+    trees = git.object_ids([f"{commit}:{folder}" for commit in commits])
     jaxlibs: Sequence[str | None] = ["pinned"] * len(commits)
     if line is Line.UPSTREAM:
         jaxlibs = _jaxlibs(history, trees, git.commit_times(commits))
