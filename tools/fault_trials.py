@@ -74,8 +74,10 @@ class Trials:
         if not is_short:
             Copy(scratch / "warming", self._upstream, self._cache).run(*BACKFILL)
 
-    def run(self, scene: Scene, share: float, fault: Fault, on_small_disk: bool) -> list[str]:
-        """What went wrong when the fault struck after this share of the run's usual time."""
+    def run(
+        self, scene: Scene, share: float, fault: Fault, on_small_disk: bool
+    ) -> list[str] | None:
+        """What went wrong, with a fault after this share of the usual time. None if too late."""
         if scene not in self._undisturbed:
             with self._copy(scene, False) as copy:
                 began = time.monotonic()
@@ -90,11 +92,11 @@ class Trials:
             with fault(process, copy.root.parent):
                 output = process.communicate()[0]
                 orphans = _orphans(process.pid)
-            was_stopped = process.returncode != 0
-            print(f"{len(finished)} values stored, exit {process.returncode}:", end=" ")
+            if process.returncode == 0 and _values(copy) == expected:
+                return None
+            print(f"at {share:.0%}, {len(finished)} values, exit {process.returncode}:", end=" ")
             stored, site_after = copy.rows(), _site(copy)
-            if was_stopped:
-                copy.run(*scene.command)
+            copy.run(*scene.command)
             drafts = [path.name for path in copy.root.parent.rglob(".*.draft")]
             checks = {
                 f"processes live on: {orphans}": orphans,
@@ -215,10 +217,11 @@ def main() -> None:
         runner = Trials(Path(scratch), options.short)
         for _, scene, (name, fault) in trials:
             share = rng.uniform(0.4 if options.short else 0.05, 0.95)
-            print(f"{name} at {share:.0%} of {scene}:", end=" ", flush=True)
+            print(f"{name} in {scene}:", end=" ", flush=True)
             on_small_disk = fault is filling and IN_NAMESPACE in os.environ
-            complaints = runner.run(scene, share, fault, on_small_disk)
-            print("; ".join(complaints) or "nothing lost")
+            while (complaints := runner.run(scene, share, fault, on_small_disk)) is None:
+                share *= 0.7
+            print("; ".join(complaints) or "nothing lost", flush=True)
             failed += bool(complaints)
     print(f"{len(trials) - failed} of {len(trials)} trials lost nothing.")
     sys.exit(bool(failed))
