@@ -37,6 +37,8 @@ def open_cluster(
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # It logs tracebacks.
     place = {"scheduler_file" if Path(address).is_file() else "address": address}
     try:
+        if "address" in place:  # A client that fails on its spelling hangs when it is collected.
+            distributed.comm.get_address_host_port(address)
         client = distributed.Client(**place, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, KeyError) as error:
         raise JaxwatchError(
