@@ -25,6 +25,9 @@ def track_value():
         marker.write_text(str(subprocess.Popen(["sleep", "999"]).pid))
         time.sleep(999)
     return 7
+
+def track_word():
+    return "seven"
 """
 
 
@@ -61,10 +64,11 @@ def test_after_sigkill_no_grandchild_lives_on_and_the_command_resumes_within_a_c
                 time.sleep(0.05)
 
     (before,) = project.results().values()
-    assert "Resuming" in project.run(*command)
+    assert "Resuming" in project.run(*command, status=2)
     (after,) = project.results().values()
     assert json.dumps(after["results"][SIZE_NAME]) == json.dumps(before["results"][SIZE_NAME])
     assert column(after, "zzz.track_value") == [7]
+    assert "not a number" in after["jaxwatch"]["failures"]["zzz.track_word"]
     assert not list(project.root.glob(".asv/unfinished/*"))
 
 

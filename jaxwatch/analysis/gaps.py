@@ -64,6 +64,8 @@ class Gaps:
 
     def record_verdict(self, gap: Gap, confirmed: tuple[float, float] | None) -> None:
         """Wider gaps first. `confirmed` has the paired values of a step, if there is one."""
+        if self._is_exact:  # Its stored values say it all.
+            return
         low, high = gap
         self._verdicts[gap] = confirmed
         found = _Paired.FLAT

@@ -20,6 +20,7 @@ from jaxwatch.asv_plugin.result_files import DamagedFile
 from jaxwatch.asv_plugin.storage import write_json
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import short_digest
+from jaxwatch.history.backends import chosen_backend
 from jaxwatch.history.variants import Variant, oldest_first, variants_of
 from jaxwatch.investigate.backfill import Budget, work_off
 from jaxwatch.report import backfill as report
@@ -155,11 +156,12 @@ class Work:
         for each in confirmations.read(self._folder):
             finding, series = each.finding, self.series.get(each.finding.benchmark)
             low, high = (self._points.get(commit, -1) for commit in (each.before, each.after))
-            if series and series.benchmark["version"] == each.version and 0 <= low < high:
+            is_current = series and series.benchmark["version"] == each.version
+            if is_current and each.backend == chosen_backend() and 0 <= low < high:
                 values = None
                 if finding.kind in ("regression", "improvement"):
                     values = (finding.before or 0.0, finding.after or 0.0)
-                found.setdefault((low, high), {})[series.name] = values
+                found.setdefault((low, high), {})[finding.benchmark] = values
         return found
 
 

@@ -34,7 +34,8 @@ MOST_LOSSES = 3  # Of workers on one order. Then it may be the order that kills 
 def open_cluster(
     address: str, conf: Any, benchmarks: Benchmarks, prefix: str
 ) -> Iterator["Cluster"]:
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # It logs tracebacks.
+    for name in ("distributed", "distributed.client"):  # They log tracebacks of what is handled.
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     place = {"scheduler_file" if Path(address).is_file() else "address": address}
     try:
         if "address" in place:  # A client that fails on its spelling hangs when it is collected.

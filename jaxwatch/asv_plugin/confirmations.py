@@ -31,14 +31,10 @@ def parse(content: bytes, source: Path | str) -> Iterator[Confirmation]:
 
 def add(folder: Path, confirmations: Iterable[Confirmation]) -> int:
     """Returns how many were new. Of two verdicts on one step, the first stays."""
-    known = set(map(_step_of, read(folder)))
-    new = {_step_of(each): each for each in confirmations if _step_of(each) not in known}
+    known = {each.key for each in read(folder)}
+    new = {each.key: each for each in confirmations if each.key not in known}
     if new:
         path = folder / CONFIRMATIONS_FILE
         lines = path.read_bytes().splitlines() if path.exists() else []
         write_whole(path, b"\n".join([*lines, *map(_LINE.dump_json, new.values()), b""]))
     return len(new)
-
-
-def _step_of(each: Confirmation) -> tuple[str, ...]:
-    return each.before, each.after, each.finding.benchmark, each.version

@@ -12,12 +12,14 @@ from asv.benchmarks import Benchmarks
 from asv.console import log as asv_log
 from pydantic import TypeAdapter
 
+from jaxwatch.analysis.findings import with_phases
 from jaxwatch.asv_plugin import confirmations, project, run, suite
 from jaxwatch.asv_plugin.machine import Description
 from jaxwatch.asv_plugin.repo import JaxRepo
 from jaxwatch.asv_plugin.steps import Confirmation
 from jaxwatch.asv_plugin.unfinished import SavedAsItGoes
 from jaxwatch.errors import BrokenRevision
+from jaxwatch.history.backends import chosen_backend
 from jaxwatch.investigate.comparison import compare
 from jaxwatch.investigate.subjects import open_side
 
@@ -72,9 +74,10 @@ def _confirm(conf: Any, benchmarks: Benchmarks, order: Order) -> None:
         log.warning("%s and %s cannot be compared: %s", old.label, new.label, error)
         return
     versions = {s.name: s.benchmark["version"] for s in suite.selected_series(benchmarks)}
+    backend = chosen_backend()
     found = [
-        Confirmation(old.commit, new.commit, versions[finding.benchmark], finding)
-        for finding in findings
+        Confirmation(old.commit, new.commit, versions[finding.benchmark], finding, backend=backend)
+        for finding in with_phases(findings)
         if finding.ratio is not None  # So that the next run tries again.
     ]
     confirmations.add(Path(conf.results_dir, order.machine["machine"]), found)

@@ -53,8 +53,8 @@ class _Row(TypedDict, total=False):
 @with_config(ConfigDict(strict=True))
 class _Description(TypedDict, total=False):
     type: str
-    metric: str
-    unit: str
+    metric: str | None
+    unit: str | None
     param_names: list[str]
     pretty_name: str | None
 

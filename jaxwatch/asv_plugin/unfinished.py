@@ -28,6 +28,7 @@ class SavedAsItGoes(NotedResults):
         self._folder = result_dir
 
     def add_result(self, benchmark: Any, result: Any, *args: Any, **options: Any) -> None:
+        result = _only_numbers(result)
         if result.errcode:
             require_room()
         super().add_result(benchmark, result, *args, **options)
@@ -42,6 +43,16 @@ class SavedAsItGoes(NotedResults):
             return False
         selected = benchmarks.benchmark_selection[name] or ()
         return self.unmeasured_among(benchmark).isdisjoint(selected)
+
+
+def _only_numbers(result: Any) -> Any:
+    """asv stores whatever a benchmark returns, and its whole file would then count as damaged."""
+    odd = [value for value in result.result if not isinstance(value, int | float | None)]
+    values = [+value if isinstance(value, int | float) else None for value in result.result]
+    if odd:
+        reason = f"{result.stderr}\nit returned {odd[0]!r}, which is not a number"
+        return result._replace(result=values, errcode=1, stderr=reason)
+    return result._replace(result=values)  # With True as 1.
 
 
 class Unfinished:

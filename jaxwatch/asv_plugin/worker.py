@@ -9,7 +9,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-from distributed import get_worker
+from distributed import Status, get_worker
 
 from jaxwatch.asv_plugin import machine
 from jaxwatch.errors import JaxwatchError
@@ -61,4 +61,5 @@ def _is_still_wanted() -> bool:
     """Dask cannot stop a running task. It only marks it, once its client is gone."""
     worker = get_worker()
     task = worker.state.tasks.get(worker.get_current_task())
-    return task is not None and task.state != "cancelled"
+    is_closing = worker.status not in (Status.running, Status.paused, Status.closing_gracefully)
+    return task is not None and task.state != "cancelled" and not is_closing
