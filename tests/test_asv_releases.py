@@ -10,6 +10,7 @@ import urllib.request
 
 import psutil
 import pytest
+from browser import overview_data
 from projects import NOWHERE, Project, column, git, replace_in
 
 WARM = r"Polyval.time_run\(1\)"
@@ -263,12 +264,16 @@ def test_a_hosted_runners_timed_step_is_listed_only_once_it_is_confirmed(project
     project.asv("run", "jax-v0.4.30..jax-v0.4.33", *hosted)
     project.asv("publish")
     assert project.site_json("regressions.json")["regressions"] == []
+    ((change,),) = [timeline["changes"] for timeline in overview_data(project.root / ".asv/html")]
+    assert (change["evidence"], change["isTrusted"]) == ("not confirmed", False)
 
     project.run("jaxwatch", "confirm", *hosted)
     project.asv("publish")
     ((name, *_, jumps),) = project.site_json("regressions.json")["regressions"]
     assert name == "polyval.Polyval.time_run(1)"
     assert project.site_json("index.json")["tags"]["0.4.33"] in [jump[1] for jump in jumps]
+    ((change,),) = [timeline["changes"] for timeline in overview_data(project.root / ".asv/html")]
+    assert change["evidence"] == "confirmed" and change["paired"]["pairs"] >= 12
 
     (path,) = project.root.glob("results/*/confirmations.jsonl")
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))

@@ -1,4 +1,4 @@
-"""`asv publish`: asv's own site, with a graph line for each line of history."""
+"""`asv publish`: the overview, and behind it asv's own site with a graph for each line."""
 
 import copy
 import logging
@@ -9,74 +9,90 @@ from typing import Any
 from asv import graph, results
 from asv.commands.publish import Publish
 
+from jaxwatch.asv_plugin import archive, pages, vendor
 from jaxwatch.asv_plugin.project import history
 from jaxwatch.asv_plugin.repo import JaxRepo
+from jaxwatch.asv_plugin.timelines import timelines
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import replaced_folder
 from jaxwatch.history.revisions import Line
 from jaxwatch.report.commit_page import commit_page
+from jaxwatch.report.site import write_overview
+from jaxwatch.report.site.links import ASV_PAGE
 
 log = logging.getLogger(__name__)
 
-_publish_as_asv_does = Publish.run
+_publish_as_asv_does = Publish.run.__func__
 
 
 class PublishedRepo(JaxRepo):
-    """asv asks for the commits between any two neighbours on a graph, in whichever order."""
-
     dvcs = "jaxwatch-published"
-
-    def get_hashes_from_range(self, spec: str) -> list[str]:
-        first, _, last = spec.partition("..")
-        releases = sorted(self._history.release_line.commits.items())
-        ordered = [commit for _, commit in releases]
-        if first in ordered and last in ordered:
-            return ordered[ordered.index(last) : ordered.index(first) : -1]
-        return self._history.git(self.revision(last).line).first_parent_commits(spec)
 
     def get_tags(self) -> dict[str, str]:
         return {tag.removeprefix("jax-v"): commit for tag, commit in super().get_tags().items()}
 
 
+class _PublishEnvironmentsApart(Publish):
+    @staticmethod
+    def iter_results(conf: Any, repo: Any, range_spec: set[str]) -> Iterator[Any]:
+        """asv tells graphs apart by `params` alone, and would average a CPU with a GPU."""
+        for result in results.iter_results(conf.results_dir):
+            if result.commit_hash in range_spec:
+                result.params["environment"] = result.env_name
+                yield result
+
+
 def publish(conf: Any, range_spec: str | None = None, pull: bool = False) -> None:
     history().stay_offline()  # It draws what was measured, and that is here already.
-    conf = copy.copy(conf)
-    conf.dvcs = PublishedRepo.dvcs
-    repo = PublishedRepo(conf.repo, "")
-    measured = {result.commit_hash for result in results.iter_results(conf.results_dir)}
-    if range_spec:
-        measured &= {revision.commit for revision in history().resolve_range(range_spec)}
-    names = dict.fromkeys([*conf.branches, *(line.value for line in Line)])
-    drawn = {name: measured.intersection(repo.get_branch_commits(name)) for name in names}
-    conf.branches = [name for name, commits in drawn.items() if commits]
-    commits = set().union(*drawn.values())
-    if left_out := measured - commits:
-        log.warning(
-            'Left out: results of %d commits on no published branch. Add theirs to "branches" in '
-            "asv.conf.json, or fetch upstream with: asv run 'jax/main^!'",
-            len(left_out),
-        )
-    if not commits:
-        raise JaxwatchError("There are no results to publish. Measure some first, with 'asv run'.")
-
     site = Path(conf.html_dir).resolve()
     if site.exists() and any(site.iterdir()) and not (site / "asv.js").exists():
         raise JaxwatchError(
             f"{site} would be replaced, but is not a published site. Choose another folder."
         )
+    conf = copy.copy(conf)
+    conf.dvcs = PublishedRepo.dvcs
+    with archive.read_once(conf.results_dir) as stored:
+        drawn = _commits_by_branch(conf, {file.commit for file in stored.files}, range_spec)
+        commits = set().union(*drawn.values())
+        conf.branches = list(drawn)
+        conf.timelines = timelines(conf, stored, commits)  # asv hands `conf` to its publishers.
+    del stored
+
     with replaced_folder(site) as draft:
         conf.html_dir = str(draft)
-        _publish_as_asv_does(conf, range_spec=list(commits), pull=False)
-        upstream = set().union(*(drawn[name] for name in drawn if name.startswith("jax/")))
+        _publish_as_asv_does(_PublishEnvironmentsApart, conf, range_spec=commits, pull=False)
+        pages.adapt(draft)
+        has_libraries = vendor.copy_libraries(draft / ASV_PAGE)
+        write_overview(draft, conf.timelines, asv_needs_network=not has_libraries)
+        # Only main is known to be upstream's. Another branch of a clone may never have left it.
+        upstream = {commit: commit for commit in drawn.get(Line.UPSTREAM.value, ())}
         tags = {commit: release.tag for commit, release in history().release_line.releases.items()}
-        (draft / "commit.html").write_text(commit_page({c: c for c in upstream} | tags), "utf-8")
+        (draft / "commit.html").write_text(commit_page(upstream | tags), "utf-8")
     log.info("Published to %s. Look at it with: asv preview", site)
 
 
+def _commits_by_branch(conf: Any, measured: set[str], spec: str | None) -> dict[str, set[str]]:
+    if spec:
+        measured &= {revision.commit for revision in history().resolve_range(spec)}
+    repo = PublishedRepo(conf.repo, "")
+    names = dict.fromkeys([*conf.branches, *(line.value for line in Line)])
+    drawn = {name: measured.intersection(repo.get_branch_commits(name)) for name in names}
+    if left_out := measured.difference(*drawn.values()):
+        log.warning(
+            'Left out: results of %d commits on no published branch. Add theirs to "branches" in '
+            "asv.conf.json, or fetch upstream with: asv run 'jax/main^!'",
+            len(left_out),
+        )
+    if not any(drawn.values()):
+        raise JaxwatchError("There are no results to publish. Measure some first, with 'asv run'.")
+    return {name: commits for name, commits in drawn.items() if commits}
+
+
 def summary_graphs(graphs: Any, dots: Any = None) -> Iterator[Any]:
-    """The front page's small graphs show the first line alone. asv would join all into one."""
-    order = [line.value for line in Line]
+    """The grid's small graphs show one line of one machine. asv would join all into one."""
+    order = {line.value: place for place, line in enumerate(Line)}
     for group in graphs._groups.values():
-        branches = {each.params["branch"] for each in group}
-        first = next((name for name in order if name in branches), min(branches))
-        yield graph.make_summary_graph([each for each in group if each.params["branch"] == first])
+        first = min(
+            group, key=lambda g: (order.get(g.params["branch"], len(order)), -len(g.data_points))
+        )
+        yield graph.make_summary_graph([first])

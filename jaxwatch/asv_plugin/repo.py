@@ -1,7 +1,8 @@
 """The three lines of history, as the one repository that asv expects."""
 
 import heapq
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection
 
 from asv.repo import Repo
 
@@ -16,6 +17,7 @@ class JaxRepo(Repo):
 
     def __init__(self, url: str, mirror_path: str) -> None:
         self._history = history()
+        self._times: dict[str, int] = {}
 
     @classmethod
     def url_match(cls, url: str) -> bool:
@@ -46,7 +48,7 @@ class JaxRepo(Repo):
         return release.tag if release else None
 
     def get_date(self, commit: str) -> int:
-        return self._history.time(self.revision(commit)) * 1000
+        return (self._times.get(commit) or self._history.time(self.revision(commit))) * 1000
 
     def get_date_from_name(self, name: str) -> int:
         return self._history.time(self._history.resolve(name)) * 1000
@@ -65,10 +67,11 @@ class JaxRepo(Repo):
     def get_revisions(self, commits: Collection[str]) -> dict[str, int]:
         """Positions on the graphs' x axis: each line in its own order, interleaved by date."""
         releases = self._history.release_line.releases
-        lines = [
-            sorted(releases.keys() & commits, key=lambda commit: releases[commit].version),
-            *(self._oldest_first(line, commits) for line in (Line.UPSTREAM, Line.PROJECT)),
-        ]
+        lines = [sorted(releases.keys() & commits, key=lambda commit: releases[commit].version)]
+        for line in (Line.UPSTREAM, Line.PROJECT):
+            if on_line := self._oldest_first(line, commits):
+                lines.append(on_line)
+                self._times |= {c: t for c, (t, _) in times_and_subjects(line, on_line).items()}
         on_side_branches = set(commits).difference(*lines)
         lines.append(sorted(on_side_branches, key=self._depth))
         ordered = dict.fromkeys(heapq.merge(*lines, key=self.get_date))
@@ -77,7 +80,21 @@ class JaxRepo(Repo):
     def _depth(self, commit: str) -> int:
         return len(self._history.git(self.revision(commit).line).first_parent_commits(commit))
 
-    def _oldest_first(self, line: Line, commits: Collection[str]) -> Sequence[str]:
+    def _oldest_first(self, line: Line, commits: Collection[str]) -> list[str]:
         return [
             commit for commit in reversed(self.get_branch_commits(line.value)) if commit in commits
         ]
+
+
+def times_and_subjects(line: Line, commits: Collection[str]) -> dict[str, tuple[int, str]]:
+    """From one call of git, where asking commit by commit takes seconds."""
+    listing = (
+        history()
+        .git(line)
+        .run(
+            *("rev-list", "--no-walk", "--stdin", "--format=%ct %s"),
+            stdin="".join(f"{commit}\n" for commit in commits).encode(),
+        )
+    )
+    rows = re.findall(r"(?m)^commit (\w+)\n(\d+) (.*)$", listing.decode(errors="replace"))
+    return {commit: (int(time), subject) for commit, time, subject in rows}

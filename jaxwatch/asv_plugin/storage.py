@@ -8,7 +8,7 @@ import json
 import logging
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +16,16 @@ from asv import results, util
 from packaging.version import Version
 
 from jaxwatch.analysis.steps import Record
+from jaxwatch.asv_plugin import archive
 from jaxwatch.asv_plugin.project import history
-from jaxwatch.asv_plugin.suite import series_of
 from jaxwatch.files import cache_dir, scratch_folder, write_whole
 from jaxwatch.history.revisions import Line, Revision
 
 log = logging.getLogger(__name__)
 
 FORMAT = 1
+# What the site needs to know of a benchmark once benchmarks.json has forgotten it.
+DESCRIBING = ("type", "metric", "unit", "param_names", "pretty_name")
 _load_as_asv_does = results.Results.load.__func__
 
 
@@ -34,10 +36,27 @@ class NotedResults(results.Results):
         self.failures: dict[str, str] = {}  # Reasons, by benchmark.
         # Parameter combinations that `-b` left out. asv stores them like skips.
         self.unmeasured: dict[str, list[int]] = {}
+        self.descriptions: dict[str, dict[str, Any]] = {}
+        self.frozen: list[dict[str, Any]] = []  # The entries that a new version has replaced.
 
     @property
     def packages(self) -> dict[str, str]:
         return dict(self._requirements)
+
+    def entries(self) -> list[dict[str, Any]]:
+        """Each stored version of each benchmark, in the order measured."""
+        return [*self.frozen, *map(self._entry, self.get_all_result_keys())]
+
+    def _entry(self, name: str) -> dict[str, Any]:
+        return {
+            "name": name,
+            "version": self._benchmark_version[name],
+            "params": self._benchmark_params[name] or [],
+            "result": self._results[name],
+            "unmeasured": self.unmeasured.get(name, []),
+            "started_at": self._started_at.get(name),
+            "description": self.descriptions.get(name, {}),
+        }
 
     @classmethod
     def load(cls, path: str, machine_name: str | None = None) -> "NotedResults":
@@ -49,6 +68,8 @@ class NotedResults(results.Results):
         loaded.install_failure = notes.get("install_failure")
         loaded.failures = notes.get("failures", {})
         loaded.unmeasured = notes.get("unmeasured", {})
+        loaded.descriptions = notes.get("descriptions", {})
+        loaded.frozen = notes.get("frozen", [])
         return loaded
 
     def load_data(self, result_dir: str) -> None:
@@ -63,13 +84,14 @@ class NotedResults(results.Results):
         super().load_data(result_dir)
         self._requirements = stored.packages
         self.failures, self.unmeasured = stored.failures, stored.unmeasured
+        self.descriptions, self.frozen = stored.descriptions, stored.frozen
 
     def ran_on(self, packages: dict[str, str]) -> None:
         if self._requirements and self._requirements != packages:
             self._set_aside(f"it was measured on other packages ({self._requirements})")
             for name in list(self.get_all_result_keys()):
                 self.remove_result(name)
-            self.failures, self.unmeasured = {}, {}
+            self.failures, self.unmeasured, self.descriptions, self.frozen = {}, {}, {}, []
         self._requirements = packages
 
     def add_result(
@@ -81,6 +103,9 @@ class NotedResults(results.Results):
         )
         if self._benchmark_version.get(name) == benchmark["version"]:
             left_out &= self.unmeasured_among(benchmark)
+        elif self._results.get(name):  # asv would overwrite the earlier version's values.
+            self.frozen.append(self._entry(name))
+        self.descriptions[name] = {key: benchmark[key] for key in DESCRIBING if key in benchmark}
         super().add_result(benchmark, result, selected_idx=selected_idx, **options)
         self.unmeasured[name] = sorted(left_out)
         if result.errcode and result.stderr:
@@ -106,6 +131,8 @@ class NotedResults(results.Results):
             "install_failure": self.install_failure,
             "failures": self.failures,
             "unmeasured": {name: left for name, left in self.unmeasured.items() if left},
+            "descriptions": self.descriptions,
+            "frozen": self.frozen,
         }
         write_whole(path, json.dumps(content))
 
@@ -131,28 +158,21 @@ def without_local_paths(text: str) -> str:
 
 
 def stored_lines(conf: Any, machine: str, benchmarks: Any) -> Iterator[list[Record]]:
-    """One machine's current results on each line that has any, oldest or lowest version first."""
-    stored = {
-        result.commit_hash: result
-        for result in results.iter_results_for_machine(conf.results_dir, machine)
-        if result.env_name.startswith("jaxwatch")
-    }
-    for line in Line:
-        revisions = [r for r in reversed(history().line_revisions(line)) if r.commit in stored]
-        if line is Line.RELEASES:
-            revisions.sort(key=lambda revision: Version(revision.label))
-        if revisions:
-            yield [_record(revision, stored[revision.commit], benchmarks) for revision in revisions]
+    """One machine's results of these benchmarks' versions, for each environment on each line."""
+    files = archive.read(conf.results_dir, machine)
+    keys = archive.keys_of(benchmarks)
+    for environment in sorted({file.environment for file in files}):
+        if not environment.startswith("jaxwatch"):  # -E existing cannot be measured again.
+            continue
+        stored = {file.commit: file for file in files if file.environment == environment}
+        for line in Line:
+            if revisions := in_order(line, stored):
+                yield [stored[revision.commit].record(revision, keys) for revision in revisions]
 
 
-def _record(revision: Revision, result: NotedResults, benchmarks: Any) -> Record:
-    values: dict[str, float | None] = {}
-    for name in result.get_result_keys(benchmarks):
-        benchmark = benchmarks[name]
-        stored = result.get_result_value(name, benchmark["params"])
-        unmeasured = result.unmeasured_among(benchmark)
-        values |= {
-            s.name: stored[s.index] for s in series_of(benchmark) if s.index not in unmeasured
-        }
-    jaxlib = result.packages.get("jaxlib")
-    return Record(revision.commit, revision.label, bool(revision.release), jaxlib, values)
+def in_order(line: Line, commits: Collection[str]) -> list[Revision]:
+    """Those of the commits that are on the line, oldest or lowest version first."""
+    revisions = [r for r in reversed(history().line_revisions(line)) if r.commit in commits]
+    if line is Line.RELEASES:
+        revisions.sort(key=lambda revision: Version(revision.label))
+    return revisions

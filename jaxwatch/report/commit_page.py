@@ -12,13 +12,14 @@ _PAGE = """<!doctype html>
 <script>
 const upstreamNames = {names};
 const hash = location.hash.slice(1);
-const known = hash && Object.keys(upstreamNames).find((commit) => commit.startsWith(hash));
+const isMeant = (commit) => commit.startsWith(hash) || upstreamNames[commit] === "jax-v" + hash;
+const known = hash && Object.keys(upstreamNames).find(isMeant);
 if (known) {{
   const name = upstreamNames[known];
   location.replace("{url}" + (name === known ? "/commit/" : "/releases/tag/") + name);
 }} else {{
   document.getElementById("message").textContent =
-    hash + " is a commit of the benchmark repository, not of JAX.";
+    hash + " is neither a release of JAX nor a measured commit on its main branch.";
 }}
 </script>
 """

@@ -1,0 +1,37 @@
+"""Writes the overview's page, its scripts, and one file of data for each timeline."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+
+from jaxwatch.analysis.timeline import Timeline
+from jaxwatch.files import short_digest
+from jaxwatch.report.site.data import timeline_data
+from jaxwatch.report.site.links import ASV_PAGE, place_of
+
+_HERE = Path(__file__).parent
+
+
+def write_overview(site: Path, timelines: Sequence[Timeline], asv_needs_network: bool) -> None:
+    folder = site / "overview"
+    folder.mkdir()
+    static = sorted((_HERE / "static").iterdir())
+    for path in static:
+        shutil.copyfile(path, folder / path.name)
+    listed = []
+    for timeline in timelines:
+        # A script, because a page that was opened from disk may not fetch JSON.
+        text = f"receiveTimeline({json.dumps(timeline_data(timeline), separators=(',', ':'))});\n"
+        # Named by its content, so that no browser shows yesterday's numbers from its cache.
+        name = f"data-{short_digest(text)}.js"
+        (folder / name).write_text(text, "utf-8")
+        listed.append({"place": place_of(timeline), "script": f"{folder.name}/{name}"})
+    template = jinja2.Template((_HERE / "index.html").read_text("utf-8"), autoescape=True)
+    page = template.render(
+        site={"timelines": listed, "asvPage": ASV_PAGE, "asvNeedsNetwork": asv_needs_network},
+        edition=short_digest([path.read_bytes() for path in static]),
+    )
+    (site / "index.html").write_text(page, "utf-8")

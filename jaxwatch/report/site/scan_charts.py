@@ -1,0 +1,93 @@
+"""Which rows each chart of "Which scan, which unroll" draws. A suite without them gets none."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from jaxwatch.analysis.timeline import Row
+from jaxwatch.report.site.metrics import describe
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    caption: str
+    module: str
+    x: str  # The parameter along the x axis.
+    left: tuple[str, ...]  # The metrics on each y axis.
+    right: tuple[str, ...] = ()
+
+
+CHARTS = (
+    Chart(
+        "What unroll buys and costs",
+        "Horner's rule as a scan. The first call is paid once, and the warm call every time.",
+        "polyval",
+        "unroll",
+        ("run_time",),
+        ("first_call_time",),
+    ),
+    Chart(
+        "Lowered size of a fully unrolled scan",
+        "Discounted returns, by each implementation.",
+        "unrolled_returns",
+        "steps",
+        ("stablehlo_chars",),
+    ),
+    Chart(
+        "Compiled size of a fully unrolled scan",
+        "The same programs after XLA.",
+        "unrolled_returns",
+        "steps",
+        ("hlo_chars",),
+    ),
+    Chart(
+        "Run time and memory of a scan's gradient",
+        "'indexed' keeps its outputs in the carry, and 'lax' stacks them. "
+        "Memory is that of 'indexed'.",
+        "naive_scan_grad",
+        "n",
+        ("run_time",),
+        ("peak_rss_bytes", "rss_at_backward_bytes"),
+    ),
+    Chart(
+        "What checkpoints buy and cost",
+        "The gradient of a recurrent network.",
+        "checkpointed_grad",
+        "steps",
+        ("run_time",),
+        ("temp_bytes",),
+    ),
+    Chart(
+        "A linear recurrence",
+        "By each method of linear_scan.",
+        "linear_recurrence",
+        "n",
+        ("run_time",),
+    ),
+)
+
+
+def scan_charts(rows: Sequence[Row]) -> Iterator[dict[str, Any]]:
+    for chart in CHARTS:
+        if curves := _curves(chart, rows):
+            yield {"title": chart.title, "caption": chart.caption, "x": chart.x, "curves": curves}
+
+
+def _curves(chart: Chart, rows: Sequence[Row]) -> list[dict[str, Any]]:
+    """A curve gathers its points from all classes of the module, and so from both tiers."""
+    metrics = chart.left + chart.right
+    points: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
+    for index, row in enumerate(rows):
+        params = dict(row.params)
+        x = params.pop(chart.x, "")
+        if row.benchmark.startswith(f"{chart.module}.") and row.metric in metrics and x.isdigit():
+            variant = ", ".join(value.strip("'") for value in params.values())
+            points[row.metric, variant].append((int(x), index))
+    curves = []
+    for (metric, variant), found in sorted(points.items(), key=lambda p: metrics.index(p[0][0])):
+        words = [describe(metric)[0] if len(metrics) > 1 or not variant else "", variant]
+        label = ", ".join(filter(None, words))
+        curves.append({"label": label, "isRight": metric in chart.right, "points": sorted(found)})
+    return curves

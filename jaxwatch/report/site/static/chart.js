@@ -1,0 +1,124 @@
+// A line chart with up to two y axes. Curves differ in marker as well as in colour.
+"use strict";
+
+const MARKERS = [
+  "M-4,0a4,4 0 1 0 8,0a4,4 0 1 0-8,0",
+  "M-3.6,-3.6h7.2v7.2h-7.2z",
+  "M0,-5L5,4H-5z",
+  "M0,-5.2L5.2,0 0,5.2-5.2,0z",
+  "M0,5L5,-4H-5z",
+  "M-1.6,-5h3.2v3.4H5v3.2H1.6V5h-3.2V1.6H-5v-3.2h3.4z",
+];
+const MOST_MARKERS = 120;
+
+/**
+ * `curves`: {label, unit, isRight, points: [{x, y, words}]}.
+ * `xAxis`: {title, isLog, ticks: [{x, words}]}.
+ */
+function chart(curves, xAxis) {
+  const frame = el("div", { class: "chart" });
+  // Drawn at its real width, because a scaled drawing has unreadable labels on a phone.
+  let drawnWidth = 0;
+  new ResizeObserver(() => {
+    if (!frame.clientWidth || frame.clientWidth === drawnWidth) return;
+    drawnWidth = frame.clientWidth;
+    frame.replaceChildren(drawChart(curves, xAxis, drawnWidth, frame.clientHeight));
+  }).observe(frame);
+  const hasTwoAxes = curves.some((curve) => curve.isRight);
+  const keys = curves.map((curve, index) => {
+    const sample = drawCurve([{ x: 2, y: 8 }, { x: 18, y: 8, isMarked: true }, { x: 34, y: 8 }], curve, index);
+    const side = hasTwoAxes && (curve.isRight ? " (right)" : " (left)");
+    return el("li", {}, svg("svg", { width: 36, height: 16 }, sample), curve.label, side);
+  });
+  return [frame, el("ul", { class: "legend" }, keys)];
+}
+
+function drawChart(curves, xAxis, width, height) {
+  const sides = [false, true].map((isRight) => curves.filter((curve) => !!curve.isRight === isRight));
+  const box = { left: 62, right: width - (sides[1].length ? 62 : 22), top: 26, bottom: height - 42 };
+  const xs = xAxis.ticks.map((tick) => tick.x);
+  const placeX = scale(xs[0], xs.at(-1), xAxis.isLog, box.left + 12, box.right - 12);
+  const drawing = svg("svg", { width, height, role: "img", "aria-label": `Chart over ${xAxis.title}` });
+  const placeY = sides.map((side, index) => side.length && drawYAxis(drawing, box, side, index === 1));
+  drawXAxis(drawing, box, xAxis, placeX);
+  curves.forEach((curve, index) => {
+    const points = curve.points.map((point) => ({
+      ...point,
+      x: placeX(point.x),
+      y: placeY[curve.isRight ? 1 : 0](point.y),
+      isMarked: curve.points.length <= MOST_MARKERS,
+    }));
+    drawing.append(drawCurve(points, curve, index));
+  });
+  return drawing;
+}
+
+function drawCurve(points, curve, index) {
+  const kind = index % MARKERS.length;
+  const markers = points.filter((point) => point.isMarked).map(({ x, y, words }) =>
+    svg("path", { d: MARKERS[kind], transform: `translate(${x},${y})` }, words && svg("title", {}, words)),
+  );
+  const line = svg("polyline", { points: points.map(({ x, y }) => `${x},${y}`).join(" ") });
+  return svg("g", { class: `curve colour-${kind} ${curve.isRight ? "dashed" : ""}` }, line, markers);
+}
+
+function drawXAxis(drawing, box, xAxis, placeX) {
+  let takenFrom = Infinity;
+  // From the right, so that the newest revision always has its label.
+  for (const { x, words } of [...xAxis.ticks].reverse()) {
+    const [at, halfWidth] = [placeX(x), words.length * 3.6 + 5];
+    if (at + halfWidth > takenFrom) continue;
+    takenFrom = at - halfWidth;
+    drawing.append(
+      svg("line", { class: "axis", x1: at, x2: at, y1: box.bottom, y2: box.bottom + 5 }),
+      svg("text", { x: at, y: box.bottom + 19, "text-anchor": "middle" }, words),
+    );
+  }
+  const middle = (box.left + box.right) / 2;
+  drawing.append(
+    svg("line", { class: "axis", x1: box.left, x2: box.right, y1: box.bottom, y2: box.bottom }),
+    svg("text", { x: middle, y: box.bottom + 37, "text-anchor": "middle" }, xAxis.title),
+  );
+}
+
+function drawYAxis(drawing, box, curves, isRight) {
+  const values = curves.flatMap((curve) => curve.points.map((point) => point.y));
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  const isLog = low > 0 && high / low > 20;
+  const ticks = isLog ? logTicks(low, high) : linearTicks(Math.min(low, 0), Math.max(high, 0));
+  const place = scale(ticks[0], ticks.at(-1), isLog, box.bottom, box.top);
+  const { unit } = curves[0];
+  const [x, anchor] = isRight ? [box.right + 7, "start"] : [box.left - 7, "end"];
+  for (const tick of ticks) {
+    const y = place(tick);
+    const ends = isRight ? { x1: box.right, x2: box.right + 4 } : { x1: box.left, x2: box.right };
+    drawing.append(
+      svg("line", { class: isRight ? "axis" : "grid", ...ends, y1: y, y2: y }),
+      svg("text", { x, y: y + 4, "text-anchor": anchor }, tick ? formatShort(tick, unit) : "0"),
+    );
+  }
+  const corner = isRight ? { x: box.right + 58, "text-anchor": "end" } : { x: 4 };
+  drawing.append(svg("text", { ...corner, y: 12 }, unit + (isLog ? ", log scale" : "")));
+  return place;
+}
+
+function scale(low, high, isLog, start, end) {
+  const bend = isLog ? Math.log : Number;
+  if (low === high) return () => (start + end) / 2;
+  return (value) => start + ((bend(value) - bend(low)) / (bend(high) - bend(low))) * (end - start);
+}
+
+function steps(first, last) {
+  return Array.from({ length: last - first + 1 }, (_, offset) => first + offset);
+}
+
+function logTicks(low, high) {
+  return steps(Math.floor(Math.log10(low)), Math.ceil(Math.log10(high))).map((power) => 10 ** power);
+}
+
+function linearTicks(low, high) {
+  if (low === high) return [0, 1];
+  const power = 10 ** Math.floor(Math.log10((high - low) / 5));
+  const gap = [1, 2, 5, 10].map((size) => size * power).find((size) => (high - low) / size <= 5) ?? 10 * power;
+  return steps(Math.floor(low / gap), Math.ceil(high / gap)).map((count) => count * gap);
+}

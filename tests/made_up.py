@@ -1,0 +1,39 @@
+"""Made-up series, for the shapes that no real history is sure to have."""
+
+from jaxwatch.analysis.changes import SeriesHistory
+from jaxwatch.analysis.findings import Finding
+from jaxwatch.analysis.steps import JudgedStep, Record, find_steps
+from jaxwatch.analysis.timeline import Column, Row, Timeline
+
+
+def records_of(values):
+    return [Record(str(i), f"0.{i}", True, f"0.{i}", {"series": v}) for i, v in enumerate(values)]
+
+
+def history_of(values, metric, verdicts=None, blame=None):
+    """`verdicts` says, by position, whether alternating measurement bore a step out."""
+    records = records_of(values)
+    steps = []
+    for step in find_steps(records, "series", metric):
+        check = None
+        if (is_real := (verdicts or {}).get(int(step.after.commit))) is not None:
+            before, after = step.values if is_real else (step.values[0],) * 2
+            kind = "regression" if after > before else "improvement" if is_real else "unchanged"
+            check = Finding("series", "", metric, "", kind, before, after, after / before, None, 12)
+        steps.append(JudgedStep(step, "", check, blame))
+    return SeriesHistory(records, "series", metric, "", steps, on_steady_machine=True)
+
+
+def row_of(name, metric, values, **options):
+    changes = [(change, None) for change in history_of(values, metric, **options).changes()]
+    unit = "seconds" if metric == "run_time" else "characters"
+    by_commit = {str(position): value for position, value in enumerate(values)}
+    return Row(name, name, "v1", name, [], metric, unit, 0, True, by_commit, {}, changes)
+
+
+def timeline_of(rows):
+    columns = [
+        Column(str(i), f"0.{i}", f"jax-v0.{i}", "", 0, {"jaxlib": f"0.{i}"}, None)
+        for i in range(len(rows[0].values))
+    ]
+    return Timeline("box", "jaxwatch-py3.12", "jax/releases", True, [{"cpu": "A"}], columns, rows)

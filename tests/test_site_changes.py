@@ -1,0 +1,100 @@
+"""What the site calls open, fixed, a spike or creep."""
+
+import math
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from made_up import history_of, records_of
+
+from jaxwatch.analysis.changes import phase_of
+from jaxwatch.analysis.steps import Record, Step
+from jaxwatch.analysis.thresholds import threshold_for
+
+
+def told(values, metric="hlo_chars", **options):
+    """Each change: its ends, shape, status, and where that status holds."""
+    return [
+        (
+            int(change.judged.step.before.commit),
+            int(change.judged.step.after.commit),
+            change.shape,
+            change.status,
+            change.until and int(change.until.commit),
+        )
+        for change in history_of(values, metric, **options).changes()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([100, 100, 400, 400], [(1, 2, "step", "open", 3)]),
+        ([100, 400, 400, 110], [(0, 1, "step", "fixed", 3), (2, 3, "step", None, None)]),
+        ([100, 400, 100], [(0, 1, "spike", "fixed", 2), (1, 2, "step", None, None)]),
+        ([100, 400, 200], [(0, 1, "step", "open", 2), (1, 2, "step", None, None)]),
+        ([100, 150, 149], [(0, 1, "step", "open", 2)]),
+        ([100, 160, 130, 105], [(0, 1, "spike", "fixed", 2)]),
+        ([100, None, math.nan, 400, None], [(0, 3, "step", "open", 3)]),
+        ([0, 7, 0], [(0, 1, "spike", "fixed", 2), (1, 2, "step", None, None)]),
+        ([110, 100, 120, 140, 170, 165], [(1, 4, "creep", "open", 5)]),
+        ([100, 130, 160, 120, 160, 200], [(0, 2, "creep", "fixed", 3), (3, 5, "creep", "open", 5)]),
+        ([100, 120, 140], []),
+        ([], []),
+    ],
+)
+def test_an_exact_series(values, expected):
+    assert told(values) == expected
+
+
+@pytest.mark.parametrize(
+    ("values", "verdicts", "fate"),
+    [
+        ([1, 2, 2, 1], {1: True, 3: True}, ("fixed", 3)),
+        ([1, 2, 2, 1], {1: True}, ("looks fixed", 3)),
+        ([1, 2, 1, 2], {1: True}, ("open", 3)),  # One lucky timing.
+        ([1, 2, 1, 1], {1: True, 2: False}, ("open", 3)),  # The drop was measured again.
+        ([1, 9, 1, 9], {1: True}, ("looks fixed", 2)),  # Too large a drop for luck.
+        ([1, 2, 2], {1: False}, (None, None)),
+    ],
+)
+def test_a_timing_is_fixed_only_by_a_confirmed_drop(values, verdicts, fate):
+    assert told(values, "run_time", verdicts=verdicts)[0][3:] == fate
+
+
+def test_noise_is_not_creep_and_a_trend_under_it_is():
+    def creeps(growth, seed):
+        noise = random.Random(seed)
+        values = [growth**i * noise.lognormvariate(0, 0.04) for i in range(30)]
+        return [c for c in history_of(values, "run_time").changes() if c.shape == "creep"]
+
+    assert not any(creeps(1, seed) for seed in range(100))
+    found = [creeps(1.02, seed) for seed in range(100)]
+    assert sum(map(bool, found)) >= 90
+    assert {change.judged.evidence for each in found for change in each} == {"not confirmed"}
+
+
+@given(st.lists(st.integers(50, 400), min_size=2, max_size=25))
+def test_every_change_meets_the_threshold_and_no_rise_goes_unlisted(values):
+    threshold = threshold_for("hlo_chars", same_jaxlib=False)
+    changes = told(values)
+    for start, end, _, status, until in changes:
+        assert threshold.is_met(values[start], values[end])
+        assert (status is not None) == (values[end] > values[start])
+        if status == "fixed":
+            assert until > end and values[until] < 1.5 * values[start]
+        if status == "open":
+            assert until == len(values) - 1 and min(values[end:]) > values[start]
+    if values[-1] >= 1.5 * values[0]:
+        assert any(status for *_, status, _ in changes)
+
+
+def test_a_first_calls_phase_is_the_one_that_grew_most():
+    before, after = (
+        Record("", "", True, None, {"whole": 1 + c, "t": 0.3, "l": 0.3, "c": c}) for c in (0.4, 3)
+    )
+    step = Step("whole", "first_call_time", before, after, (1.4, 4))
+    assert phase_of(step, {"trace_time": "t", "lower_time": "l", "compile_time": "c"}) == "compile"
+    assert phase_of(step, {"compile_time": "not measured"}) is None
+    assert phase_of(Step("series", "run_time", *records_of([1, 2]), (1, 2)), {}) == "run"

@@ -1,0 +1,124 @@
+"""The overview's scripts, in Chromium, on made-up series."""
+
+import random
+import re
+
+import pytest
+from browser import heat_cells, launched, open_view, visiting
+from made_up import row_of, timeline_of
+
+from jaxwatch.analysis.findings import Blame
+from jaxwatch.analysis.thresholds import threshold_for
+from jaxwatch.report.site import write_overview
+
+ROWS = [
+    row_of("confirmed", "run_time", [1, 2, 2, 4], verdicts={1: True, 3: True}),
+    row_of("mixed", "run_time", [1, 40, 40, 1.5], verdicts={1: True}),
+    row_of("refuted", "run_time", [1, 2, 2, 2], verdicts={1: False}),
+    row_of("noisy", "run_time", [1, 1.5, 1.5, 1.5]),
+    row_of("drifting", "run_time", [1, 1.2, 1.4, 1.6]),
+    row_of("spike", "hlo_chars", [10, 80, 10, 10], blame=Blame("jaxlib", "Old jax is as slow.")),
+    row_of("creep", "hlo_chars", [100, 120, 140, 160]),
+]
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with launched() as browser:
+        yield browser
+
+
+def publish(folder, rows):
+    (folder / "site").mkdir()
+    write_overview(folder / "site", [timeline_of(rows)], asv_needs_network=False)
+    return folder / "site"
+
+
+@pytest.fixture
+def page(chromium, tmp_path):
+    with visiting(chromium, publish(tmp_path, ROWS)) as page:
+        yield page
+
+
+def upgrade_outcomes(page):
+    for folded in page.locator("section > details > summary").all():
+        folded.click()
+        folded.locator("+ .entries").wait_for()
+    return page.evaluate(
+        """Object.fromEntries([...document.querySelectorAll(".entry")]
+            .map(entry => [entry.dataset.name, entry.closest("section").dataset.kind]))"""
+    )
+
+
+def test_only_a_confirmed_timing_gets_a_colour(page):
+    open_view(page, "index.html")
+    second = {row.name: heat_cells(page, row.name)[0][1] for row in ROWS}
+    assert second["confirmed"] == ["worse medium", "▲ 2 s"]
+    assert second["noisy"] == ["unconfirmed", "△ 1.5 s"]
+    assert second["refuted"] == ["unconfirmed", "2 s"]
+    assert second["spike"] == ["worse large", "▲ 80"]
+    assert heat_cells(page, "mixed")[0][3] == ["unconfirmed", "▽ 1.5 s"]
+
+
+def test_changes_lists_spikes_creep_and_fixed_regressions_and_keeps_noise_apart(page):
+    open_view(page, "#changes")
+    listed = {e.get_attribute("data-name"): e.inner_text() for e in page.locator(".entry").all()}
+    assert listed.keys() == {"confirmed", "mixed", "spike", "creep"}
+    assert "fixed in 0.2" in listed["spike"] and "cause: jaxlib" in listed["spike"]
+    assert "slow creep" in listed["creep"] and "open at 0.3: 1.60" in listed["creep"]
+    page.locator("[data-name=spike] .facts").click()
+    page.get_by_text("Cause: Old jax is as slow.").wait_for()
+
+    page.get_by_text("1 unconfirmed difference").click()
+    page.get_by_text("It has ruled out 1 more").wait_for()
+    assert page.locator(".entry").get_attribute("data-name") == "noisy"
+
+
+def test_the_upgrade_check_trusts_a_timing_only_along_confirmed_steps(page):
+    open_view(page, "#upgrade?from=0.0&to=0.3")
+    assert upgrade_outcomes(page) == {
+        "confirmed": "worse",
+        "creep": "worse",
+        "spike": "same",
+        **dict.fromkeys(["mixed", "refuted", "noisy", "drifting"], "unconfirmed"),
+    }
+    open_view(page, "#upgrade?from=0.1&to=0.0")
+    downgrade = upgrade_outcomes(page)
+    assert (downgrade["confirmed"], downgrade["refuted"]) == ("better", "same")
+
+
+def test_the_upgrade_check_applies_the_same_thresholds_as_python(chromium, tmp_path):
+    draw = random.Random(0)
+    sizes = [0, 2, 3, 100, 110, 150, 64_000, 640_000, 703_999, 704_000, 960_000]
+    rows = [
+        row_of(f"row{i}", draw.choice(["hlo_chars", "temp_bytes"]), draw.choices(sizes, k=2))
+        for i in range(300)
+    ]
+    with visiting(chromium, publish(tmp_path, rows)) as page:
+        open_view(page, "#upgrade")
+        outcomes = upgrade_outcomes(page)
+    for row in rows:
+        before, after = row.values.values()
+        is_step = threshold_for(row.metric, same_jaxlib=False).is_met(before, after)
+        assert outcomes[row.name] == (
+            ("worse" if after > before else "better") if is_step else "same"
+        )
+
+
+def test_an_address_that_names_something_unmeasured_says_so(page):
+    for address in ["#upgrade?from=9.9", "#glance?machine=other", "#series?name=gone"]:
+        open_view(page, address)
+        assert page.get_by_role("alert").is_visible() and not page.locator(".entry").count()
+
+
+def test_a_long_history_is_paged_and_the_site_opens_from_disk(chromium, tmp_path):
+    site = publish(tmp_path, [row_of("zigzag", "hlo_chars", [1, 2] * 200)])
+    with visiting(chromium, site) as page:
+        open_view(page, (site / "index.html").as_uri())
+        assert page.locator("thead a").last.inner_text() == "0.399"
+        page.get_by_text("Older").click()
+        page.get_by_text("Newer").wait_for()
+        assert page.locator("thead a").last.inner_text() == "0.339"
+        page.get_by_role("link", name="Changes").click()
+        page.get_by_text(re.compile("Show more")).click()
+        assert page.locator(".entry").count() == 200
