@@ -59,7 +59,7 @@ def visiting(chromium, site):
                 yield page
             finally:
                 server.shutdown()
-    assert not problems
+    assert not problems, problems
 
 
 def open_view(page, address):

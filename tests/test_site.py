@@ -149,7 +149,11 @@ def test_a_site_of_only_frozen_series_keeps_its_changes(published, project):
     assert ODD in [releases["rows"][change["row"]]["name"] for change in releases["changes"]]
 
 
-def test_the_feed_names_releases_and_keeps_a_fixed_regression(site):
+def test_asvs_list_and_feed_tell_the_same_steps_as_the_overview(published, site):
+    (listing,) = site.glob("graphs/**/branch-jax_releases/**/*jaxwatch-py3.12/**/summary.json")
+    (row,) = [r for r in json.loads(listing.read_text()) if r["name"] == ODD.partition("(")[0]]
+    assert (row["prev_value"], row["last_value"]) == (900, 300)
+    assert row["change_rev"][1] == published.site_json("index.json")["tags"]["0.12.1"]
     titles = [t.text for t in ET.parse(site / "regressions.xml").findall("{*}entry/{*}title")]
     assert f"3.00x in 0.4.33: {ODD}" in titles
 
@@ -252,6 +256,7 @@ def test_a_damaged_library_is_not_used_and_offline_the_links_stay(tmp_path, monk
         (tmp_path / "site-libraries" / package.tarball).write_text("damaged")
     original = Path(asv.__file__).with_name("www") / "index.html"
     page = Path(shutil.copy(original, tmp_path))
-    assert not vendor.copy_libraries(page)
+    assert not vendor.copy_libraries(tmp_path)
+    vendor.link_to_copies(page)
     assert page.read_text() == original.read_text()
     assert "will load their libraries from CDNs, because npm" in caplog.text

@@ -1,6 +1,9 @@
 """Edits to the published copy of asv's own pages. asv is pinned, so each text is there."""
 
+import json
 from pathlib import Path
+
+from asv.graph import Graph
 
 from jaxwatch.report.site.links import ASV_PAGE
 
@@ -30,6 +33,8 @@ _EDITS = [
     ("graphdisplay.js", "[a-z0-9]+", "[a-z0-9.]+"),
     # Upright, dozens of release numbers fit side by side.
     ("graphdisplay.js", "top: -2ex;", "top: -4em; writing-mode: vertical-rl; margin-left: -1.5ex;"),
+    # The list shows single values, which have no error to print.
+    ("summarylist.js", "if (err == err)", "if (false)"),
     ("index.html", "</title>", '</title>\n    <script src="overview/asv-additions.js"></script>'),
     (
         "index.html",
@@ -47,3 +52,15 @@ def adapt(site: Path) -> None:
         assert old in text, f"asv's {name} no longer holds {old!r}"
         (site / name).write_text(text.replace(old, new), "utf-8")
     (site / "index.html").rename(site / ASV_PAGE)
+    _unlist_empty_benchmarks(site)
+
+
+def _unlist_empty_benchmarks(site: Path) -> None:
+    """asv's grid would show an empty box for each, such as the whole full tier."""
+    index = json.loads((site / "index.json").read_bytes())
+    index["benchmarks"] = {
+        name: benchmark
+        for name, benchmark in index["benchmarks"].items()
+        if (site / f"{Graph.get_file_path({'summary': ''}, name)}.json").exists()
+    }
+    (site / "index.json").write_text(json.dumps(index), "utf-8")

@@ -2,19 +2,22 @@
 
 import copy
 import logging
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from asv import graph, results
 from asv.commands.publish import Publish
+from asv.plugins.summarylist import SummaryList
 
 from jaxwatch.asv_plugin import archive, pages, vendor
 from jaxwatch.asv_plugin.project import history
+from jaxwatch.asv_plugin.regressions import publish_list, trusted_steps
 from jaxwatch.asv_plugin.repo import JaxRepo
 from jaxwatch.asv_plugin.timelines import timelines
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.files import replaced_folder
+from jaxwatch.files import replaced_folder, scratch_folder
 from jaxwatch.history.revisions import Line
 from jaxwatch.report.commit_page import commit_page
 from jaxwatch.report.site import write_overview
@@ -51,24 +54,35 @@ def publish(conf: Any, range_spec: str | None = None, pull: bool = False) -> Non
         )
     conf = copy.copy(conf)
     conf.dvcs = PublishedRepo.dvcs
-    with archive.read_once(conf.results_dir) as stored:
-        drawn = _commits_by_branch(conf, {file.commit for file in stored.files}, range_spec)
-        commits = set().union(*drawn.values())
-        conf.branches = list(drawn)
-        conf.timelines = timelines(conf, stored, commits)  # asv hands `conf` to its publishers.
-    del stored
-
-    with replaced_folder(site) as draft:
-        conf.html_dir = str(draft)
-        _publish_as_asv_does(_PublishEnvironmentsApart, conf, range_spec=commits, pull=False)
-        pages.adapt(draft)
-        has_libraries = vendor.copy_libraries(draft / ASV_PAGE)
-        write_overview(draft, conf.timelines, asv_needs_network=not has_libraries)
+    with scratch_folder(site) as overview, replaced_folder(site) as draft:
+        drawn = _write_overview(conf, range_spec, overview)
+        conf.branches, conf.html_dir = list(drawn), str(draft)
+        _publish_asvs_pages(conf, set().union(*drawn.values()))
+        shutil.copytree(overview, draft, dirs_exist_ok=True)  # Only now: asv empties its folder.
+        vendor.link_to_copies(draft / ASV_PAGE)
         # Only main is known to be upstream's. Another branch of a clone may never have left it.
         upstream = {commit: commit for commit in drawn.get(Line.UPSTREAM.value, ())}
         tags = {commit: release.tag for commit, release in history().release_line.releases.items()}
         (draft / "commit.html").write_text(commit_page(upstream | tags), "utf-8")
     log.info("Published to %s. Look at it with: asv preview", site)
+
+
+def _write_overview(conf: Any, range_spec: str | None, folder: Path) -> dict[str, set[str]]:
+    """Keeps only the trusted steps, so that asv's graphs can reuse the rest of the memory."""
+    with archive.read_once(conf.results_dir) as stored:
+        drawn = _commits_by_branch(conf, {file.commit for file in stored.files}, range_spec)
+        found = timelines(conf, stored, set().union(*drawn.values()))
+    del stored
+    write_overview(folder, found, asv_needs_network=not vendor.copy_libraries(folder))
+    conf.trusted_steps = trusted_steps(found)
+    return drawn
+
+
+def _publish_asvs_pages(conf: Any, commits: set[str]) -> None:
+    graph.GraphSet.detect_steps = lambda *_, **__: None
+    SummaryList.publish = staticmethod(publish_list)
+    _publish_as_asv_does(_PublishEnvironmentsApart, conf, range_spec=commits, pull=False)
+    pages.adapt(Path(conf.html_dir))
 
 
 def _commits_by_branch(conf: Any, measured: set[str], spec: str | None) -> dict[str, set[str]]:

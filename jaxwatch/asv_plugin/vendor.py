@@ -92,8 +92,8 @@ PACKAGES = (
 )
 
 
-def copy_libraries(page: Path) -> bool:
-    """Point asv's page at copies beside it. False if they cannot be had, and its links stay."""
+def copy_libraries(site: Path) -> bool:
+    """False if they cannot be had."""
     cache = cache_dir() / "site-libraries"
     try:
         if missing := [package for package in PACKAGES if not package.is_in(cache)]:
@@ -105,7 +105,7 @@ def copy_libraries(page: Path) -> bool:
             error,
         )
         return False
-    folder = page.with_name("vendor")
+    folder = site / "vendor"
     folder.mkdir(exist_ok=True)
     for package in PACKAGES:
         licence = {f"{package.name}.LICENSE.txt": package.licence} if package.licence else {}
@@ -114,9 +114,14 @@ def copy_libraries(page: Path) -> bool:
                 member = archive.extractfile(f"package/{path}")
                 assert member
                 (folder / name).write_bytes(member.read())
-    text = _OUTSIDE_FILE.sub(r'\g<attribute>="vendor/\g<name>"', page.read_text("utf-8"))
-    page.write_text(text, "utf-8")
     return True
+
+
+def link_to_copies(page: Path) -> None:
+    """Where there are none, the page keeps its links."""
+    if page.with_name("vendor").is_dir():
+        text = _OUTSIDE_FILE.sub(r'\g<attribute>="vendor/\g<name>"', page.read_text("utf-8"))
+        page.write_text(text, "utf-8")
 
 
 def _download(packages: list[Package], cache: Path) -> None:

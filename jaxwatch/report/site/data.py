@@ -81,6 +81,7 @@ def _column(timeline: Timeline, column: Column) -> Json:
 def _row(timeline: Timeline, row: Row, title: str, position: Mapping[str, int]) -> Json:
     return {
         "name": row.name,
+        "benchmark": row.benchmark,
         "version": row.version,
         "title": title,
         "params": ", ".join(f"{name}={_unquoted(value)}" for name, value in row.params),

@@ -76,7 +76,7 @@ def scan_charts(rows: Sequence[Row]) -> Iterator[dict[str, Any]]:
 
 
 def _curves(chart: Chart, rows: Sequence[Row]) -> list[dict[str, Any]]:
-    """A curve gathers its points from all classes of the module, and so from both tiers."""
+    """The points come from all classes of the module, and so from both tiers."""
     metrics = chart.left + chart.right
     points: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
     for index, row in enumerate(rows):

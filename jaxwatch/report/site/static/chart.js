@@ -30,7 +30,7 @@ function chart(curves, xAxis) {
     const side = hasTwoAxes && (curve.isRight ? " (right)" : " (left)");
     return el("li", {}, svg("svg", { width: 36, height: 16 }, sample), curve.label, side);
   });
-  return [frame, el("ul", { class: "legend" }, keys)];
+  return [frame, curves[0].label && el("ul", { class: "legend" }, keys)];
 }
 
 function drawChart(curves, xAxis, width, height) {

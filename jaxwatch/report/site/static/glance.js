@@ -2,7 +2,8 @@
 "use strict";
 
 const COLUMNS_A_PAGE = 60;
-const MOST_COLUMNS_WITH_VALUES = 12;
+const PIXELS_A_VALUE = 74;
+const LEAST_PIXELS_FOR_NAMES = 200;
 const SIGNS = { skipped: "–", failed: "✕", unmeasured: "" };
 
 function glanceView(timeline) {
@@ -35,7 +36,7 @@ function tallies(timeline) {
   ].map(([show, tone, noun]) => {
     const count = selectChanges(timeline, show).length;
     const href = address("changes", { show });
-    return el("a", { class: `tile ${tone}`, href }, el("b", {}, count), ` ${noun}${count === 1 ? "" : "s"}`);
+    return el("a", { class: `tile ${tone}`, href }, el("b", {}, count.toLocaleString("en")), ` ${noun}${count === 1 ? "" : "s"}`);
   });
   return el("div", { class: "tiles" }, tiles);
 }
@@ -71,13 +72,13 @@ function glanceLegend(timeline) {
     ["failed", SIGNS.failed, "failed"],
     ["unmeasured", SIGNS.unmeasured, "not measured"],
   ].map(([kind, sign, words]) => el("li", {}, el("span", { class: `swatch ${kind}` }, sign), words));
-  return el("ul", { class: "legend" }, keys, el("li", {}, "A bar compares a value with its row's largest."));
+  return el("ul", { class: "legend" }, keys, el("li", {}, "A cell's line shows its value against the row's largest."));
 }
 
 function heatMap(timeline, rows, shown) {
   const [{ metric, unit }] = rows;
   const { title, definition } = timeline.metrics[metric];
-  const hasValues = shown.length <= MOST_COLUMNS_WITH_VALUES;
+  const hasValues = shown.length * PIXELS_A_VALUE + LEAST_PIXELS_FOR_NAMES <= Math.min(innerWidth, 1200);
   const headings = shown.map((index) => el("th", { scope: "col" }, revisionLink(timeline.columns[index])));
   const body = rows.map((row) => {
     const largest = Math.max(...row.values.filter(Number.isFinite));

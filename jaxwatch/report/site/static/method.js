@@ -14,10 +14,9 @@ function methodView(timeline) {
     el("p", {}, "An exact metric is decided by one measurement. Time and resident memory vary, so their steps stay grey until ", confirm, " has measured both revisions alternately and a signed-rank test has borne the step out. ",
       timeline.isSteady && `A step of ${timeline.unmistakable} times or more is listed before that, marked as not confirmed.`),
     table(
-      ["Metric", "Meaning", "Kind", "Across releases or jaxlibs", "Commits on one jaxlib"],
+      ["Metric", "Kind", "Across releases or jaxlibs", "Commits on one jaxlib"],
       Object.values(timeline.metrics).map((metric) => [
-        metric.title,
-        metric.definition,
+        [metric.title, note(metric.definition)],
         metric.isExact ? "exact" : "varies",
         describeThreshold(metric.wide),
         describeThreshold(metric.close),

@@ -25,15 +25,22 @@ function curvesAt(timeline, { curves }, index) {
       .map(([x, row]) => ({ x, row: timeline.rows[row] }))
       .filter(({ row }) => Number.isFinite(row.values[index]));
     if (!measured.length) return [];
-    // A curve never mixes today's values with frozen ones. Where both tiers have a size, one is enough.
-    const age = Math.min(...measured.map(({ row }) => row.age));
-    const kept = groupBy(measured.filter(({ row }) => row.age === age), ({ x }) => x).map(([first]) => first);
+    const kept = comparablePoints(timeline, measured);
+    const { age, unit } = kept[0].row;
     const drawn = kept.map(({ x, row }) => {
       const y = row.values[index];
       return { x, y, row, words: `${row.name}: ${formatValue(y, row.unit)}` };
     });
-    return [{ label: age ? `${label} (frozen)` : label, isRight, unit: kept[0].row.unit, points: drawn }];
+    return [{ label: age ? `${label} (frozen)` : label, isRight, unit, points: drawn }];
   });
+}
+
+/** One curve never mixes versions. Nor timings of two benchmarks, which may be from different days. */
+function comparablePoints(timeline, points) {
+  const age = Math.min(...points.map(({ row }) => row.age));
+  const newest = points.filter(({ row }) => row.age === age);
+  if (timeline.metrics[newest[0].row.metric].isExact) return groupBy(newest, ({ x }) => x).map(([first]) => first);
+  return groupBy(newest, ({ row }) => row.benchmark).sort((a, b) => b.length - a.length)[0];
 }
 
 function sizesOf(curves) {

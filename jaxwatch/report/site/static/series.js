@@ -21,7 +21,7 @@ function seriesView(timeline) {
 
 function seriesChart(timeline, versions) {
   const curves = versions.map((row) => ({
-    label: row.age ? `frozen ${row.version.slice(0, 4)}` : "today's benchmark",
+    label: row.age ? `frozen ${row.version.slice(0, 4)}` : versions.length > 1 && "today's benchmark",
     unit: row.unit,
     points: row.values
       .map((y, x) => ({ x, y, words: `${timeline.columns[x].label}: ${formatValue(y, row.unit)}` }))
