@@ -26,7 +26,7 @@ def history_of(values, metric, verdicts=None, blame=None):
 
 def row_of(name, metric, values, **options):
     changes = [(change, None) for change in history_of(values, metric, **options).changes()]
-    unit = "seconds" if metric == "run_time" else "characters"
+    unit = "seconds" if metric.endswith("_time") else "characters"
     by_commit = {str(position): value for position, value in enumerate(values)}
     return Row(name, name, "v1", name, [], metric, unit, 0, True, by_commit, {}, changes)
 

@@ -105,6 +105,16 @@ def test_the_upgrade_check_applies_the_same_thresholds_as_python(chromium, tmp_p
         )
 
 
+def test_the_counts_and_thresholds_say_what_they_rest_on(chromium, tmp_path):
+    rows = [row_of("large", "run_time", [1, 9]), row_of("first", "first_call_time", [1, 1])]
+    with visiting(chromium, publish(tmp_path, rows)) as page:
+        open_view(page, "index.html")
+        assert page.locator(".tile").first.text_content() == "1 open regression, 1 not confirmed"
+        open_view(page, "#method")
+        floor = threshold_for("first_call_time", same_jaxlib=False).difference
+        assert f"and {floor * 1000:g} ms" in page.locator("tr", has_text="First call").inner_text()
+
+
 def test_an_address_that_names_something_unmeasured_says_so(page):
     for address in ["#upgrade?from=9.9", "#glance?machine=other", "#series?name=gone"]:
         open_view(page, address)

@@ -29,7 +29,7 @@ def timeline_data(timeline: Timeline) -> Json:
         "hardware": timeline.hardware,
         "compareUrl": f"{GITHUB_URL}/compare/",
         "unmistakable": UNMISTAKABLE.ratio,
-        "metrics": {metric: _metric(metric) for metric in dict.fromkeys(r.metric for r in rows)},
+        "metrics": {m: _metric(m, unit) for m, unit in {r.metric: r.unit for r in rows}.items()},
         "columns": [_column(timeline, column) for column in timeline.columns],
         "rows": [_row(timeline, row, titles[row.benchmark], position) for row in rows],
         "changes": list(_changes(timeline, rows, position)),
@@ -53,11 +53,12 @@ def _distinct_titles(rows: Sequence[Row]) -> dict[str, str]:
     return {name: r.title if uses[r.title, r.metric] == 1 else name for name, r in newest.items()}
 
 
-def _metric(metric: str) -> Json:
+def _metric(metric: str, unit: str) -> Json:
     title, definition = metrics.describe(metric)
     return {
         "title": title,
         "definition": definition,
+        "unit": unit,
         "isExact": is_exact(metric),
         "close": dataclasses.asdict(threshold_for(metric, same_jaxlib=True)),
         "wide": dataclasses.asdict(threshold_for(metric, same_jaxlib=False)),

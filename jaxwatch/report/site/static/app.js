@@ -9,7 +9,11 @@ const VIEWS = new Map([
   ["method", { title: "Method", draw: methodView }],
   ["series", { draw: seriesView }],
 ]);
-const LINE_NAMES = { "jax/releases": "JAX releases", "jax/main": "JAX's main branch", main: "This repository" };
+const LINE_NAMES = {
+  "jax/releases": "JAX releases",
+  "jax/main": "JAX's main branch",
+  main: "This repository",
+};
 
 class UnknownInAddress extends Error {}
 
@@ -57,16 +61,22 @@ function drawPlace(timeline) {
     return el("option", { selected: site.timelines[index] === listing }, words);
   });
   const view = viewName() === "series" ? "glance" : viewName();
-  const change = (event) => (location.hash = address(view, {}, site.timelines[event.target.selectedIndex].place));
-  const picker = options.length > 1 ? el("select", { name: "place", "aria-label": "Results", change }, options) : el("b", {}, options[0].text);
+  const change = (event) =>
+    (location.hash = address(view, {}, site.timelines[event.target.selectedIndex].place));
+  const picker =
+    options.length > 1
+      ? el("select", { name: "place", "aria-label": "Results", change }, options)
+      : el("b", {}, options[0].text);
   const facts = `${plural(timeline.columns.length, revisionNoun(timeline))} · ${describeHardware(timeline.hardware.at(-1))}`;
   document.getElementById("place").replaceChildren(picker, el("span", {}, facts));
 }
 
 function drawTabs() {
-  const tabs = [...VIEWS].filter(([, view]) => view.title).map(([name, view]) =>
-    el("a", { href: address(name), "aria-current": name === viewName() && "page" }, view.title),
-  );
+  const tabs = [...VIEWS]
+    .filter(([, view]) => view.title)
+    .map(([name, view]) =>
+      el("a", { href: address(name), "aria-current": name === viewName() && "page" }, view.title),
+    );
   document.getElementById("views").replaceChildren(...tabs);
 }
 
@@ -75,24 +85,34 @@ function show(...content) {
   const main = document.getElementById("view");
   main.replaceChildren(el("div", {}, content));
   document.title = `${main.querySelector("h1")?.textContent.trim() ?? "Not found"} · jaxwatch`;
-  for (const scroller of main.querySelectorAll(".to-end")) scroller.scrollLeft = scroller.scrollWidth;
+  for (const scroller of main.querySelectorAll(".to-end"))
+    scroller.scrollLeft = scroller.scrollWidth;
   if (viewName() !== drawnView) scrollTo(0, 0);
   else if (focused) document.getElementsByName(focused)[0]?.focus({ preventScroll: true });
   drawnView = viewName();
 }
 
 function showProblem(words) {
-  show(el("p", { class: "empty", role: "alert" }, words, " ", el("a", { href: "#" }, "Start again")));
+  show(
+    el("p", { class: "empty", role: "alert" }, words, " ", el("a", { href: "#" }, "Start again")),
+  );
 }
 
 function draw() {
-  const isNamed = ({ place }) => Object.entries(place).every(([name, value]) => [value, ""].includes(query(name)));
+  const isNamed = ({ place }) =>
+    Object.entries(place).every(([name, value]) => [value, ""].includes(query(name)));
   listing = site.timelines.find(isNamed);
   drawTabs();
-  if (!listing) return showProblem("There are no results of this machine and line. asv's graphs may have some.");
+  if (!listing)
+    return showProblem(
+      "There are no results of this machine and line. asv's graphs may have some.",
+    );
   const timeline = timelines.get(listing.script);
   if (!timeline) {
-    const error = () => showProblem("The results could not be loaded. The site may have been renewed: reload the page.");
+    const error = () =>
+      showProblem(
+        "The results could not be loaded. The site may have been renewed: reload the page.",
+      );
     return document.head.append(el("script", { src: listing.script, load: draw, error }));
   }
   drawPlace(timeline);

@@ -3,11 +3,20 @@
 
 const CHANGES_A_PAGE = 150;
 const SELECTIONS = new Map([
-  ["", ["Regressions, open or fixed", (change) => change.isTrusted && change.isWorse]],
+  ["", ["All regressions", (change) => change.isTrusted && change.isWorse]],
   ["open", ["Open regressions", (change) => change.isTrusted && change.status === "open"]],
-  ["fixed", ["Fixed regressions", (change) => change.isTrusted && change.isWorse && change.status !== "open"]],
+  [
+    "fixed",
+    [
+      "Fixed regressions",
+      (change) => change.isTrusted && change.isWorse && change.status !== "open",
+    ],
+  ],
   ["better", ["Improvements", (change) => change.isTrusted && !change.isWorse]],
-  ["unconfirmed", ["Unconfirmed differences", (change) => !change.isTrusted && change.evidence !== "refuted"]],
+  [
+    "unconfirmed",
+    ["Possible noise", (change) => !change.isTrusted && change.evidence !== "refuted"],
+  ],
 ]);
 const CAUSES = { jax: "jax", jaxlib: "jaxlib", both: "jax and jaxlib", unknown: "not separated" };
 
@@ -23,7 +32,13 @@ function changesView(timeline) {
   const choices = [...SELECTIONS].map(([name, [words]]) => [name, words]);
   return [
     el("h1", {}, "Changes"),
-    el("div", { class: "controls" }, menu("Show", "show", choices, query("show")), metricMenu(timeline), searchBox()),
+    el(
+      "div",
+      { class: "controls" },
+      menu("Show", "show", choices, query("show")),
+      metricMenu(timeline),
+      searchBox(),
+    ),
     changesNote(timeline),
     changes.length ? pagedChanges(timeline, changes) : el("p", { class: "empty" }, "None."),
   ];
@@ -34,17 +49,32 @@ function changesNote(timeline) {
   if (query("show") === "unconfirmed") {
     const refuted = timeline.changes.filter((change) => change.evidence === "refuted").length;
     const checked = refuted > 0 && ` It has ruled out ${refuted} more, which are not listed.`;
-    return note("These were measured at different times, and may be noise. ", confirm, " measures both sides of each step alternately.", checked);
+    return note(
+      "These were measured at different times, and may be noise. ",
+      confirm,
+      " measures both sides of each step alternately.",
+      checked,
+    );
   }
   const count = selectChanges(timeline, "unconfirmed").length;
-  const others = el("a", { href: address("changes", { show: "unconfirmed" }) }, plural(count, "unconfirmed difference"));
-  return note("Newest first. Open one for the command that reproduces it. ", count > 0 && ["Not listed: ", others, ", which may be noise."]);
+  const others = el(
+    "a",
+    { href: address("changes", { show: "unconfirmed" }) },
+    plural(count, "unconfirmed difference"),
+  );
+  return note(
+    "Newest first. Open one for the command that reproduces it. ",
+    count > 0 && ["Not listed: ", others, ", which may be noise."],
+  );
 }
 
 function pagedChanges(timeline, changes) {
   const rest = changes.slice(CHANGES_A_PAGE);
   const click = (event) => event.target.replaceWith(pagedChanges(timeline, rest));
-  const groups = groupBy(changes.slice(0, CHANGES_A_PAGE), (change) => `${change.from} ${change.to}`);
+  const groups = groupBy(
+    changes.slice(0, CHANGES_A_PAGE),
+    (change) => `${change.from} ${change.to}`,
+  );
   return el(
     "div",
     {},
@@ -58,14 +88,28 @@ function changeGroup(timeline, changes) {
   const [before, after] = [timeline.columns[from], timeline.columns[to]];
   const heading = el("h2", {}, revisionLink(before), " → ", revisionLink(after));
   const entries = changes.map((change) => changeEntry(timeline, change));
-  return el("section", {}, heading, spanNote(timeline, before, after), el("div", { class: "entries" }, entries));
+  return el(
+    "section",
+    {},
+    heading,
+    spanNote(timeline, before, after),
+    el("div", { class: "entries" }, entries),
+  );
 }
 
 function spanNote(timeline, before, after) {
   const [oldLib, newLib] = [before, after].map((column) => column.packages.jaxlib);
-  const jaxlib = oldLib && newLib && (oldLib === newLib ? `jaxlib ${oldLib} on both` : `jaxlib ${oldLib} → ${newLib}`);
+  const jaxlib =
+    oldLib &&
+    newLib &&
+    (oldLib === newLib ? `jaxlib ${oldLib} on both` : `jaxlib ${oldLib} → ${newLib}`);
   const href = `${timeline.compareUrl}${before.upstream}...${after.upstream}`;
-  const parts = [after.subject, after.date, jaxlib, after.upstream && el("a", { href }, "commits in between")];
+  const parts = [
+    after.subject,
+    after.date,
+    jaxlib,
+    after.upstream && el("a", { href }, "commits in between"),
+  ];
   return note(parts.filter(Boolean).map((part, index) => [index > 0 && " · ", part]));
 }
 
@@ -74,7 +118,8 @@ function changeEntry(timeline, change) {
   const values = change.paired?.values ?? [row.values[change.from], row.values[change.to]];
   const facts = [
     change.shape !== "step" && badge(change.shape === "creep" ? "slow creep" : "spike"),
-    change.status && badge(describeStatus(timeline, change), change.status === "open" ? "open" : ""),
+    change.status &&
+      badge(describeStatus(timeline, change), change.status === "open" ? "open" : ""),
     change.phase && badge(`phase: ${change.phase}`),
     badge(`cause: ${CAUSES[change.cause]}`),
     badge(change.evidence),
@@ -86,7 +131,12 @@ function changeEntry(timeline, change) {
 /** One line of a list of differences, which unfolds. */
 function entry(timeline, row, size, values, facts, makeDetails) {
   const measure = `${timeline.metrics[row.metric].title}: ${formatPair(values, row.unit)}`;
-  const what = el("span", { class: "what" }, el("span", {}, rowLink(row)), el("span", { class: "measure" }, measure));
+  const what = el(
+    "span",
+    { class: "what" },
+    el("span", {}, rowLink(row)),
+    el("span", { class: "measure" }, measure),
+  );
   const summary = [size, what, el("span", { class: "facts" }, facts)];
   return fold(summary, makeDetails, { class: "entry", "data-name": row.name });
 }
@@ -99,19 +149,29 @@ function describeStatus(timeline, { row, status, from, until }) {
 }
 
 function changeDetails(timeline, { row, from, to, paired, evidence, blame, cause }) {
-  const interval = paired?.interval && `, 95% interval ${paired.interval.map(formatTimes).join(" to ")}`;
+  const interval =
+    paired?.interval && `, 95% interval ${paired.interval.map(formatTimes).join(" to ")}`;
   return [
-    paired && note(`From ${paired.pairs} alternating pairs: ratio ${formatTimes(paired.ratio)}`, interval, "."),
-    evidence === "not confirmed" && note("Not confirmed by alternating measurement, so its size is uncertain."),
+    paired &&
+      note(
+        `From ${paired.pairs} alternating pairs: ratio ${formatTimes(paired.ratio)}`,
+        interval,
+        ".",
+      ),
+    evidence === "not confirmed" &&
+      note("Not confirmed by alternating measurement, so its size is uncertain."),
     blame && note(`Cause: ${blame}`),
     !blame && cause === "jax" && note("Cause: both revisions ran on the same jaxlib."),
-    !blame && cause === "unknown" && note("jax and jaxlib changed together, and have not been measured apart."),
+    !blame &&
+      cause === "unknown" &&
+      note("jax and jaxlib changed together, and have not been measured apart."),
     reproduction(timeline, from, to, row),
   ];
 }
 
 function reproduction(timeline, from, to, row) {
-  if (!row.isInSuite) return note("This benchmark is no longer in the suite, so no command reproduces it.");
+  if (!row.isInSuite)
+    return note("This benchmark is no longer in the suite, so no command reproduces it.");
   return [
     row.age > 0 && note("The command measures today's version of the benchmark."),
     commandBox(compareCommand(timeline, from, to, row)),

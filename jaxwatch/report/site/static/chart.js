@@ -26,7 +26,15 @@ function chart(curves, xAxis) {
   }).observe(frame);
   const hasTwoAxes = curves.some((curve) => curve.isRight);
   const keys = curves.map((curve, index) => {
-    const sample = drawCurve([{ x: 2, y: 8 }, { x: 18, y: 8, isMarked: true }, { x: 34, y: 8 }], curve, index);
+    const sample = drawCurve(
+      [
+        { x: 2, y: 8 },
+        { x: 18, y: 8, isMarked: true },
+        { x: 34, y: 8 },
+      ],
+      curve,
+      index,
+    );
     const side = hasTwoAxes && (curve.isRight ? " (right)" : " (left)");
     return el("li", {}, svg("svg", { width: 36, height: 16 }, sample), curve.label, side);
   });
@@ -34,12 +42,26 @@ function chart(curves, xAxis) {
 }
 
 function drawChart(curves, xAxis, width, height) {
-  const sides = [false, true].map((isRight) => curves.filter((curve) => !!curve.isRight === isRight));
-  const box = { left: 62, right: width - (sides[1].length ? 62 : 22), top: 26, bottom: height - 42 };
+  const sides = [false, true].map((isRight) =>
+    curves.filter((curve) => !!curve.isRight === isRight),
+  );
+  const box = {
+    left: 62,
+    right: width - (sides[1].length ? 62 : 22),
+    top: 26,
+    bottom: height - 42,
+  };
   const xs = xAxis.ticks.map((tick) => tick.x);
   const placeX = scale(xs[0], xs.at(-1), xAxis.isLog, box.left + 12, box.right - 12);
-  const drawing = svg("svg", { width, height, role: "img", "aria-label": `Chart over ${xAxis.title}` });
-  const placeY = sides.map((side, index) => side.length && drawYAxis(drawing, box, side, index === 1));
+  const drawing = svg("svg", {
+    width,
+    height,
+    role: "img",
+    "aria-label": `Chart over ${xAxis.title}`,
+  });
+  const placeY = sides.map(
+    (side, index) => side.length && drawYAxis(drawing, box, side, index === 1),
+  );
   drawXAxis(drawing, box, xAxis, placeX);
   curves.forEach((curve, index) => {
     const points = curve.points.map((point) => ({
@@ -55,11 +77,22 @@ function drawChart(curves, xAxis, width, height) {
 
 function drawCurve(points, curve, index) {
   const kind = index % MARKERS.length;
-  const markers = points.filter((point) => point.isMarked).map(({ x, y, words }) =>
-    svg("path", { d: MARKERS[kind], transform: `translate(${x},${y})` }, words && svg("title", {}, words)),
-  );
+  const markers = points
+    .filter((point) => point.isMarked)
+    .map(({ x, y, words }) =>
+      svg(
+        "path",
+        { d: MARKERS[kind], transform: `translate(${x},${y})` },
+        words && svg("title", {}, words),
+      ),
+    );
   const line = svg("polyline", { points: points.map(({ x, y }) => `${x},${y}`).join(" ") });
-  return svg("g", { class: `curve colour-${kind} ${curve.isRight ? "dashed" : ""}` }, line, markers);
+  return svg(
+    "g",
+    { class: `curve colour-${kind} ${curve.isRight ? "dashed" : ""}` },
+    line,
+    markers,
+  );
 }
 
 function drawXAxis(drawing, box, xAxis, placeX) {
@@ -113,12 +146,16 @@ function steps(first, last) {
 }
 
 function logTicks(low, high) {
-  return steps(Math.floor(Math.log10(low)), Math.ceil(Math.log10(high))).map((power) => 10 ** power);
+  return steps(Math.floor(Math.log10(low)), Math.ceil(Math.log10(high))).map(
+    (power) => 10 ** power,
+  );
 }
 
 function linearTicks(low, high) {
   if (low === high) return [0, 1];
   const power = 10 ** Math.floor(Math.log10((high - low) / 5));
-  const gap = [1, 2, 5, 10].map((size) => size * power).find((size) => (high - low) / size <= 5) ?? 10 * power;
+  const gap =
+    [1, 2, 5, 10].map((size) => size * power).find((size) => (high - low) / size <= 5) ??
+    10 * power;
   return steps(Math.floor(low / gap), Math.ceil(high / gap)).map((count) => count * gap);
 }

@@ -27,9 +27,24 @@ function badge(text, kind = "") {
 }
 
 function table(headings, rows, kind = "") {
-  const head = el("tr", {}, headings.map((heading) => el("th", { scope: "col" }, heading)));
-  const body = rows.map((cells) => el("tr", {}, cells.map((cell) => el("td", {}, cell))));
-  const whole = el("table", { class: `plain ${kind}` }, el("thead", {}, head), el("tbody", {}, body));
+  const head = el(
+    "tr",
+    {},
+    headings.map((heading) => el("th", { scope: "col" }, heading)),
+  );
+  const body = rows.map((cells) =>
+    el(
+      "tr",
+      {},
+      cells.map((cell) => el("td", {}, cell)),
+    ),
+  );
+  const whole = el(
+    "table",
+    { class: `plain ${kind}` },
+    el("thead", {}, head),
+    el("tbody", {}, body),
+  );
   return el("div", { class: "scroller" }, whole);
 }
 
@@ -75,7 +90,10 @@ function searchBox() {
 
 function isFound(row) {
   const text = `${row.name} ${row.title} ${row.params}`.toLowerCase();
-  return query("find").toLowerCase().split(/\s+/).every((word) => text.includes(word));
+  return query("find")
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => text.includes(word));
 }
 
 function revisionLink(column) {
@@ -85,7 +103,10 @@ function revisionLink(column) {
 
 function frozenBadge(row) {
   if (!row.age) return null;
-  const mark = badge(row.isInSuite ? `frozen ${row.version.slice(0, 4)}` : "frozen, removed", "frozen");
+  const mark = badge(
+    row.isInSuite ? `frozen ${row.version.slice(0, 4)}` : "frozen, removed",
+    "frozen",
+  );
   mark.title = "Measured with an earlier version of this benchmark";
   return mark;
 }
@@ -96,7 +117,11 @@ function seriesAddress(row) {
 
 function rowLink(row) {
   const params = row.params && [" ", el("span", { class: "params" }, row.params)];
-  return [el("a", { href: seriesAddress(row), title: row.name }, row.title, params), " ", frozenBadge(row)];
+  return [
+    el("a", { href: seriesAddress(row), title: row.name }, row.title, params),
+    " ",
+    frozenBadge(row),
+  ];
 }
 
 function commandBox(command) {
@@ -104,7 +129,10 @@ function commandBox(command) {
   const click = (event) => {
     getSelection().selectAllChildren(code);
     // Without HTTPS there is no clipboard, and the selection has to do.
-    navigator.clipboard?.writeText(command).then(() => (event.target.textContent = "Copied"), () => {});
+    navigator.clipboard?.writeText(command).then(
+      () => (event.target.textContent = "Copied"),
+      () => {},
+    );
   };
   return el("div", { class: "command" }, code, el("button", { type: "button", click }, "Copy"));
 }

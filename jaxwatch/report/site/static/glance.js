@@ -32,11 +32,21 @@ function tallies(timeline) {
     ["open", "worse", "open regression"],
     ["fixed", "", "fixed regression"],
     ["better", "better", "improvement"],
-    ["unconfirmed", "", "unconfirmed difference"],
+    ["unconfirmed", "", "difference"],
   ].map(([show, tone, noun]) => {
-    const count = selectChanges(timeline, show).length;
+    const changes = selectChanges(timeline, show);
+    const [count, ...words] = plural(changes.length, noun).split(" ");
+    const unsure = changes.filter((change) => !isConfirmed(change)).length;
+    const caveat =
+      show === "unconfirmed" ? " that may be noise" : unsure > 0 && `, ${unsure} not confirmed`;
     const href = address("changes", { show });
-    return el("a", { class: `tile ${tone}`, href }, el("b", {}, count.toLocaleString("en")), ` ${noun}${count === 1 ? "" : "s"}`);
+    return el(
+      "a",
+      { class: `tile ${tone}`, href },
+      el("b", {}, count),
+      ` ${words.join(" ")}`,
+      caveat,
+    );
   });
   return el("div", { class: "tiles" }, tiles);
 }
@@ -45,15 +55,20 @@ function glanceControls(timeline, shown) {
   const { columns } = timeline;
   const page = (words, last) =>
     el("button", { type: "button", click: () => go({ until: columns[last].label }) }, words);
-  const frozenChoices = [["", "Shown"], ["hidden", "Hidden"]];
+  const frozenChoices = [
+    ["", "Shown"],
+    ["hidden", "Hidden"],
+  ];
   return el(
     "div",
     { class: "controls" },
     metricMenu(timeline),
     searchBox(),
-    timeline.rows.some((row) => row.age) && menu("Frozen series", "frozen", frozenChoices, query("frozen")),
+    timeline.rows.some((row) => row.age) &&
+      menu("Frozen series", "frozen", frozenChoices, query("frozen")),
     shown[0] > 0 && page("← Older", shown[0] - 1),
-    shown.at(-1) < columns.length - 1 && page("Newer →", Math.min(shown.at(-1) + COLUMNS_A_PAGE, columns.length - 1)),
+    shown.at(-1) < columns.length - 1 &&
+      page("Newer →", Math.min(shown.at(-1) + COLUMNS_A_PAGE, columns.length - 1)),
   );
 }
 
@@ -71,28 +86,58 @@ function glanceLegend(timeline) {
     ["skipped", SIGNS.skipped, "skipped"],
     ["failed", SIGNS.failed, "failed"],
     ["unmeasured", SIGNS.unmeasured, "not measured"],
-  ].map(([kind, sign, words]) => el("li", {}, el("span", { class: `swatch ${kind}` }, sign), words));
-  return el("ul", { class: "legend" }, keys, el("li", {}, "A cell's line shows its value against the row's largest."));
+  ].map(([kind, sign, words]) =>
+    el("li", {}, el("span", { class: `swatch ${kind}` }, sign), words),
+  );
+  return el(
+    "ul",
+    { class: "legend" },
+    keys,
+    el("li", {}, "A cell's line shows its value against the row's largest."),
+  );
 }
 
 function heatMap(timeline, rows, shown) {
   const [{ metric, unit }] = rows;
   const { title, definition } = timeline.metrics[metric];
-  const hasValues = shown.length * PIXELS_A_VALUE + LEAST_PIXELS_FOR_NAMES <= Math.min(innerWidth, 1200);
-  const headings = shown.map((index) => el("th", { scope: "col" }, revisionLink(timeline.columns[index])));
+  const hasValues =
+    shown.length * PIXELS_A_VALUE + LEAST_PIXELS_FOR_NAMES <= Math.min(innerWidth, 1200);
+  const headings = shown.map((index) =>
+    el("th", { scope: "col" }, revisionLink(timeline.columns[index])),
+  );
   const body = rows.map((row) => {
     const largest = Math.max(...row.values.filter(Number.isFinite));
     const cells = shown.map((index) => heatCell(timeline, row, index, largest, hasValues));
     const click = (event) => event.target.closest("td") && (location.href = seriesAddress(row));
-    return el("tr", { "data-name": row.name, click }, el("th", { scope: "row" }, rowLink(row)), cells);
+    return el(
+      "tr",
+      { "data-name": row.name, click },
+      el("th", { scope: "row" }, rowLink(row)),
+      cells,
+    );
   });
   const map = el(
     "table",
     { class: hasValues ? "heat" : "heat compact" },
-    el("thead", {}, el("tr", {}, el("th", { scope: "col" }, SCALES.has(unit) ? "" : `in ${unit}`), headings)),
+    el(
+      "thead",
+      {},
+      el(
+        "tr",
+        {},
+        el("th", { scope: "col" }, SCALES.has(unit) || unit === "unit" ? "" : `in ${unit}`),
+        headings,
+      ),
+    ),
     el("tbody", {}, body),
   );
-  return el("section", {}, el("h2", {}, title), note(definition), el("div", { class: "scroller to-end" }, map));
+  return el(
+    "section",
+    {},
+    el("h2", {}, title),
+    note(definition),
+    el("div", { class: "scroller to-end" }, map),
+  );
 }
 
 function heatCell(timeline, row, index, largest, hasValues) {
@@ -109,11 +154,16 @@ function heatCell(timeline, row, index, largest, hasValues) {
     title: step ? `${words}\n${describeStep(timeline, step)}` : words,
     style: `--level: ${largest > 0 ? Math.max(cell / largest, 0).toFixed(3) : 0}`,
   };
-  return el("td", attributes, [sign, hasValues && formatShort(cell, row.unit)].filter(Boolean).join(" "));
+  return el(
+    "td",
+    attributes,
+    [sign, hasValues && formatShort(cell, row.unit)].filter(Boolean).join(" "),
+  );
 }
 
 function describeStep(timeline, step) {
   const since = timeline.columns[step.from].label;
-  if (step.evidence === "refuted") return `Measured alternately with ${since}, the step was not there`;
+  if (step.evidence === "refuted")
+    return `Measured alternately with ${since}, the step was not there`;
   return `${formatChange(step.ratio, isConfirmed(step))} than ${since}, ${step.evidence}`;
 }

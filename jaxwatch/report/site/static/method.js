@@ -7,42 +7,68 @@ function methodView(timeline) {
     el("h1", {}, "Machine and method"),
     el("h2", {}, timeline.place.machine),
     timeline.hardware.map((hardware) => el("p", {}, describeHardware(hardware))),
-    timeline.hardware.length > 1 && note("Its description changed between runs, which may explain a difference in timings."),
-    !timeline.isSteady && note("This machine differs from day to day, so only alternating measurements of time compare."),
+    timeline.hardware.length > 1 &&
+      note("Its description changed between runs, which may explain a difference in timings."),
+    !timeline.isSteady &&
+      note(
+        "This machine differs from day to day, so only alternating measurements of time compare.",
+      ),
     el("h2", {}, "What counts as a change"),
-    el("p", {}, "Lower is better. A step is a difference between two neighbouring measurements that meets the threshold below. A spike is a regression that is gone at the next measurement. Slow creep meets the threshold only over several."),
-    el("p", {}, "An exact metric is decided by one measurement. Time and resident memory vary, so their steps stay grey until ", confirm, " has measured both revisions alternately and a signed-rank test has borne the step out. ",
-      timeline.isSteady && `A step of ${timeline.unmistakable} times or more is listed before that, marked as not confirmed.`),
+    el(
+      "p",
+      {},
+      "Lower is better. A step is a difference between two neighbouring measurements that meets the threshold below. A spike is a regression that is gone at the next measurement. Slow creep meets the threshold only over several.",
+    ),
+    el(
+      "p",
+      {},
+      "An exact metric is decided by one measurement. Time and resident memory vary, so their steps stay grey until ",
+      confirm,
+      " has measured both revisions alternately and a signed-rank test has borne the step out. ",
+      timeline.isSteady &&
+        `A step of ${timeline.unmistakable} times or more is listed before that, marked as not confirmed.`,
+    ),
     table(
       ["Metric", "Kind", "Across releases or jaxlibs", "Commits on one jaxlib"],
       Object.values(timeline.metrics).map((metric) => [
         [metric.title, note(metric.definition)],
         metric.isExact ? "exact" : "varies",
-        describeThreshold(metric.wide),
-        describeThreshold(metric.close),
+        describeThreshold(metric.wide, metric.unit),
+        describeThreshold(metric.close, metric.unit),
       ]),
       "prose",
     ),
     el("h2", {}, "Packages"),
     table(
       ["Revision", "Date", "Ran on"],
-      [...timeline.columns].reverse().map((column) => [
-        revisionLink(column),
-        column.date,
-        column.installFailure ? `Could not run: ${column.installFailure}` : formatPackages(column),
-      ]),
+      [...timeline.columns]
+        .reverse()
+        .map((column) => [
+          revisionLink(column),
+          column.date,
+          column.installFailure
+            ? `Could not run: ${column.installFailure}`
+            : formatPackages(column),
+        ]),
     ),
   ];
 }
 
-function describeThreshold({ ratio, difference }) {
+function describeThreshold({ ratio, difference }, unit) {
   if (ratio === 1) return "any";
-  return `${ratio}×${difference ? ` and ${formatShort(difference, "bytes")}` : ""}`;
+  return `${ratio}×${difference ? ` and ${formatShort(difference, unit)}` : ""}`;
 }
 
 function describeHardware({ cpu, num_cpu, ram, os, arch, python, ...others }) {
   const memory = /^\d{9,}$/.test(ram) ? formatShort(Number(ram), "bytes") : ram;
-  const known = [cpu, num_cpu && `${num_cpu} cores`, memory && `${memory} of memory`, os, arch, python && `Python ${python}`];
+  const known = [
+    cpu,
+    num_cpu && `${num_cpu} cores`,
+    memory && `${memory} of memory`,
+    os,
+    arch,
+    python && `Python ${python}`,
+  ];
   const stated = known.filter((part) => part && !part.startsWith("various"));
   return [...stated, ...Object.entries(others).map((entry) => entry.join(": "))].join(", ");
 }

@@ -2,8 +2,10 @@
 "use strict";
 
 function scansView(timeline) {
-  const hasValue = (index) => timeline.charts.some((each) => curvesAt(timeline, each, index).length);
-  const newest = steps(0, timeline.columns.length - 1).findLast(hasValue) ?? timeline.columns.length - 1;
+  const hasValue = (index) =>
+    timeline.charts.some((each) => curvesAt(timeline, each, index).length);
+  const newest =
+    steps(0, timeline.columns.length - 1).findLast(hasValue) ?? timeline.columns.length - 1;
   const index = chosenColumn(timeline, "at", newest);
   const figures = timeline.charts
     .map((each) => ({ ...each, curves: curvesAt(timeline, each, index) }))
@@ -13,9 +15,19 @@ function scansView(timeline) {
     .map(scanFigure);
   return [
     el("h1", {}, "Which scan, which unroll"),
-    el("div", { class: "controls" }, revisionMenu(timeline, `On ${revisionNoun(timeline)}`, "at", index)),
-    note("Timings here were taken one after another, so a small difference may be noise. ", el("code", {}, "JAXWATCH_TIER=full"), " measures more sizes."),
-    figures.length ? el("div", { class: "figures" }, figures) : el("p", { class: "empty" }, "No scan has been measured here."),
+    el(
+      "div",
+      { class: "controls" },
+      revisionMenu(timeline, `On ${revisionNoun(timeline)}`, "at", index),
+    ),
+    note(
+      "Timings here were taken one after another, so a small difference may be noise. ",
+      el("code", {}, "JAXWATCH_TIER=full"),
+      " measures more sizes.",
+    ),
+    figures.length
+      ? el("div", { class: "figures" }, figures)
+      : el("p", { class: "empty" }, "No scan has been measured here."),
   ];
 }
 
@@ -39,12 +51,15 @@ function curvesAt(timeline, { curves }, index) {
 function comparablePoints(timeline, points) {
   const age = Math.min(...points.map(({ row }) => row.age));
   const newest = points.filter(({ row }) => row.age === age);
-  if (timeline.metrics[newest[0].row.metric].isExact) return groupBy(newest, ({ x }) => x).map(([first]) => first);
+  if (timeline.metrics[newest[0].row.metric].isExact)
+    return groupBy(newest, ({ x }) => x).map(([first]) => first);
   return groupBy(newest, ({ row }) => row.benchmark).sort((a, b) => b.length - a.length)[0];
 }
 
 function sizesOf(curves) {
-  return [...new Set(curves.flatMap((curve) => curve.points.map((point) => point.x)))].sort((a, b) => a - b);
+  return [...new Set(curves.flatMap((curve) => curve.points.map((point) => point.x)))].sort(
+    (a, b) => a - b,
+  );
 }
 
 function scanFigure({ title, caption, x, curves }) {
@@ -57,6 +72,15 @@ function scanFigure({ title, caption, x, curves }) {
     }),
   ]);
   const values = () => table(["", ...ticks.map((tick) => `${x} = ${tick.words}`)], rows, "numbers");
-  const drawn = () => [chart(curves, { title: `${x}, log scale`, isLog: true, ticks }), fold("Values", values)];
-  return el("section", { class: "figure" }, el("h2", {}, title), note(caption), ticks.length > 1 ? drawn() : values());
+  const drawn = () => [
+    chart(curves, { title: `${x}, log scale`, isLog: true, ticks }),
+    fold("Values", values),
+  ];
+  return el(
+    "section",
+    { class: "figure" },
+    el("h2", {}, title),
+    note(caption),
+    ticks.length > 1 ? drawn() : values(),
+  );
 }

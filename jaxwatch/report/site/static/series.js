@@ -4,15 +4,30 @@
 function seriesView(timeline) {
   const versions = timeline.rows.filter((row) => row.name === query("name"));
   const row = versions.find((each) => each.version === query("version"));
-  if (!row) throw new UnknownInAddress(`${query("name")} has not been measured here in this version.`);
+  if (!row)
+    throw new UnknownInAddress(`${query("name")} has not been measured here in this version.`);
   const { title, definition } = timeline.metrics[row.metric];
   const changes = row.changes.filter((change) => change.isTrusted).reverse();
   return [
-    el("h1", {}, row.title, " ", el("span", { class: "params" }, row.params), " ", frozenBadge(row)),
+    el(
+      "h1",
+      {},
+      row.title,
+      " ",
+      el("span", { class: "params" }, row.params),
+      " ",
+      frozenBadge(row),
+    ),
     note(`${title}. ${definition} `, row.graph && el("a", { href: row.graph }, "Open asv's graph")),
     note(el("code", {}, row.name)),
-    row.age > 0 && note("Measured with an earlier version of the workload, its scan or the method. Values of different versions are never compared."),
-    seriesChart(timeline, versions.filter((each) => each.unit === row.unit)),
+    row.age > 0 &&
+      note(
+        "Measured with an earlier version of the workload, its scan or the method. Values of different versions are never compared.",
+      ),
+    seriesChart(
+      timeline,
+      versions.filter((each) => each.unit === row.unit),
+    ),
     changes.length > 0 && pagedChanges(timeline, changes),
     el("h2", {}, "Values"),
     seriesTable(timeline, row),
@@ -21,7 +36,9 @@ function seriesView(timeline) {
 
 function seriesChart(timeline, versions) {
   const curves = versions.map((row) => ({
-    label: row.age ? `frozen ${row.version.slice(0, 4)}` : versions.length > 1 && "today's benchmark",
+    label: row.age
+      ? `frozen ${row.version.slice(0, 4)}`
+      : versions.length > 1 && "today's benchmark",
     unit: row.unit,
     points: row.values
       .map((y, x) => ({ x, y, words: `${timeline.columns[x].label}: ${formatValue(y, row.unit)}` }))
@@ -29,14 +46,24 @@ function seriesChart(timeline, versions) {
   }));
   const drawn = curves.filter((curve) => curve.points.length);
   const ticks = timeline.columns.map((column, x) => ({ x, words: column.label }));
-  return drawn.length > 0 && el("div", { class: "figure" }, chart(drawn, { title: revisionNoun(timeline), ticks }));
+  return (
+    drawn.length > 0 &&
+    el("div", { class: "figure" }, chart(drawn, { title: revisionNoun(timeline), ticks }))
+  );
 }
 
 function seriesTable(timeline, row) {
   const lines = timeline.columns.flatMap((column, index) => {
     const step = row.steps.get(index);
-    const cells = [revisionLink(column), describeCell(timeline, row, index), step && describeStep(timeline, step)];
+    const cells = [
+      revisionLink(column),
+      describeCell(timeline, row, index),
+      step && describeStep(timeline, step),
+    ];
     return row.values[index] === null ? [] : [[...cells, column.packages.jaxlib, column.date]];
   });
-  return table([timeline.isReleases ? "Release" : "Commit", "Value", "Step", "jaxlib", "Date"], lines.reverse());
+  return table(
+    [timeline.isReleases ? "Release" : "Commit", "Value", "Step", "jaxlib", "Date"],
+    lines.reverse(),
+  );
 }

@@ -2,10 +2,31 @@
 "use strict";
 
 const SCALES = new Map([
-  ["seconds", [[1, " s"], [1e-3, " ms"], [1e-6, " µs"], [1e-9, " ns"]]],
-  ["bytes", [[1e9, " GB"], [1e6, " MB"], [1e3, " kB"], [1, " B"]]],
+  [
+    "seconds",
+    [
+      [1, " s"],
+      [1e-3, " ms"],
+      [1e-6, " µs"],
+      [1e-9, " ns"],
+    ],
+  ],
+  [
+    "bytes",
+    [
+      [1e9, " GB"],
+      [1e6, " MB"],
+      [1e3, " kB"],
+      [1, " B"],
+    ],
+  ],
 ]);
-const COUNT_SCALES = [[1e9, "G"], [1e6, "M"], [1e3, "k"], [1, ""]];
+const COUNT_SCALES = [
+  [1e9, "G"],
+  [1e6, "M"],
+  [1e3, "k"],
+  [1, ""],
+];
 
 /** A cell holds a number, "skipped", "failed", or null where nothing was measured. */
 function isNumber(cell) {
@@ -15,7 +36,8 @@ function isNumber(cell) {
 /** Three digits. A count's unit is left to a heading. */
 function formatShort(value, unit) {
   const scales = SCALES.get(unit) ?? COUNT_SCALES;
-  const [scale, symbol] = scales.find(([size]) => Math.abs(value) >= 0.9995 * size) ?? scales.at(-1);
+  const [scale, symbol] =
+    scales.find(([size]) => Math.abs(value) >= 0.9995 * size) ?? scales.at(-1);
   return `${Number((value / scale).toPrecision(3))}${symbol}`;
 }
 
@@ -70,7 +92,9 @@ function toneOf(ratio, isCertain) {
 }
 
 function formatPackages(column) {
-  return Object.entries(column.packages).map((pin) => pin.join(" ")).join(", ");
+  return Object.entries(column.packages)
+    .map((pin) => pin.join(" "))
+    .join(", ");
 }
 
 function plural(count, noun) {
@@ -84,7 +108,8 @@ function revisionNoun(timeline) {
 /** A cell in full, with the reason if it failed. */
 function describeCell(timeline, row, index) {
   const cell = row.values[index];
-  const reason = cell === "failed" && (row.failures[index] ?? timeline.columns[index].installFailure);
+  const reason =
+    cell === "failed" && (row.failures[index] ?? timeline.columns[index].installFailure);
   return formatValue(cell, row.unit) + (reason ? `: ${reason}` : "");
 }
 
