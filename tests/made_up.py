@@ -36,4 +36,4 @@ def timeline_of(rows):
         Column(str(i), f"0.{i}", f"jax-v0.{i}", "", 0, {"jaxlib": f"0.{i}"}, None)
         for i in range(len(rows[0].values))
     ]
-    return Timeline("box", "jaxwatch-py3.12", "jax/releases", True, [{"cpu": "A"}], columns, rows)
+    return Timeline("box", "jaxwatch", "cpu", "jax/releases", True, [{"cpu": "A"}], columns, rows)

@@ -274,6 +274,7 @@ def test_a_hosted_runners_timed_step_is_listed_only_once_it_is_confirmed(project
     assert project.site_json("index.json")["tags"]["0.4.33"] in [jump[1] for jump in jumps]
     ((change,),) = [timeline["changes"] for timeline in overview_data(project.root / ".asv/html")]
     assert change["evidence"] == "confirmed" and change["paired"]["pairs"] >= 12
+    assert change["phase"] == "run" and change["blame"]
 
     (path,) = project.root.glob("results/*/confirmations.jsonl")
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))

@@ -77,7 +77,8 @@ def published(tmp_path_factory, upstream):
     project.asv("run", "0.4.33^!", *machine, "-b", "track_edited")
 
     path = next(p for p in project.result_files() if '"jax": "0.4.31"' in p.read_text())
-    on_gpu = json.loads(path.read_text()) | {"env_name": "jaxwatch-cuda"}
+    on_gpu = json.loads(path.read_text())
+    on_gpu |= {"env_name": "jaxwatch-cuda", "env_vars": {"JAXWATCH_BACKEND": "cuda"}}
     column(on_gpu, HLO)[0] *= 10
     path.with_name(f"{path.name[:8]}-jaxwatch-cuda.json").write_text(json.dumps(on_gpu))
     project.asv("publish")
@@ -120,7 +121,7 @@ def test_the_overview_holds_what_the_result_files_hold(published, site):
     ]
     assert math.isnan(column(by_jax["0.4.31"], HLO)[2]) and not rows_named(releases, f"{HLO}(4)")
 
-    assert on_gpu["place"]["environment"] == "jaxwatch-cuda" and not on_gpu["changes"]
+    assert (releases["backend"], on_gpu["backend"], on_gpu["changes"]) == ("cpu", "cuda", [])
     assert rows_named(on_gpu, f"{HLO}(1)")[0]["values"] == [10 * sizes[0]]
     graphs = site.glob(f"graphs/**/branch-jax_releases/**/{HLO}.json")
     assert {json.loads(p.read_text())[0][1][0] for p in graphs} == {sizes[0], 10 * sizes[0]}

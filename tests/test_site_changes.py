@@ -6,10 +6,10 @@ import random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from made_up import history_of, records_of
+from made_up import history_of
 
 from jaxwatch.analysis.changes import phase_of
-from jaxwatch.analysis.steps import Record, Step
+from jaxwatch.analysis.steps import JudgedStep, Record, Step
 from jaxwatch.analysis.thresholds import threshold_for
 
 
@@ -94,7 +94,7 @@ def test_a_first_calls_phase_is_the_one_that_grew_most():
     before, after = (
         Record("", "", True, None, {"whole": 1 + c, "t": 0.3, "l": 0.3, "c": c}) for c in (0.4, 3)
     )
-    step = Step("whole", "first_call_time", before, after, (1.4, 4))
+    step = JudgedStep(Step("whole", "first_call_time", before, after, (1.4, 4)), "seconds", None)
     assert phase_of(step, {"trace_time": "t", "lower_time": "l", "compile_time": "c"}) == "compile"
     assert phase_of(step, {"compile_time": "not measured"}) is None
-    assert phase_of(Step("series", "run_time", *records_of([1, 2]), (1, 2)), {}) == "run"
+    assert phase_of(history_of([1, 2], "run_time").changes()[0].judged, {}) == "run"

@@ -34,8 +34,11 @@ def is_confirmed(judged: JudgedStep) -> bool:
     return judged.evidence in ("exact", "confirmed")
 
 
-def phase_of(step: Step, siblings: Mapping[str, str]) -> str | None:
+def phase_of(judged: JudgedStep, siblings: Mapping[str, str]) -> str | None:
     """`siblings` names the series of the same case's other timings, by metric."""
+    step = judged.step
+    if judged.confirmation and judged.confirmation.phase:
+        return judged.confirmation.phase
     findings = [
         Finding(name, "", metric, "seconds", "regression", before, after)
         for metric, name in ({step.metric: step.benchmark} | dict(siblings)).items()

@@ -41,6 +41,7 @@ class Row:
 class Timeline:
     machine: str
     environment: str
+    backend: str
     line: str
     is_steady: bool
     hardware: Sequence[Mapping[str, str]]  # Each description that the machine has had.

@@ -26,6 +26,7 @@ class StoredRecord(Record):
 class StoredFile:
     machine: str
     environment: str
+    backend: str
     commit: str
     hardware: dict[str, str]
     packages: dict[str, str]
@@ -36,9 +37,8 @@ class StoredFile:
     def record(self, revision: Revision, keys: list[Key]) -> StoredRecord:
         values = {key[0]: self.values[key] for key in keys if key in self.values}
         jaxlib, is_release = self.packages.get("jaxlib"), bool(revision.release)
-        return StoredRecord(
-            self.commit, revision.label, is_release, jaxlib, values, environment=self.environment
-        )
+        fields = (self.commit, revision.label, is_release, jaxlib, values, self.backend)
+        return StoredRecord(*fields, environment=self.environment)
 
 
 @dataclass
@@ -60,6 +60,7 @@ class Archive:
             StoredFile(
                 hardware.pop("machine"),
                 result.env_name,
+                result.env_vars.get("JAXWATCH_BACKEND", "cpu"),
                 result.commit_hash,
                 hardware,
                 result.packages,

@@ -52,9 +52,8 @@ def timelines(conf: Any, archive: Archive, among: Collection[str]) -> list[Timel
             hardware = list({str(file.hardware): file.hardware for file in files}.values())
             columns = _columns(line, revisions, files)
             rows = list(_rows(revisions, files, suites, verdicts[machine], is_steady))
-            found.append(
-                Timeline(machine, environment, line.value, is_steady, hardware, columns, rows)
-            )
+            place = (machine, environment, files[0].backend, line.value)
+            found.append(Timeline(*place, is_steady, hardware, columns, rows))
     return found
 
 
@@ -139,7 +138,7 @@ def _rows(
                 is_in_suite=name in names_today,
                 values=values,
                 failures={f.commit: f.failures[key] for f in files if key in f.failures},
-                changes=[(c, phase_of(c.judged.step, siblings)) for c in history.changes()],
+                changes=[(c, phase_of(c.judged, siblings)) for c in history.changes()],
             )
 
 

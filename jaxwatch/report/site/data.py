@@ -24,6 +24,7 @@ def timeline_data(timeline: Timeline) -> Json:
     titles = _distinct_titles(rows)
     return {
         "place": links.place_of(timeline),
+        "backend": timeline.backend,
         "isReleases": timeline.line == Line.RELEASES.value,
         "isSteady": timeline.is_steady,
         "hardware": timeline.hardware,
@@ -142,7 +143,7 @@ def _change(change: Change, is_steady: bool, position: Mapping[str, int]) -> Jso
     }
     if change.until:
         data |= {"status": change.status, "until": position[change.until.commit]}
-    if check and check.ratio is not None:
+    if check and check.ratio is not None and judged.evidence != "exact":
         paired = {"ratio": check.ratio, "interval": check.interval, "pairs": check.pairs}
         data["paired"] = {"values": judged.values, **paired}
     if judged.blame:

@@ -13,6 +13,7 @@ METRICS = {
     "stablehlo_chars": ("Lowered size", "Length of the lowered StableHLO text."),
     "temp_bytes": ("Temporary buffers", "The memory that XLA sets aside for one call."),
     "peak_rss_bytes": ("Peak memory", "Peak resident memory."),
+    "peak_device_bytes": ("Peak device memory", "The most memory in use on the accelerator."),
     "rss_at_backward_bytes": (
         "Memory at backward pass",
         "Resident memory at the moment when a gradient's backward pass begins.",

@@ -164,7 +164,10 @@ function changeDetails(timeline, { row, from, to, paired, evidence, blame, cause
     !blame && cause === "jax" && note("Cause: both revisions ran on the same jaxlib."),
     !blame &&
       cause === "unknown" &&
-      note("jax and jaxlib changed together, and have not been measured apart."),
+      note(
+        "jax and jaxlib have not been measured apart. To find the cause of a step: ",
+        el("code", {}, "jaxwatch confirm"),
+      ),
     reproduction(timeline, from, to, row),
   ];
 }

@@ -114,6 +114,7 @@ function describeCell(timeline, row, index) {
 }
 
 function compareCommand(timeline, from, to, row) {
-  const command = `asv continuous ${timeline.columns[from].name} ${timeline.columns[to].name}`;
+  const backend = timeline.backend === "cpu" ? "" : `JAXWATCH_BACKEND=${timeline.backend} `;
+  const command = `${backend}asv continuous ${timeline.columns[from].name} ${timeline.columns[to].name}`;
   return row ? `${row.tier}${command} ${row.bench}` : command;
 }
