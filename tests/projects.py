@@ -52,6 +52,7 @@ class Project:
             **({"UV_DEFAULT_INDEX": url} if (url := index.configured_url()) else {}),
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
             "HOME": str(home),
+            "PYTHONDONTWRITEBYTECODE": "",  # Or every command would compile jaxwatch anew.
             "UV_CACHE_DIR": uv_cache,
             "JAXWATCH_CACHE_DIR": str(cache_dir()),
             "JAXWATCH_PYTHON": find_python(),

@@ -28,7 +28,7 @@ def test_the_cuda_plug_in_matches_the_jaxlib(version):
 
 
 def test_libtpu_is_the_releases_own_where_the_index_has_it():
-    assert pins("0.5.0", "tpu")["libtpu"] == "0.0.8"
+    assert pins("0.5.1", "tpu")["libtpu"] == "0.0.10"
     with pytest.raises(BrokenRevision, match="no libtpu"):
         pins("0.4.33", "tpu")
 
@@ -37,7 +37,9 @@ def test_libtpu_is_the_releases_own_where_the_index_has_it():
     bool(shutil.which("nvidia-smi") or Path("/dev/nvidiactl").exists()), reason="There is a GPU."
 )
 @pytest.mark.parametrize(
-    "args", [["0.12.1^!"], ["-E", "existing", "--set-commit-hash", "0.12.1"]], ids=["own", "existing"]
+    "args",
+    [["0.12.1^!"], ["-E", "existing", "--set-commit-hash", "0.12.1"]],
+    ids=["own", "existing"],
 )
 def test_a_missing_device_is_an_error_and_never_a_run_on_the_cpu(project, args):
     output = project.asv("run", *args, "-b", SIZE, status=1, JAXWATCH_BACKEND="cuda")
@@ -53,6 +55,7 @@ def test_each_back_end_has_a_series_of_its_own(project):
         "    print(*(e.name for e in get_environments(conf, ['jaxwatch', 'existing'])))"
     )
     cpu, cuda = (
-        project.run("python", "-c", script, JAXWATCH_BACKEND=name).split() for name in ("cpu", "cuda")
+        project.run("python", "-c", script, JAXWATCH_BACKEND=name).split()
+        for name in ("cpu", "cuda")
     )
     assert cpu[0] == "jaxwatch-py3.12" and len({*cpu, *cuda}) == 4

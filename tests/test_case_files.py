@@ -9,6 +9,7 @@ from projects import ROOT
 from jaxwatch.analysis.results import difference
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.history import requirements
+from jaxwatch.probe.case_text import sizes_in
 from jaxwatch.probe.client import Probe, ProbeFailure, measure_in_turns
 from jaxwatch.probe.process import Interpreter
 from jaxwatch.probe.reference import CaseRef
@@ -57,6 +58,14 @@ def test_it_just_works(probe, case, tmp_path, body, result_type, first_value):
     assert (result["type"], result["values"][0]) == (result_type, first_value)
     times = probe.measure(case(body), "timings")
     assert times["run_time"] > 0 and ("compile_time" in times) == ("JIT" not in body)
+
+
+def test_sizes_are_read_without_the_files_other_imports(tmp_path):
+    path = tmp_path / "case.py"
+    path.write_text(
+        "import no_such_lib\nimport numpy as np\nN = 5\nSIZES = N * np.array([4, 1, 2])"
+    )
+    assert sizes_in(path) == [5, 10, 20]
 
 
 def test_donation_reaches_the_compiler(probe, case):

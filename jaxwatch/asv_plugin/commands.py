@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import asv.commands.run
-from asv import benchmarks, graph, results, runner, util
+from asv import benchmarks, environment, graph, results, runner, util
 from asv.commands import asv_profiling, compare, continuous, find, preview, publish, rm, setup, show
 from asv.console import log as asv_log
 from asv.machine import Machine
@@ -18,6 +18,7 @@ from asv.plugins import regressions
 from filelock import FileLock, Timeout
 
 from jaxwatch.asv_plugin import machine, result_files, run, spawner, storage, suite
+from jaxwatch.asv_plugin.environment import init_existing
 from jaxwatch.asv_plugin.find import find as find_commit
 from jaxwatch.asv_plugin.gate import gate
 from jaxwatch.asv_plugin.project import history
@@ -44,6 +45,7 @@ def install() -> None:
     results.Results = asv.commands.run.Results = SavedAsItGoes
     Machine.load = staticmethod(machine.load)
     benchmarks.Benchmarks.discover = staticmethod(_discover)
+    environment.ExistingEnvironment.__init__ = init_existing
     runner.get_spawner = spawner.get_spawner
     graph.GraphSet.get_summary_graphs = summary_graphs
     regressions.Regressions.publish = staticmethod(publish_regressions)

@@ -16,6 +16,8 @@ from jaxwatch.history.environments import Environment
 from jaxwatch.history.interpreter import PYTHON_VERSION, find_python
 from jaxwatch.probe.process import Interpreter, run_within_limits
 
+_init_existing_as_asv_does = environment.ExistingEnvironment.__init__
+
 
 def runner_variables(interpreter: Interpreter) -> dict[str, str]:
     variables = interpreter.variables()
@@ -31,6 +33,15 @@ def run_asv_script(
     return run_within_limits(command, runner_variables(interpreter), timeout, cwd)
 
 
+def _backend_tag() -> dict[tuple[str, str], str]:
+    """asv puts it into the environment's name, so each back end has its own series."""
+    return {} if chosen_backend() == "cpu" else {("build", "JAXWATCH_BACKEND"): chosen_backend()}
+
+
+def init_existing(self: Any, conf: Any, executable: str, requirements: Any, tagged: Any) -> None:
+    _init_existing_as_asv_does(self, conf, executable, requirements, tagged | _backend_tag())
+
+
 class JaxEnvironment(environment.Environment):
     tool_name = "jaxwatch"
     matches_python_fallback = False
@@ -42,11 +53,7 @@ class JaxEnvironment(environment.Environment):
                 'Remove "matrix" and other "pythons", or use -E existing.'
             )
         self._requirements: dict[str, str] = {}
-        # asv puts these into the environment's name, so each back end has its own series.
-        backend = (
-            {} if (name := chosen_backend()) == "cpu" else {("build", "JAXWATCH_BACKEND"): name}
-        )
-        super().__init__(conf, python, requirements, backend)
+        super().__init__(conf, python, requirements, _backend_tag())
         self.installed: Environment | None = None
         self.failure = ""
 

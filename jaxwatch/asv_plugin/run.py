@@ -20,8 +20,8 @@ from jaxwatch.asv_plugin.storage import NotedResults, without_local_paths
 from jaxwatch.asv_plugin.unfinished import SavedAsItGoes, Unfinished
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import require_room
-from jaxwatch.history.environments import identify
 from jaxwatch.history.revisions import Line
+from jaxwatch.history.venvs import identify
 from jaxwatch.probe.process import Interpreter
 
 log = logging.getLogger(__name__)

@@ -21,10 +21,7 @@ from jaxwatch.history import backends, disk, libraries, pairing, sources, venvs
 from jaxwatch.history.catalog import resolve
 from jaxwatch.history.git import GitError
 from jaxwatch.history.revisions import History, Line, Revision
-from jaxwatch.history.venvs import identify
 from jaxwatch.probe.process import Interpreter
-
-__all__ = ["Environment", "Environments", "identify"]
 
 log = logging.getLogger(__name__)
 

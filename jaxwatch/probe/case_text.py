@@ -2,6 +2,7 @@
 
 import ast
 import linecache
+import operator
 import traceback
 from collections.abc import Iterable
 from pathlib import Path
@@ -28,14 +29,8 @@ def parse(path: Path) -> ast.Module:
 
 
 def may_define_build(tree: ast.Module) -> bool:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef | ast.alias):
-            name = getattr(node, "asname", None) or node.name
-        else:
-            name = node.id if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) else ""
-        if name == "build":
-            return True
-    return False
+    statements = (node for node in ast.walk(tree) if isinstance(node, ast.stmt))
+    return any("build" in _names_bound_by(statement) for statement in statements)
 
 
 def assignment_of(name: str, tree: ast.Module) -> ast.Assign | ast.AnnAssign | None:
@@ -48,22 +43,36 @@ def assignment_of(name: str, tree: ast.Module) -> ast.Assign | ast.AnnAssign | N
 
 
 def sizes_in(path: Path) -> list[int]:
-    """Sorted, and empty without SIZES. Listing benchmarks must not need the file's imports."""
+    """Sorted, and empty without SIZES. It runs only what they need: JAX may be another here."""
     tree = parse(path)
     if not (statement := assignment_of("SIZES", tree)):
         return []
+    needed: list[ast.stmt] = [statement]
+    for earlier in reversed(tree.body[: tree.body.index(statement)]):
+        used = {n.id for later in needed for n in ast.walk(later) if isinstance(n, ast.Name)}
+        if used.intersection(_names_bound_by(earlier)):
+            needed.insert(0, earlier)
     names: dict[str, Any] = {}
     try:
-        exec(compile(ast.Module([statement], []), str(path), "exec"), names)
-        sizes = sorted(set(names["SIZES"]))
+        exec(compile(ast.Module(needed, []), str(path), "exec"), names)
+        sizes = sorted(set(map(operator.index, names["SIZES"])))
     except Exception:
         sizes = []
-    if not sizes or not all(isinstance(size, int) and size > 0 for size in sizes):
+    if not sizes or sizes[0] < 1:
         raise BadCase(
-            f"{place(path, statement.lineno)}: SIZES must list positive integers without using "
-            "other names, such as [100, 200, 400] or [2**k for k in range(4, 9)]."
+            f"{place(path, statement.lineno)}: SIZES must list positive integers, such as "
+            "[100, 200, 400], and may use only this file and NumPy."
         )
     return sizes
+
+
+def _names_bound_by(statement: ast.stmt) -> list[str]:
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        return [alias.asname or alias.name.partition(".")[0] for alias in statement.names]
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return [statement.name]
+    names = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
+    return [node.id for node in names if isinstance(node.ctx, ast.Store)]
 
 
 def place(path: Path, line: int) -> str:
