@@ -61,18 +61,20 @@ def new_folder(path: Path) -> Iterator[Path]:
 @contextmanager
 def replaced_folder(path: Path) -> Iterator[Path]:
     """Yield a draft that takes the place of `path` only if the block succeeds."""
-    with scratch_folder(path) as draft:
+    with scratch_folder(path) as scratch:
+        # One level down, because asv deletes the draft and makes it anew, which would drop a lock.
+        draft, old = scratch / "new", scratch / "old"
+        draft.mkdir()
         yield draft
         if _exchange(draft, path):
             return
-        with scratch_folder(path) as trash:
-            try:
-                if path.exists():
-                    path.rename(trash / "old")
-                draft.rename(path)
-            finally:
-                if (trash / "old").exists() and not path.exists():
-                    (trash / "old").rename(path)
+        try:
+            if path.exists():
+                path.rename(old)
+            draft.rename(path)
+        finally:
+            if old.exists() and not path.exists():
+                old.rename(path)
 
 
 @contextmanager

@@ -87,11 +87,13 @@ def test_a_killed_writers_draft_is_removed_and_a_live_ones_is_not(tmp_path):
     start = (
         "import os, sys, pathlib; from jaxwatch import files; path = pathlib.Path(sys.argv[1])\n"
     )
-    with files.new_folder(tmp_path / "live") as live:
+    with files.replaced_folder(tmp_path / "live") as live:
+        live.rmdir()  # As asv does with a site.
+        live.mkdir()
         python(start + "with files.new_folder(path): os.kill(os.getpid(), 9)", tmp_path / "killed")
         assert len(list(tmp_path.iterdir())) == 2
         python(start + "files.write_whole(path, '')", tmp_path / "next")
-        assert set(tmp_path.iterdir()) == {live, tmp_path / "next"}
+        assert set(tmp_path.iterdir()) == {live.parent, tmp_path / "next"}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Other systems may need two renames.")
