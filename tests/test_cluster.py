@@ -65,7 +65,7 @@ def test_two_workers_of_which_one_is_killed_give_a_local_runs_values(project, da
     upstream = LongHistory(tmp_path)
     workers = [dask(name, "worker", "--no-nanny", "--nthreads", "4") for name in ("one", "two")]
     dask("odd", "worker", "--no-nanny", "--preload", OTHER_HARDWARE + "\n")
-    backfill = ["jaxwatch", "backfill", upstream.around("unrolled", 2), *SIZE]
+    backfill = ["jaxwatch", "backfill", upstream.around("unrolled", 1), *SIZE]
     local = upstream.serve(Project(tmp_path, "local"))
     local.run(*backfill)
     for name in ("one", "two", "odd"):

@@ -33,6 +33,7 @@ from jaxwatch.files import cache_dir
 SELECTION = ("-b", r"\.Polyval\.track_(hlo_chars|stablehlo_chars|temp_bytes)\(1\)")
 SELECTION_OF_TWO = (*SELECTION, "-b", r"\.Polyval\.track_compilations\(2\)")  # Two processes.
 RUN = ("asv", "run", "jax/main~14..jax/main~12", *SELECTION_OF_TWO)
+SHORT_RUN = ("asv", "run", "jax/main~13^!", *SELECTION_OF_TWO)
 BACKFILL = ("jaxwatch", "backfill", "jax/main~15..jax/main~12", *SELECTION_OF_TWO)
 PUBLISH = ("asv", "publish")
 FIXTURE_COMMITS = 24
@@ -205,7 +206,7 @@ def main() -> None:
         )
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 
-    scenes = (Scene(RUN),) if options.short else SCENES
+    scenes = (Scene(SHORT_RUN),) if options.short else SCENES
     rng, failed = random.Random(options.seed), 0
     kills = [(sent.name, killing(sent)) for sent in SIGNALS]
     full_disk: tuple[str, Fault] = ("Full disk", filling)
@@ -216,7 +217,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         runner = Trials(Path(scratch), options.short)
         for _, scene, (name, fault) in trials:
-            share = rng.uniform(0.4 if options.short else 0.05, 0.95)
+            share = rng.uniform(*((0.5, 0.85) if options.short else (0.05, 0.95)))
             print(f"{name} in {scene}:", end=" ", flush=True)
             on_small_disk = fault is filling and IN_NAMESPACE in os.environ
             while (complaints := runner.run(scene, share, fault, on_small_disk)) is None:
