@@ -17,10 +17,10 @@ import distributed
 from asv.benchmarks import Benchmarks
 
 from jaxwatch.asv_plugin import confirmations, machine, result_files, worker
+from jaxwatch.asv_plugin.confirmations import CONFIRMATIONS_FILE
 from jaxwatch.asv_plugin.merge import Merger
 from jaxwatch.asv_plugin.orders import Order
 from jaxwatch.asv_plugin.parcel import Packer
-from jaxwatch.asv_plugin.steps import CONFIRMATIONS_FILE
 from jaxwatch.errors import JaxwatchError
 
 log = logging.getLogger(__name__)

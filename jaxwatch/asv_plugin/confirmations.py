@@ -1,16 +1,34 @@
-"""A machine's verdicts from alternating measurement, as backfill and merge read and add them."""
+"""A machine's verdicts from alternating measurement, one on each line of a file."""
 
 import logging
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
+from jaxwatch.analysis.findings import Blame, Finding
 from jaxwatch.asv_plugin import result_files
-from jaxwatch.asv_plugin.steps import CONFIRMATIONS_FILE, Confirmation
 from jaxwatch.files import write_whole
 
 log = logging.getLogger(__name__)
+
+CONFIRMATIONS_FILE = "confirmations.jsonl"  # asv would take a .json file for a result.
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    before: str
+    after: str
+    version: str
+    finding: Finding
+    blame: Blame | None = None
+    backend: str = "cpu"
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.before, self.after, self.finding.benchmark, self.version, self.backend
+
 
 _LINE = TypeAdapter(Confirmation)
 
@@ -30,9 +48,16 @@ def parse(content: bytes, source: Path | str) -> Iterator[Confirmation]:
 
 
 def add(folder: Path, confirmations: Iterable[Confirmation]) -> int:
-    """Returns how many were new. Of two verdicts on one step, the first stays."""
-    known = {each.key for each in read(folder)}
-    new = {each.key: each for each in confirmations if each.key not in known}
+    """Returns how many were new. Of two verdicts on one step, the first stays until one has blame.
+
+    Lines are only appended, and a step's last line counts.
+    """
+    known = {each.key: each for each in read(folder)}
+    new = {
+        each.key: each
+        for each in confirmations
+        if each.key not in known or (each.blame and not known[each.key].blame)
+    }
     if new:
         path = folder / CONFIRMATIONS_FILE
         lines = path.read_bytes().splitlines() if path.exists() else []

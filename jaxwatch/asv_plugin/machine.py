@@ -66,7 +66,7 @@ def claim(conf: Any, machine_name: str | None) -> Description:
     if machine_name is None and name in _named_after_hardware:
         log.warning("Other hardware has results under this machine's name. Storing as '%s'.", name)
     note = Path(conf.results_dir, name, HARDWARE_FILE)
-    if not note.exists() and not _is_unsteady(conf, name):
+    if not note.exists() and not is_unsteady(conf, name):
         write_whole(note, summary(hardware()) + "\n")
     return dict(vars(load(name)))
 
@@ -79,8 +79,15 @@ def hardware() -> Description:
     ram = f"{int(found['ram']) / 2**30:.0f}GB" if found["ram"].isdigit() else "unknown"
     if sys.platform == "linux":  # A batch queue may grant only some cores, and XLA uses those.
         found["num_cpu"] = str(len(os.sched_getaffinity(0)))
+    if cards := _graphics_cards():
+        found["cpu"] += f" with {', '.join(cards)}"
     kept = {key: found[key] for key in ("arch", "cpu", "num_cpu")}
     return {"os": platform.system(), **kept, "ram": ram}
+
+
+def _graphics_cards() -> list[str]:
+    texts = [path.read_text() for path in Path("/proc/driver/nvidia/gpus").glob("*/information")]
+    return sorted({name for text in texts for name in re.findall(r"(?m)^Model:\s*(.*\S)", text)})
 
 
 def summary(described: Description) -> str:
@@ -97,7 +104,7 @@ def named_after(described: Description, prefix: str) -> Description:
 
 def _other_hardware(conf: Any, name: str) -> str | None:
     note = Path(conf.results_dir, name, HARDWARE_FILE)
-    if _is_unsteady(conf, name):
+    if is_unsteady(conf, name):
         return None
     if note.exists():
         noted = note.read_text("utf-8-sig", "replace").strip()
@@ -109,9 +116,10 @@ def _other_hardware(conf: Any, name: str) -> str | None:
     return None
 
 
-def _is_unsteady(conf: Any, name: str) -> bool:
+def is_unsteady(conf: Any, name: str) -> bool:
     """Declared to change from run to run. Only paired timings count there."""
-    return name in getattr(conf, "unsteady_machines", [])
+    declared = getattr(conf, "unsteady_machines", [])
+    return any(name == each or name.startswith(f"{each}-") for each in declared)  # With hardware.
 
 
 def _check_name(name: str) -> None:

@@ -10,10 +10,10 @@ from asv.benchmarks import Benchmarks
 
 from jaxwatch.asv_plugin import confirmations, result_files, shards
 from jaxwatch.asv_plugin.combine import combine
+from jaxwatch.asv_plugin.confirmations import CONFIRMATIONS_FILE
 from jaxwatch.asv_plugin.machine import HARDWARE_FILE
 from jaxwatch.asv_plugin.project import history
 from jaxwatch.asv_plugin.result_files import Content, DamagedFile, is_plain_name
-from jaxwatch.asv_plugin.steps import CONFIRMATIONS_FILE
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import write_whole
 

@@ -14,9 +14,9 @@ from pydantic import TypeAdapter
 
 from jaxwatch.analysis.findings import with_phases
 from jaxwatch.asv_plugin import confirmations, project, run, suite
+from jaxwatch.asv_plugin.confirmations import Confirmation
 from jaxwatch.asv_plugin.machine import Description
 from jaxwatch.asv_plugin.repo import JaxRepo
-from jaxwatch.asv_plugin.steps import Confirmation
 from jaxwatch.asv_plugin.unfinished import SavedAsItGoes
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.history.backends import chosen_backend

@@ -4,19 +4,17 @@ import dataclasses
 import itertools
 import logging
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from asv.benchmarks import Benchmarks
-from pydantic import TypeAdapter, ValidationError
 
 from jaxwatch.analysis.findings import Blame, Finding, with_phases
 from jaxwatch.analysis.steps import JudgedStep, Step, find_steps
-from jaxwatch.asv_plugin import project, suite
+from jaxwatch.asv_plugin import confirmations, project, suite
+from jaxwatch.asv_plugin.confirmations import Confirmation
 from jaxwatch.asv_plugin.storage import stored_lines
 from jaxwatch.errors import BrokenRevision, JaxwatchError
-from jaxwatch.files import write_whole
 from jaxwatch.history.backends import chosen_backend
 from jaxwatch.investigate.changes import changes_in, with_blame
 from jaxwatch.investigate.comparison import compare
@@ -24,32 +22,16 @@ from jaxwatch.investigate.subjects import Subject, open_side
 
 log = logging.getLogger(__name__)
 
-CONFIRMATIONS_FILE = "confirmations.jsonl"  # asv would take a .json file for a result.
 _REAL = ("exact", "confirmed")
-
-
-@dataclass(frozen=True)
-class Confirmation:
-    before: str
-    after: str
-    version: str
-    finding: Finding
-    blame: Blame | None = None
-    backend: str = "cpu"
-
-    @property
-    def key(self) -> tuple[str, ...]:
-        return self.before, self.after, self.finding.benchmark, self.version, self.backend
 
 
 class StoredSteps:
     def __init__(self, conf: Any, benchmarks: Benchmarks, machine: str) -> None:
         self._conf, self._benchmarks = conf, benchmarks
         self._machine = machine
-        self._path = Path(conf.results_dir, self._machine, CONFIRMATIONS_FILE)
+        self._folder = Path(conf.results_dir, self._machine)
         self._series = {series.name: series for series in suite.selected_series(benchmarks)}
-        self._confirmations = _read(self._path)
-        if not self._path.parent.is_dir():
+        if not self._folder.is_dir():
             raise JaxwatchError(
                 f"There are no results of the machine '{self._machine}' in {conf.results_dir}. "
                 "Measure some with 'asv run', or name another with --machine."
@@ -57,7 +39,7 @@ class StoredSteps:
 
     def judged(self, among: Collection[str] | None = None) -> list[JudgedStep]:
         """Oldest first. With `among`, as if only those commits had been measured."""
-        known = {c.key: c for c in self._confirmations}
+        known = {c.key: c for c in confirmations.read(self._folder)}
         found = []
         for records in stored_lines(self._conf, self._machine, self._benchmarks):
             line = [record for record in records if among is None or record.commit in among]
@@ -114,19 +96,15 @@ class StoredSteps:
     def _store(
         self, ends: tuple[str, str], findings: list[Finding], blames: dict[str, Blame]
     ) -> None:
-        known = {c.key: c for c in self._confirmations}
+        new = []
         for finding in findings:
             if finding.ratio is None:  # Not stored, so that the next run tries again.
                 log.warning("%s gave no value: %s", finding.benchmark, finding.reason)
                 continue
             version = self._series[finding.benchmark].benchmark["version"]
-            new = Confirmation(
-                *ends, version, finding, blames.get(finding.benchmark), chosen_backend()
-            )
-            known[new.key] = new
-        self._confirmations = list(known.values())
-        lines = map(TypeAdapter(Confirmation).dump_json, self._confirmations)
-        write_whole(self._path, b"".join(line + b"\n" for line in lines))
+            blame = blames.get(finding.benchmark)
+            new.append(Confirmation(*ends, version, finding, blame, chosen_backend()))
+        confirmations.add(self._folder, new)
 
 
 def _ends(step: Step) -> tuple[str, str]:
@@ -141,17 +119,3 @@ def _only(subjects: Iterable[Subject], benchmarks: set[str]) -> list[Subject]:
         for s in subjects
     )
     return [subject for subject in narrowed if subject.metrics]
-
-
-def _read(path: Path) -> list[Confirmation]:
-    adapter = TypeAdapter(Confirmation)
-    lines = path.read_text("utf-8-sig", "replace").split("\n") if path.exists() else []
-    confirmations = []
-    for number, line in enumerate(lines, start=1):
-        try:
-            confirmations += [adapter.validate_json(line)] if line.strip() else []
-        except ValidationError:
-            raise JaxwatchError(
-                f"Line {number} of {path} is damaged. Delete that line, and run 'jaxwatch confirm'."
-            ) from None
-    return confirmations

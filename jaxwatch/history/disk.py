@@ -15,7 +15,7 @@ RESERVE_BYTES = 1_500_000_000
 _REBUILDABLE = ("environments", "libraries", "trees", "blobs", "sdists", "uv", "workspace")
 
 
-def require_room(environments: int) -> None:
+def require_room_for(environments: int) -> None:
     cache_dir().mkdir(parents=True, exist_ok=True)
     needed = environments * INSTALLED_BYTES + RESERVE_BYTES
     if environments and (free := shutil.disk_usage(cache_dir()).free) < needed:

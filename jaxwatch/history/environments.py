@@ -87,7 +87,7 @@ class Environments:
                 *(count, "s" * (count > 1)),
                 *(count * disk.DOWNLOAD_BYTES / 1e9, count * disk.INSTALLED_BYTES / 1e9),
             )
-            disk.require_room(count)
+            disk.require_room_for(count)
 
     @functools.cached_property
     def working_code(self) -> Path:

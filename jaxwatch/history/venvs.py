@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from jaxwatch.errors import BrokenRevision
-from jaxwatch.files import cache_dir, new_folder, short_digest, write_whole
+from jaxwatch.files import cache_dir, new_folder, require_room, short_digest, write_whole
 from jaxwatch.history import backends, disk, sources
 from jaxwatch.history.interpreter import find_python, run_uv
 from jaxwatch.probe.limits import ProbeFailure
@@ -26,7 +26,7 @@ def folder_for(pins: dict[str, str]) -> Path:
 def install(pins: dict[str, str]) -> Path:
     venv = folder_for(pins)
     if not venv.exists():
-        disk.require_room(1)
+        disk.require_room_for(1)
         requirements = [f"{name}=={version}" for name, version in sorted(pins.items())]
         log.info("Installing %s", ", ".join(requirements))
         with new_folder(venv) as draft:
@@ -61,6 +61,7 @@ def run_trial(interpreter: Interpreter, *args: str) -> str:
     if done.returncode == NO_DEVICE_STATUS and backend() != "cpu":
         raise backends.no_device(printed)
     if done.returncode:
+        require_room()
         last_line = done.stderr.strip().rpartition("\n")[2]
         ending = f"the process {describe_exit(done.returncode)}"
         reason = last_line if done.returncode > 0 and last_line else ending

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from jaxwatch.analysis.findings import Finding, Kind
+from jaxwatch.files import require_room
 from jaxwatch.history.environments import Environment, Environments
 from jaxwatch.history.revisions import Line, Revision
-from jaxwatch.probe.client import Outcome, Probe, measure_in_turns
+from jaxwatch.probe.client import Outcome, Probe, ProbeFailure, measure_in_turns
 from jaxwatch.probe.reference import CaseRef
 
 
@@ -59,7 +60,11 @@ class Subject:
 
     def measure(self, *sides: Side) -> list[Outcome]:
         """One fresh process on each side. What is timed runs in the order given."""
-        return measure_in_turns([side.probe for side in sides], self.case, self.task, self.timeout)
+        probes = [side.probe for side in sides]
+        outcomes = measure_in_turns(probes, self.case, self.task, self.timeout)
+        if any(isinstance(outcome, ProbeFailure) for outcome in outcomes):
+            require_room()  # A full disk is no revision's fault.
+        return outcomes
 
     def measure_once(self, *sides: Side) -> list[Outcome]:
         """For what hardly varies: a side that has measured this already answers from memory."""
