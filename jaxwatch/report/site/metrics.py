@@ -12,11 +12,14 @@ METRICS = {
     "hlo_chars": ("Compiled size", "Length of the compiled HLO text, without source locations."),
     "stablehlo_chars": ("Lowered size", "Length of the lowered StableHLO text."),
     "temp_bytes": ("Temporary buffers", "The memory that XLA sets aside for one call."),
-    "peak_rss_bytes": ("Peak memory", "Peak resident memory."),
+    "peak_rss_bytes": (
+        "Peak memory",
+        "Growth of resident memory over a process that has imported JAX and run one tiny loop.",
+    ),
     "peak_device_bytes": ("Peak device memory", "The most memory in use on the accelerator."),
     "rss_at_backward_bytes": (
         "Memory at backward pass",
-        "Resident memory at the moment when a gradient's backward pass begins.",
+        "The same growth, at the moment when a gradient's backward pass begins.",
     ),
     "compilations": ("Compilations", "XLA compilations during the first call."),
     "python_calls": ("Python calls", "Python function calls while tracing and lowering."),
