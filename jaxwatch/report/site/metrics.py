@@ -19,7 +19,7 @@ METRICS = {
     "peak_device_bytes": ("Peak device memory", "The most memory in use on the accelerator."),
     "rss_at_backward_bytes": (
         "Memory at backward pass",
-        "The same growth, at the moment when a gradient's backward pass begins.",
+        "Growth of resident memory at the moment when a gradient's backward pass begins.",
     ),
     "compilations": ("Compilations", "XLA compilations during the first call."),
     "python_calls": ("Python calls", "Python function calls while tracing and lowering."),

@@ -37,7 +37,7 @@ CHARTS = (
     ),
     Chart(
         "Compiled size of a fully unrolled scan",
-        "The same programs after XLA.",
+        "Discounted returns after XLA, by each implementation.",
         "unrolled_returns",
         "steps",
         ("hlo_chars",),

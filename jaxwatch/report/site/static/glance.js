@@ -82,6 +82,7 @@ function glanceLegend(timeline) {
     ["worse medium", "▲", "worse than the value before"],
     ["better medium", "▼", "better"],
     ["unconfirmed", "△", "differs, not confirmed"],
+    ["unconfirmed", "", "ruled out"],
     ["steady", "", "no step"],
     ["skipped", SIGNS.skipped, "skipped"],
     ["failed", SIGNS.failed, "failed"],
@@ -93,7 +94,7 @@ function glanceLegend(timeline) {
     "ul",
     { class: "legend" },
     keys,
-    el("li", {}, "A cell's line shows its value against the row's largest."),
+    el("li", {}, "A line shows the value's size."),
   );
 }
 
