@@ -1,4 +1,4 @@
-"""Every change that the plug-in makes to asv, in one list."""
+"""Every change that the plug-in makes to asv, but for two that `publish` makes as it runs."""
 
 import contextlib
 import functools

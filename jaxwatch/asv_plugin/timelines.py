@@ -12,6 +12,7 @@ from jaxwatch.analysis.changes import SeriesHistory, phase_of
 from jaxwatch.analysis.steps import JudgedStep, Record, Step, find_steps
 from jaxwatch.analysis.timeline import Column, Row, Timeline
 from jaxwatch.asv_plugin.archive import Archive, Definition, StoredFile, StoredRecord, keys_of
+from jaxwatch.asv_plugin.machine import is_unsteady
 from jaxwatch.asv_plugin.repo import times_and_subjects
 from jaxwatch.asv_plugin.steps import StoredSteps
 from jaxwatch.asv_plugin.storage import DESCRIBING, in_order
@@ -48,7 +49,7 @@ def timelines(conf: Any, archive: Archive, among: Collection[str]) -> list[Timel
             if not (revisions := in_order(line, stored)):
                 continue
             files = [stored[revision.commit] for revision in revisions]
-            is_steady = machine not in getattr(conf, "unsteady_machines", [])
+            is_steady = not is_unsteady(conf, machine)
             hardware = list({str(file.hardware): file.hardware for file in files}.values())
             columns = _columns(line, revisions, files)
             rows = list(_rows(revisions, files, suites, verdicts[machine], is_steady))
