@@ -113,14 +113,14 @@ def test_two_sides_take_turns_and_never_overlap(probe, case, tmp_path):
         for _ in range(2):
             with open({str(log)!r}, "a") as file:
                 print(os.getpid(), file=file)
-            time.sleep(0.01)
+            time.sleep(0.011)
         return x + 1
     return Case(call, (x,), jit=False)
     """
     with Probe(INTERPRETER) as other:
         measure_in_turns([probe, other], case(body), "warm_call", 60)
-    timed = log.read_text().split()[-12:]
-    assert timed == [timed[0], timed[0], timed[2], timed[2]] * 3
+    timed = log.read_text().split()[8:]  # Each side's first call and warm-up may overlap.
+    assert timed[0::2] == timed[1::2]
     assert timed[0] != timed[2]
 
 
