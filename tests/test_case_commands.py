@@ -163,7 +163,7 @@ def test_bisect_goes_from_two_releases_on_to_the_commit(user, upstream):
 
 
 def test_the_commit_at_which_the_jaxlib_switches_is_not_blamed(user, upstream):
-    args = ("bisect", KNOWN / "scan_stack_scalars.py", "jax/main~2", "jax/main")
+    args = ("bisect", KNOWN / "scan_stack_scalars.py", "jax/main~1", "jax/main")
     answer = user.ask(*args, "--metric", "run_time", status=1, JAXWATCH_JAX_REPO=str(upstream.path))
     (change,) = answer["changes"]
     assert (change["cause"], change["commit"]) == ("jaxlib", None)
