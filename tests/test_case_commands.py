@@ -72,6 +72,12 @@ def test_compare_blames_jaxlib_for_the_loop_slowdown_and_writes_an_issue(user):
     assert source in blocks and "jaxwatch compare loop.py v0.4.31 jax==0.4.33\n" in blocks
 
 
+def test_a_first_call_that_its_run_made_slower_has_the_runs_cause(user):
+    args = ("bisect", KNOWN / "while_scalar_search.py", "0.4.31", "0.4.33", "--no-upstream")
+    (change,) = user.ask(*args, "--metric", "first_call_time", status=1)["changes"]
+    assert change["cause"] == "jaxlib" and change["evidence"].startswith("Most of it is run_time")
+
+
 def test_a_setting_on_one_side_is_tested_and_no_layer_is_blamed(user):
     flag = "XLA_FLAGS=--xla_cpu_use_thunk_runtime=false"
     args = ("compare", "Polyval.time_run(1)", "0.4.33", "0.4.33", "--env-b", flag)

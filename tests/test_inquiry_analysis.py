@@ -44,6 +44,7 @@ def test_a_layers_share_is_found_for_a_slowdown_and_for_a_fix(share, verdict, wh
         ([1, 100, 20, 20, 1], [("1", "3", False)]),
         ([1, 30, 150, 30, 30], [("1", "4", True), ("2", "2", False)]),
         ([1, 1.5, 1.5], []),
+        ([1, 47, 2.3, 2.3], [("1", "1", False)]),
         ([1, 2, 1.7, 1.4, 1.2], [("1", "3", False)]),
     ],
 )

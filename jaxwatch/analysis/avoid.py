@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from jaxwatch.analysis.answer import FAILURES, BadSpan, Change, Curve
+from jaxwatch.analysis.attribution import LITTLE
 from jaxwatch.analysis.thresholds import threshold_for
 
 # What a user waits or pays for. A phase counts through the first call that it is part of.
@@ -40,7 +41,7 @@ def _ends(start: Change, label: str, changes: Sequence[Change], curves: Sequence
     if not start.finding:
         return bool(here)
     usual = start.finding.before or 0.0
-    if any(_undoes(change, usual) for change in here):
+    if any(_undoes(change, start) for change in here):
         return True
     # It may also have crept back, by steps too small to list.
     (curve,) = (c for c in curves if (c.case, c.metric) == (start.case, start.metric))
@@ -49,14 +50,17 @@ def _ends(start: Change, label: str, changes: Sequence[Change], curves: Sequence
 
 
 def _next_fix(start: Change, changes: Sequence[Change]) -> Change | None:
-    assert start.finding
     later = [c for c in changes[changes.index(start) + 1 :] if _is_same_series(c, start)]
-    return next((c for c in later if _undoes(c, start.finding.before or 0.0)), None)
+    return next((c for c in later if _undoes(c, start)), None)
 
 
-def _undoes(change: Change, usual: float) -> bool:
-    after = change.finding.after if change.finding else None
-    return change.kind == "improvement" and after is not None and after <= usual * BAD_RATIO
+def _undoes(change: Change, start: Change) -> bool:
+    """All but a factor of two, or of a very large regression all but its fourth root."""
+    if change.kind != "improvement" or not (change.finding and start.finding):
+        return False
+    usual, worst = start.finding.before or 0.0, start.finding.after or 0.0
+    allowed = max(usual * BAD_RATIO, usual ** (1 - LITTLE) * worst**LITTLE)
+    return (change.finding.after or 0.0) <= allowed
 
 
 def _is_same_series(one: Change, other: Change) -> bool:

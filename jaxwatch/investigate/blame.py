@@ -27,7 +27,6 @@ log = logging.getLogger(__name__)
 
 # An exported program is traced and lowered already.
 _BEFORE_EXPORT = ("trace_time", "lower_time", "python_calls", "stablehlo_chars", "compilations")
-_METRIC_OF_PHASE = {"trace": "trace_time", "lower": "lower_time"}
 _MORE_PYTHON = 1.1
 
 
@@ -72,9 +71,9 @@ class Examiner:
         return found
 
     def _by_experiment(self, subject: Subject, metric: str, finding: Finding | None) -> Blame:
-        python_phase = _METRIC_OF_PHASE.get(finding.phase or "", "") if finding else ""
-        is_early = metric in _BEFORE_EXPORT or (metric == "first_call_time" and python_phase)
-        for experiment in self._experiments(with_export=not is_early):
+        is_early = metric in _BEFORE_EXPORT or bool(finding and finding.phase in ("trace", "lower"))
+        # An export's first call has a loading cost of its own, which would dilute the change.
+        for experiment in self._experiments(not is_early and metric != "first_call_time"):
             log.info("%s %s: trying %s", subject.name, metric, experiment.description)
             if outcome := self._try(experiment, subject, metric, finding):
                 share, seen = outcome
@@ -158,7 +157,7 @@ class Examiner:
                 return share, f"it goes from {old:,.0f} to {new:,.0f}"
             if share := attribution.timed_share(finding.ratio, pairs):
                 ratio = paired.estimate(pairs).ratio
-                return share, f"the ratio is {ratio:.3g}, against {finding.ratio:.3g} in all"
+                return share, f"the ratio is {ratio:.4g}, against {finding.ratio:.4g} in all"
         return None
 
     def _sample(self, experiment: _Experiment, subject: Subject, index: int) -> Sequence[Outcome]:

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 from jaxwatch.analysis import results
 from jaxwatch.analysis.answer import RESULT, STATUS, Answer, Change, ChangeKind
-from jaxwatch.analysis.findings import Finding, of_kind, with_phases
+from jaxwatch.analysis.findings import Blame, Finding, of_kind, with_phases
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.history.environments import Environments
 from jaxwatch.investigate.blame import Examiner
@@ -119,17 +119,30 @@ def with_blame(
     base: Side,
     head: Side,
 ) -> list[Change]:
-    blamed = []
+    blames: dict[tuple[str, str], Blame] = {}
     for case in by_case(subjects):
+        own = [change for change in changes if change.case == case[0].name]
         with ExitStack() as stack:
             examiner = Examiner(environments, case[0], base, head, stack)
-            for change in (change for change in changes if change.case == case[0].name):
-                if change.finding or change.metric in (STATUS, RESULT):
+            for change in sorted(own, key=lambda change: change.metric == "first_call_time"):
+                if main := _main_phase(change, own):
+                    found = blames[main.case, main.metric]
+                    blame = Blame(found.layer, f"Most of it is {main.metric}. {found.evidence}")
+                elif change.finding or change.metric in (STATUS, RESULT):
                     subject = next((s for s in case if change.metric in s.metrics), case[0])
                     blame = examiner.blame(subject, change.metric, change.finding)
-                    change = dataclasses.replace(change, blame=blame)
-                blamed.append(change)
-    return blamed
+                else:
+                    blame = change.blame
+                blames[change.case, change.metric] = blame
+    return [dataclasses.replace(c, blame=blames[c.case, c.metric]) for c in changes]
+
+
+def _main_phase(change: Change, siblings: Sequence[Change]) -> Change | None:
+    """A first call has the cause of the phase that moved most."""
+    if change.metric != "first_call_time" or not change.finding:
+        return None
+    wanted = (f"{change.finding.phase}_time", change.kind)
+    return next((other for other in siblings if (other.metric, other.kind) == wanted), None)
 
 
 def _unconfirmed(finding: Finding, base: Side, head: Side) -> str:

@@ -35,6 +35,7 @@ class _Located:
     change: Change
     low: Revision
     high: Revision
+    beside: Sequence[Change] = ()  # Whatever else changed there.
 
 
 def find_guilty(
@@ -58,7 +59,7 @@ def find_guilty(
     log.info("Following the %s in %s", overall.kind.replace("_", " "), overall.metric)
     (case,) = (case for case in by_case(lab.subjects) if case[0].name == overall.case)
     tracker = _Tracker(lab, _needed_for(overall.metric, case), answer.notes)
-    step = tracker.locate(_Located(overall, good, bad), releases)
+    step = tracker.locate(_Located(overall, good, bad, ends.changes), releases)
     if step is None:
         answer.changes = [overall]
         answer.notes.append(
@@ -76,7 +77,7 @@ def _needed_for(metric: str | None, case: Sequence[Subject]) -> list[Subject]:
     """The case's first subject tells whether it runs. A first call needs its phases for blame."""
     if metric is None:
         return list(case)
-    kept = COLD_METRICS if metric == "first_call_time" else (metric,)
+    kept = (*COLD_METRICS, "run_time") if metric == "first_call_time" else (metric,)
     narrowed = [subject.only(kept) for subject in case]
     return [narrowed[0], *(subject for subject in narrowed[1:] if subject.metrics)]
 
@@ -104,6 +105,7 @@ class _Tracker:
     def confirm(self, known: _Located, span: Sequence[Revision]) -> _Located | None:
         base, head = self.lab.side(span[0]), self.lab.side(span[-1])
         change: Change | None = known.change
+        found = known.beside
         if (span[0], span[-1]) != (known.low, known.high):
             log.info("Confirming %s to %s", span[0].label, span[-1].label)
             found = compare_cases(self.case, base, head).changes
@@ -112,7 +114,9 @@ class _Tracker:
         if change is None:
             return None
         if not change.blame.evidence:
-            (change,) = with_blame(self.lab.environments, self.case, [change], base, head)
+            is_whole = change.metric == "first_call_time"
+            phases = [c for c in found if is_whole and c.case == change.case and _is_phase(c)]
+            change, *_ = with_blame(self.lab.environments, self.case, [change, *phases], base, head)
         suspects = tuple(revision.label for revision in span[1:]) if len(span) > 2 else ()
         return _Located(dataclasses.replace(change, suspects=suspects), span[0], span[-1])
 
@@ -173,6 +177,10 @@ class _Tracker:
         line = spans.commits_between(self.lab.history, step.low, step.high, from_earlier)
         log.info("Searching %d upstream commits that change jax/", len(line) - 2)
         return self.locate(step, line)
+
+
+def _is_phase(change: Change) -> bool:
+    return change.metric.endswith("_time") and change.metric != "first_call_time"
 
 
 def _is_minor(part: _Located, whole: _Located) -> bool:
