@@ -118,6 +118,11 @@ def test_a_slower_first_call_is_put_down_to_the_phase_that_grew():
     assert with_phases(findings)[0].phase == "lower"
 
 
+def test_a_release_that_stops_printing_operand_types_changes_no_hlo():
+    line = "  %b = f32[1]{{0}} add({}%a.1, {}%c)"
+    assert hlo_change(line.format("f32[1]{0} ", "s32[] "), line.format("", "")) is None
+
+
 def test_the_hlo_change_counts_operations_and_ignores_numbering():
     before = "%a.1 = f32[2]{0} add(%x.1, %y)\nROOT %t = (f32[2]{0}, s32[]) tuple(%a.1, %i)"
     assert hlo_change(before, before.replace(".1", ".27")) is None

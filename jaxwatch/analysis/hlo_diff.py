@@ -11,11 +11,14 @@ MAX_LINE_LENGTH = 160
 _COMPARED_LINES = 400  # difflib is quadratic, and an unrolled program has 100,000 lines.
 _OPERATION = re.compile(r"^\s*(?:ROOT )?\S+ = .*?[\]})] ([a-z][a-z0-9-]*)\(", re.MULTILINE)
 _SERIAL_NUMBER = re.compile(r"(?<=[A-Za-z_])(?:[._]\d+)+\b")
+_OPERAND_TYPE = re.compile(r"\b\w+\[[\d,]*\](?:\{[\d,]*\})? (?=%)")  # Older releases print it.
 
 
 def hlo_change(before: str, after: str) -> HloChange | None:
     """None if the two differ in numbering alone."""
-    old, new = (_SERIAL_NUMBER.sub("", text).splitlines() for text in (before, after))
+    old, new = (
+        _OPERAND_TYPE.sub("", _SERIAL_NUMBER.sub("", text)).splitlines() for text in (before, after)
+    )
     if old == new:
         return None
     old_counts, new_counts = (Counter(_OPERATION.findall(text)) for text in (before, after))
