@@ -1,7 +1,6 @@
 """Everything that differs for one case between two revisions, with its cause."""
 
 import dataclasses
-import logging
 from collections.abc import Sequence
 from contextlib import ExitStack
 
@@ -15,8 +14,6 @@ from jaxwatch.investigate.comparison import compare
 from jaxwatch.investigate.lab import by_case, point_of
 from jaxwatch.investigate.subjects import Side, Subject
 from jaxwatch.probe.client import Outcome, ProbeFailure
-
-log = logging.getLogger(__name__)
 
 UNREPEATABLE = "differs from run to run, so it cannot be compared"
 
@@ -103,9 +100,9 @@ def result_difference(subject: Subject, base: Side, head: Side, notes: list[str]
     if unrepeatable in notes or not (isinstance(old, dict) and isinstance(new, dict)):
         return None
     difference = results.difference(old.get("result", []), new.get("result", []))
-    for first, again in (
-        zip((old, new), subject.measure(base, head), strict=True) if difference else ()
-    ):
+    if not difference:
+        return None
+    for first, again in zip((old, new), subject.measure(base, head), strict=True):
         if not isinstance(again, dict) or results.difference(first["result"], again["result"]):
             notes.append(unrepeatable)
             return None
@@ -125,7 +122,7 @@ def with_blame(
         with ExitStack() as stack:
             examiner = Examiner(environments, case[0], base, head, stack)
             for change in sorted(own, key=lambda change: change.metric == "first_call_time"):
-                if main := _main_phase(change, own):
+                if main := main_phase(change, own):
                     found = blames[main.case, main.metric]
                     blame = Blame(found.layer, f"Most of it is {main.metric}. {found.evidence}")
                 elif change.finding or change.metric in (STATUS, RESULT):
@@ -137,12 +134,12 @@ def with_blame(
     return [dataclasses.replace(c, blame=blames[c.case, c.metric]) for c in changes]
 
 
-def _main_phase(change: Change, siblings: Sequence[Change]) -> Change | None:
+def main_phase(change: Change, siblings: Sequence[Change]) -> Change | None:
     """A first call has the cause of the phase that moved most."""
     if change.metric != "first_call_time" or not change.finding:
         return None
-    wanted = (f"{change.finding.phase}_time", change.kind)
-    return next((other for other in siblings if (other.metric, other.kind) == wanted), None)
+    wanted = (change.case, f"{change.finding.phase}_time", change.kind)
+    return next((c for c in siblings if (c.case, c.metric, c.kind) == wanted), None)
 
 
 def _unconfirmed(finding: Finding, base: Side, head: Side) -> str:

@@ -16,6 +16,7 @@ from jaxwatch.investigate.changes import (
     UNREPEATABLE,
     compare_cases,
     failure_kind,
+    main_phase,
     outcomes_of,
     result_difference,
     with_blame,
@@ -114,9 +115,9 @@ class _Tracker:
         if change is None:
             return None
         if not change.blame.evidence:
-            is_whole = change.metric == "first_call_time"
-            phases = [c for c in found if is_whole and c.case == change.case and _is_phase(c)]
-            change, *_ = with_blame(self.lab.environments, self.case, [change, *phases], base, head)
+            phase = main_phase(change, found)
+            needed = [change, phase] if phase else [change]
+            change, *_ = with_blame(self.lab.environments, self.case, needed, base, head)
         suspects = tuple(revision.label for revision in span[1:]) if len(span) > 2 else ()
         return _Located(dataclasses.replace(change, suspects=suspects), span[0], span[-1])
 
@@ -177,10 +178,6 @@ class _Tracker:
         line = spans.commits_between(self.lab.history, step.low, step.high, from_earlier)
         log.info("Searching %d upstream commits that change jax/", len(line) - 2)
         return self.locate(step, line)
-
-
-def _is_phase(change: Change) -> bool:
-    return change.metric.endswith("_time") and change.metric != "first_call_time"
 
 
 def _is_minor(part: _Located, whole: _Located) -> bool:
