@@ -23,6 +23,7 @@ MAX_VALUES = 100_000  # In one file, counting those that a failure stands for.
 Content = dict[str, Any]
 Row = dict[str, Any]
 _Numbers = list[float | None] | None
+_Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _load_json_as_asv_does = util.load_json
 
 
@@ -71,12 +72,22 @@ class _Frozen(TypedDict):
 
 
 @with_config(ConfigDict(strict=True))
+class DriftReading(TypedDict):
+    release: str
+    version: str  # Of the reference case.
+    started_at: int
+    run_time: _Seconds
+    first_call_time: _Seconds
+
+
+@with_config(ConfigDict(strict=True))
 class _Notes(TypedDict, total=False):
     install_failure: str | None
     failures: dict[str, str]
     unmeasured: dict[str, list[int]]
     descriptions: dict[str, _Description]
     frozen: list[_Frozen]
+    drift: list[DriftReading]
 
 
 @with_config(ConfigDict(strict=True))

@@ -12,7 +12,8 @@ from asv import environment, runner, util
 from asv.commands import run as asv_run
 from asv.results import get_existing_hashes
 
-from jaxwatch.asv_plugin import machine, result_files
+from jaxwatch.asv_plugin import machine, project, result_files
+from jaxwatch.asv_plugin.drift import DriftGauge, chosen_reference
 from jaxwatch.asv_plugin.environment import JaxEnvironment
 from jaxwatch.asv_plugin.project import history
 from jaxwatch.asv_plugin.spawner import ProbeSpawner
@@ -37,6 +38,7 @@ class _Run:
     is_resumable: bool
     skips_whole_commits: bool
     stored: dict[str, list[Path]]  # By 8 digits. asv would list the folder twice for each commit.
+    gauge: DriftGauge | None
 
 
 _current: ContextVar[_Run | None] = ContextVar("run", default=None)
@@ -69,7 +71,9 @@ def run(conf: Any, range_spec: Any = None, *, pull: bool = True, **options: Any)
     # An existing environment may have been edited since the interruption.
     is_resumable = not (is_existing or options.get("dry_run"))
     skips_whole_commits = bool(options.get("skip_existing_commits"))
-    token = _current.set(_Run(unfinished, is_resumable, skips_whole_commits, stored))
+    reference = chosen_reference()
+    gauge = DriftGauge(history(), project.environments(conf), reference) if reference else None
+    token = _current.set(_Run(unfinished, is_resumable, skips_whole_commits, stored, gauge))
     try:
         status: int | None = _run_as_asv_does(conf, range_spec, pull=pull, **options)
     finally:
@@ -130,6 +134,8 @@ def run_benchmarks(benchmarks: Any, env: Any, results: SavedAsItGoes, **options:
             ) from None
     log.info("Running on %s", ", ".join(f"{name} {version}" for name, version in packages.items()))
     results.ran_on(packages)
+    if current and current.gauge:
+        results.drift += current.gauge.read()
     options["launch_method"] = ProbeSpawner(env, benchmarks, interpreter)
     runner.run_benchmarks(benchmarks, env, results=results, **options)
     for name in sorted(results.failures.keys() & benchmarks.keys()):

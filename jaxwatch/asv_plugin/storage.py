@@ -18,6 +18,7 @@ from packaging.version import Version
 from jaxwatch.analysis.steps import Record
 from jaxwatch.asv_plugin import archive
 from jaxwatch.asv_plugin.project import history
+from jaxwatch.asv_plugin.result_files import DriftReading
 from jaxwatch.files import cache_dir, scratch_folder, write_whole
 from jaxwatch.history.revisions import Line, Revision
 
@@ -38,6 +39,7 @@ class NotedResults(results.Results):
         self.unmeasured: dict[str, list[int]] = {}
         self.descriptions: dict[str, dict[str, Any]] = {}
         self.frozen: list[dict[str, Any]] = []  # The entries that a new version has replaced.
+        self.drift: list[DriftReading] = []
 
     @property
     def packages(self) -> dict[str, str]:
@@ -70,6 +72,7 @@ class NotedResults(results.Results):
         loaded.unmeasured = notes.get("unmeasured", {})
         loaded.descriptions = notes.get("descriptions", {})
         loaded.frozen = notes.get("frozen", [])
+        loaded.drift = notes.get("drift", [])
         return loaded
 
     def load_data(self, result_dir: str) -> None:
@@ -85,6 +88,7 @@ class NotedResults(results.Results):
         self._requirements = stored.packages
         self.failures, self.unmeasured = stored.failures, stored.unmeasured
         self.descriptions, self.frozen = stored.descriptions, stored.frozen
+        self.drift = stored.drift
 
     def ran_on(self, packages: dict[str, str]) -> None:
         if self._requirements and self._requirements != packages:
@@ -92,6 +96,7 @@ class NotedResults(results.Results):
             for name in list(self.get_all_result_keys()):
                 self.remove_result(name)
             self.failures, self.unmeasured, self.descriptions, self.frozen = {}, {}, {}, []
+            self.drift = []
         self._requirements = packages
 
     def add_result(
@@ -133,6 +138,7 @@ class NotedResults(results.Results):
             "unmeasured": {name: left for name, left in self.unmeasured.items() if left},
             "descriptions": self.descriptions,
             "frozen": self.frozen,
+            "drift": self.drift,
         }
         write_whole(path, json.dumps(content))
 
