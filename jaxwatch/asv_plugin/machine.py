@@ -44,6 +44,9 @@ def load(machine_name: str | None = None, interactive: bool = False, **options: 
         if interactive:
             described = {**machine.Machine.get_defaults(), "machine": name}
             machine.MachineCollection.save(name, described, _path=options.get("_path"))
+        elif options.keys() & dict(machine.Machine.fields).keys():
+            # `asv machine` passes on only the answers that differ from their defaults.
+            options = {**machine.Machine.get_defaults(), **options}
     return _load_as_asv_does(machine_name=machine_name, **options)
 
 
