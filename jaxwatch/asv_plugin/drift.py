@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import jaxwatch.probe
-from jaxwatch.asv_plugin.fingerprint import script_texts
+from jaxwatch.asv_plugin.fingerprint import script_shapes
 from jaxwatch.asv_plugin.result_files import DriftReading
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import short_digest
@@ -43,7 +43,7 @@ class DriftGauge:
             return []
         reading = DriftReading(
             release=self._release,
-            version=short_digest(script_texts(_CASE)),
+            version=short_digest(script_shapes(_CASE)),
             started_at=int(time.time() * 1000),
             run_time=statistics.median(sample["run_time"] for sample in samples),
             first_call_time=statistics.median(sample["first_call_time"] for sample in samples),

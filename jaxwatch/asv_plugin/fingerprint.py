@@ -16,18 +16,15 @@ class Sources:
         self._packages, self._ignored = packages, set(ignored)
         self._path = functools.cache(self._find)
         self._module = functools.cache(self._parse)
-        self._text_and_uses = functools.cache(
-            lambda module, definition: (
-                ast.unparse(definition),
-                set(self._uses(module, definition)),
-            )
+        self._used_by = functools.cache(
+            lambda module, definition: sorted(set(self._uses(module, definition)))
         )
 
     def reached(
         self, roots: Iterable[Name], trim: Callable[[ast.stmt], ast.stmt]
-    ) -> dict[Name, str]:
-        """The text of each definition that the roots use. `trim` may drop parts of one first."""
-        texts: dict[Name, str] = {}
+    ) -> dict[Name, list[ast.stmt]]:
+        """The definitions that the roots use. `trim` may drop parts of one first."""
+        found: dict[Name, list[ast.stmt]] = {}
         seen, waiting = set(), list(roots)
         while waiting:
             if (name := waiting.pop()) in seen:
@@ -37,10 +34,9 @@ class Sources:
             if name[1] in imports:
                 waiting += self._follow(imports[name[1]], None)
             for definition in map(trim, definitions.get(name[1], [])):
-                text, uses = self._text_and_uses(name[0], definition)
-                texts[name] = texts.get(name, "") + text + "\n"
-                waiting += sorted(uses)
-        return texts
+                found.setdefault(name, []).append(definition)
+                waiting += self._used_by(name[0], definition)
+        return found
 
     def _uses(self, module: str, definition: ast.stmt) -> Iterator[Name]:
         imports = {**self._module(module)[1], **self._imports(module, ast.walk(definition))}
@@ -101,24 +97,40 @@ class Sources:
         return found
 
 
-def script_texts(script: Path) -> list[tuple[str, str]]:
-    """The name and text of a script, and of each module or package that it imports beside it."""
-    texts: dict[Path, str] = {}
+@functools.cache
+def shape_of(node: ast.AST) -> str:
+    """The same on every Python. ast.unparse and ast.dump vary, even between patch releases."""
+    parts = []
+    for field, value in sorted(ast.iter_fields(node)):
+        items = value if isinstance(value, list) else [value]
+        if isinstance(node, ast.JoinedStr):  # Early 3.12 pads a format with empty strings.
+            items = [
+                item for item in items if not (isinstance(item, ast.Constant) and not item.value)
+            ]
+        if items and value is not None:  # A field that a later Python adds is empty.
+            shapes = (shape_of(i) if isinstance(i, ast.AST) else ascii(i) for i in items)
+            parts.append(f"{field}=[{', '.join(shapes)}]")
+    return f"{type(node).__name__}({', '.join(parts)})"
+
+
+def script_shapes(script: Path) -> list[tuple[str, str]]:
+    """The name and shape of a script, and of each module or package that it imports beside it."""
+    shapes: dict[Path, str] = {}
     waiting = [script]
     while waiting:
-        if (path := waiting.pop()) in texts:
+        if (path := waiting.pop()) in shapes:
             continue
         try:
             tree = _Bare().visit(ast.parse(path.read_bytes()))
         except (SyntaxError, ValueError):  # The benchmark will fail, and say where.
             tree = ast.Module([], [])
-        texts[path] = ast.unparse(tree)
+        shapes[path] = shape_of(tree)
         for node in ast.walk(tree):
             imported = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
             imported += [node.module] if isinstance(node, ast.ImportFrom) and node.module else []
             for top in (name.partition(".")[0] for name in imported):
                 waiting += [*script.parent.glob(f"{top}.py"), *script.parent.glob(f"{top}/**/*.py")]
-    return [(path.relative_to(script.parent).as_posix(), text) for path, text in texts.items()]
+    return sorted((path.relative_to(script.parent).as_posix(), s) for path, s in shapes.items())
 
 
 def _bound_names(statement: ast.stmt) -> Iterator[str]:

@@ -10,7 +10,7 @@ import functools
 from pathlib import Path
 from typing import Any
 
-from jaxwatch.asv_plugin.fingerprint import Sources, script_texts
+from jaxwatch.asv_plugin.fingerprint import Sources, script_shapes, shape_of
 from jaxwatch.files import short_digest
 
 # They only carry requests and answers.
@@ -22,6 +22,7 @@ _COLD_START = [("jaxwatch.probe.linux", name) for name in ("resident_ranges", "t
 # Parameters are matched one by one, so more sizes continue the series. More scans do not.
 _NOT_MEASURED = ("params", "param_names", "timeout", "case_file")
 _BENCHMARK_PREFIXES = ("time_", "timeraw_", "track_", "mem_", "peakmem_")
+_text_of = functools.cache(ast.unparse)
 
 
 def set_versions(benchmarks: list[dict[str, Any]], suite: Path, code: Path) -> None:
@@ -41,21 +42,24 @@ def set_versions(benchmarks: list[dict[str, Any]], suite: Path, code: Path) -> N
         # A scan is selected by its name, in the parameters or in the workload's own text.
         workload = sources.reached(roots, functools.partial(_trim, method=method, scans=""))
         scans = " ".join(
-            text for (module, _), text in workload.items() if module.startswith(suite.name)
+            _text_of(definition)
+            for (module, _), definitions in workload.items()
+            if module.startswith(suite.name)
+            for definition in definitions
         )
         scans += " ".join(value for values in benchmark["params"] for value in values)
-        texts = sources.reached(roots, functools.partial(_trim, method=method, scans=scans))
-        if not texts:  # Named by hand, so asv's own version has to do.
+        used = sources.reached(roots, functools.partial(_trim, method=method, scans=scans))
+        if not used:  # Named by hand, so asv's own version has to do.
             continue
-        if case_file:
-            texts |= {(roots[0][0], name): text for name, text in script_texts(suite / case_file)}
-        benchmark["version"] = short_digest(
-            sorted((name, text) for (_, name), text in texts.items())
-        )
+        shapes = [(name, " ".join(map(shape_of, each))) for (_, name), each in used.items()]
+        shapes += script_shapes(suite / case_file) if case_file else []
+        benchmark["version"] = short_digest(sorted(shapes))
         benchmark.pop("version_alts", None)
         if task:  # The site shows it, and the method's own text says nothing about the workload.
-            own = [text for (module, _), text in texts.items() if module == roots[0][0]]
-            benchmark["code"] = "\n".join(reversed(own))
+            own = [each for (module, _), each in used.items() if module == roots[0][0]]
+            texts = [_text_of(definition) for each in reversed(own) for definition in each]
+            texts += [(suite / case_file).read_text("utf-8-sig", "replace")] if case_file else []
+            benchmark["code"] = "\n\n".join(texts)
 
 
 def _trim(definition: ast.stmt, method: str, scans: str) -> ast.stmt:
