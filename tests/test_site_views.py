@@ -1,5 +1,6 @@
 """The overview's scripts, in Chromium, on made-up series."""
 
+import dataclasses
 import random
 import re
 
@@ -9,6 +10,7 @@ from made_up import row_of, timeline_of
 
 from jaxwatch.analysis.findings import Blame
 from jaxwatch.analysis.thresholds import threshold_for
+from jaxwatch.analysis.timeline import Drift
 from jaxwatch.report.site import write_overview
 
 ROWS = [
@@ -28,9 +30,10 @@ def chromium():
         yield browser
 
 
-def publish(folder, rows):
+def publish(folder, rows, drift=None):
     (folder / "site").mkdir()
-    write_overview(folder / "site", [timeline_of(rows)], asv_needs_network=False)
+    timeline = dataclasses.replace(timeline_of(rows), drift=drift)
+    write_overview(folder / "site", [timeline], asv_needs_network=False)
     return folder / "site"
 
 
@@ -55,7 +58,7 @@ def test_only_a_confirmed_timing_gets_a_colour(page):
     second = {row.name: heat_cells(page, row.name)[0][1] for row in ROWS}
     assert second["confirmed"] == ["worse medium", "▲ 2 s"]
     assert second["noisy"] == ["unconfirmed", "△ 1.5 s"]
-    assert second["refuted"] == ["unconfirmed", "2 s"]
+    assert second["refuted"] == ["steady", "2 s"]
     assert second["spike"] == ["worse large", "▲ 80"]
     assert heat_cells(page, "mixed")[0][3] == ["unconfirmed", "▽ 1.5 s"]
 
@@ -132,3 +135,25 @@ def test_a_long_history_is_paged_and_the_site_opens_from_disk(chromium, tmp_path
         page.get_by_role("link", name="Changes").click()
         page.get_by_text(re.compile("Show more")).click()
         assert page.locator(".entry").count() == 200
+
+
+def test_drift_is_drawn_against_its_median_and_stands_beside_timings_alone(chromium, tmp_path):
+    seconds = {
+        "run_time": [("0", 2), ("1", 3), ("3", 1)],
+        "first_call_time": [("0", 10), ("1", 10), ("3", 12)],
+    }
+    with visiting(chromium, publish(tmp_path, ROWS, Drift("0.9", seconds))) as page:
+        open_view(page, "index.html")
+        assert "0.500× to 1.50× its median" in page.inner_text("main")
+        page.get_by_role("link", name="The machine's drift").click()
+        page.locator(".drift .chart svg").wait_for()
+        assert "timed on JAX 0.9" in page.inner_text("main")
+        assert page.locator(".drift .chart title").all_text_contents() == [
+            *("0.0: 1.00×", "0.1: 1.50×", "0.3: 0.500×"),
+            *("0.0: 1.00×", "0.1: 1.00×", "0.3: 1.20×"),
+        ]
+        open_view(page, "#series?name=noisy&version=v1")
+        beside = page.locator("table.plain tbody td:nth-child(4)").all_inner_texts()
+        assert beside == ["0.500×", "", "1.50×", "1.00×"]
+        open_view(page, "#series?name=creep&version=v1")
+        assert "drift" not in page.inner_text("main")

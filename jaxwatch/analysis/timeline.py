@@ -38,6 +38,14 @@ class Row:
 
 
 @dataclass(frozen=True)
+class Drift:
+    """The reference case on one fixed release, timed just before each revision."""
+
+    release: str
+    seconds: Mapping[str, Sequence[tuple[str, float]]]  # By metric: each commit, and its reading.
+
+
+@dataclass(frozen=True)
 class Timeline:
     machine: str
     environment: str
@@ -47,3 +55,4 @@ class Timeline:
     hardware: Sequence[Mapping[str, str]]  # Each description that the machine has had.
     columns: Sequence[Column]
     rows: Sequence[Row]
+    drift: Drift | None = None

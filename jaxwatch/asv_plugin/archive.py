@@ -10,6 +10,7 @@ from typing import Any
 from asv import results
 
 from jaxwatch.analysis.steps import Record
+from jaxwatch.asv_plugin.result_files import DriftReading
 from jaxwatch.asv_plugin.suite import series_of
 from jaxwatch.history.revisions import Revision
 
@@ -33,6 +34,7 @@ class StoredFile:
     install_failure: str | None
     failures: dict[Key, str]  # By benchmark.
     values: dict[Key, float | None]  # By series. What was not measured is absent.
+    drift: list[DriftReading]
 
     def record(self, revision: Revision, keys: list[Key]) -> StoredRecord:
         values = {key[0]: self.values[key] for key in keys if key in self.values}
@@ -67,6 +69,7 @@ class Archive:
                 result.install_failure,
                 {(name, versions.get(name)): why for name, why in result.failures.items()},
                 values,
+                result.drift,
             )
         )
 

@@ -4,9 +4,13 @@ import logging
 import os
 import statistics
 import time
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 import jaxwatch.probe
+from jaxwatch.analysis.timeline import Drift
+from jaxwatch.asv_plugin.archive import StoredFile
 from jaxwatch.asv_plugin.fingerprint import script_shapes
 from jaxwatch.asv_plugin.result_files import DriftReading
 from jaxwatch.errors import BrokenRevision, JaxwatchError
@@ -53,3 +57,19 @@ class DriftGauge:
 
 def chosen_reference() -> str | None:
     return os.environ.get("JAXWATCH_REFERENCE") or None
+
+
+def drift_in(files: Iterable[StoredFile]) -> Drift | None:
+    """Readings compare only on one release and version of the case. The most numerous count."""
+    alike: dict[tuple[str, str], list[tuple[str, DriftReading]]] = defaultdict(list)
+    for file in files:
+        for reading in file.drift:
+            alike[reading["release"], reading["version"]].append((file.commit, reading))
+    if not alike:
+        return None
+    (release, _), readings = max(alike.items(), key=lambda item: len(item[1]))
+    seconds = {
+        "run_time": [(commit, each["run_time"]) for commit, each in readings],
+        "first_call_time": [(commit, each["first_call_time"]) for commit, each in readings],
+    }
+    return Drift(release, seconds)

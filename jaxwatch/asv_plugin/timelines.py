@@ -12,6 +12,7 @@ from jaxwatch.analysis.changes import SeriesHistory, phase_of
 from jaxwatch.analysis.steps import JudgedStep, Record, Step, find_steps
 from jaxwatch.analysis.timeline import Column, Row, Timeline
 from jaxwatch.asv_plugin.archive import Archive, Definition, StoredFile, StoredRecord, keys_of
+from jaxwatch.asv_plugin.drift import drift_in
 from jaxwatch.asv_plugin.machine import is_unsteady
 from jaxwatch.asv_plugin.repo import times_and_subjects
 from jaxwatch.asv_plugin.steps import StoredSteps
@@ -54,7 +55,7 @@ def timelines(conf: Any, archive: Archive, among: Collection[str]) -> list[Timel
             columns = _columns(line, revisions, files)
             rows = list(_rows(revisions, files, suites, verdicts[machine], is_steady))
             place = (machine, environment, files[0].backend, line.value)
-            found.append(Timeline(*place, is_steady, hardware, columns, rows))
+            found.append(Timeline(*place, is_steady, hardware, columns, rows, drift_in(files)))
     return found
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
@@ -9,7 +10,7 @@ from typing import Any
 
 from jaxwatch.analysis.changes import Change, is_worse
 from jaxwatch.analysis.thresholds import UNMISTAKABLE, is_exact, threshold_for
-from jaxwatch.analysis.timeline import Column, Row, Timeline
+from jaxwatch.analysis.timeline import Column, Drift, Row, Timeline
 from jaxwatch.history.revisions import Line
 from jaxwatch.history.upstream import GITHUB_URL
 from jaxwatch.report.site import links, metrics
@@ -35,7 +36,18 @@ def timeline_data(timeline: Timeline) -> Json:
         "rows": [_row(timeline, row, titles[row.benchmark], position) for row in rows],
         "changes": list(_changes(timeline, rows, position)),
         "charts": list(scan_charts(rows)),
+        "drift": timeline.drift and _drift(timeline.drift, position),
     }
+
+
+def _drift(drift: Drift, position: Mapping[str, int]) -> Json:
+    curves = []
+    for metric, readings in drift.seconds.items():
+        median = statistics.median(seconds for _, seconds in readings)
+        ratios = [(position[commit], seconds / median) for commit, seconds in readings]
+        title, _ = metrics.describe(metric)
+        curves.append({"metric": metric, "title": title, "median": median, "ratios": ratios})
+    return {"release": drift.release, "curves": curves}
 
 
 def _sorted(rows: Sequence[Row]) -> list[Row]:

@@ -20,6 +20,7 @@ function glanceView(timeline) {
   return [
     el("h1", {}, timeline.isReleases ? "Releases at a glance" : "Commits at a glance"),
     tallies(timeline),
+    driftNote(timeline),
     glanceControls(timeline, shown),
     glanceLegend(timeline),
     maps.map((group) => heatMap(timeline, group, shown)),
@@ -82,8 +83,7 @@ function glanceLegend(timeline) {
     ["worse medium", "▲", "worse than the value before"],
     ["better medium", "▼", "better"],
     ["unconfirmed", "△", "differs, not confirmed"],
-    ["unconfirmed", "", "ruled out"],
-    ["steady", "", "no step"],
+    ["steady", "", "no step, or one ruled out"],
     ["skipped", SIGNS.skipped, "skipped"],
     ["failed", SIGNS.failed, "failed"],
     ["unmeasured", SIGNS.unmeasured, "not measured"],
@@ -149,9 +149,10 @@ function heatCell(timeline, row, index, largest, hasValues) {
     return el("td", { class: kind, title: words }, hasValues && cell ? cell : SIGNS[kind]);
   }
   const step = row.steps.get(index);
-  const sign = step && step.evidence !== "refuted" && arrow(step.isWorse, isConfirmed(step));
+  const stands = step && step.evidence !== "refuted";
+  const sign = stands && arrow(step.isWorse, isConfirmed(step));
   const attributes = {
-    class: step ? toneOf(step.ratio, isConfirmed(step)) : "steady",
+    class: stands ? toneOf(step.ratio, isConfirmed(step)) : "steady",
     title: step ? `${words}\n${describeStep(timeline, step)}` : words,
     style: `--level: ${largest > 0 ? Math.max(cell / largest, 0).toFixed(3) : 0}`,
   };

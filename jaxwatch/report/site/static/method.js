@@ -13,6 +13,7 @@ function methodView(timeline) {
       note(
         "This machine differs from day to day, so only alternating measurements of time compare.",
       ),
+    driftSection(timeline),
     el("h2", {}, "What counts as a change"),
     el(
       "p",

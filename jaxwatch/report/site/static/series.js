@@ -53,17 +53,17 @@ function seriesChart(timeline, versions) {
 }
 
 function seriesTable(timeline, row) {
+  const drift = driftCurveFor(timeline, row);
   const lines = timeline.columns.flatMap((column, index) => {
     const step = row.steps.get(index);
     const cells = [
       revisionLink(column),
       describeCell(timeline, row, index),
       step && describeStep(timeline, step),
+      ...(drift ? [describeDriftAt(drift, index)] : []),
     ];
     return row.values[index] === null ? [] : [[...cells, column.packages.jaxlib, column.date]];
   });
-  return table(
-    [timeline.isReleases ? "Release" : "Commit", "Value", "Step", "jaxlib", "Date"],
-    lines.reverse(),
-  );
+  const headings = ["Value", "Step", ...(drift ? ["Machine's drift"] : []), "jaxlib", "Date"];
+  return table([timeline.isReleases ? "Release" : "Commit", ...headings], lines.reverse());
 }
