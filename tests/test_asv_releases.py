@@ -2,11 +2,13 @@
 
 import json
 import math
+import platform
 import shutil
 import socket
 import subprocess
 import time
 import urllib.request
+from pathlib import Path
 
 import psutil
 import pytest
@@ -107,6 +109,13 @@ def test_new_measures_only_what_came_after_the_last_result(project):
     project.asv("run", "latest^!", "-b", HLO)
     assert "Nothing to measure" in project.asv("run", "NEW", "-b", HLO)
     assert len(project.results()) == 1
+
+
+def test_a_new_machine_keeps_the_answers_that_equal_their_defaults(project):
+    project.asv("machine", "--machine", "box", "--arch", platform.machine(), "--ram", "8GB")
+    described = json.loads(Path(project.env["HOME"], ".asv-machine.json").read_text())["box"]
+    assert (described["arch"], described["ram"]) == (platform.machine(), "8GB")
+    assert described.keys() == {"machine", "os", "arch", "cpu", "num_cpu", "ram"}
 
 
 def test_a_missing_api_is_a_skip_and_anything_else_a_failure(project):

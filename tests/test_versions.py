@@ -1,10 +1,12 @@
 """A benchmark's version follows what it measures."""
 
+import ast
 import shutil
 
 import pytest
 from projects import ROOT, replace_in
 
+from jaxwatch.asv_plugin.fingerprint import shape_of
 from jaxwatch.asv_plugin.versions import set_versions
 
 BENCHMARKS = {
@@ -75,3 +77,14 @@ def test_line_endings_a_bom_and_the_checkouts_path_change_nothing(copy):
     for path in copy.rglob("*.py"):
         path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     assert versions(copy) == versions(ROOT)
+
+
+def test_the_shape_of_code_holds_nothing_that_varies_between_pythons():
+    """Its quotes, the padding of its format and its empty fields all do, in ast's own texts."""
+    assert shape_of(ast.parse("""def f(): f"{x['é']:{w}}" """).body[0]) == (
+        "FunctionDef(args=[arguments()], body=[Expr(value=[JoinedStr(values=[FormattedValue("
+        "conversion=[-1], format_spec=[JoinedStr(values=[FormattedValue(conversion=[-1], "
+        "value=[Name(ctx=[Load()], id=['w'])])])], value=[Subscript(ctx=[Load()], "
+        "slice=[Constant(value=['\\xe9'])], value=[Name(ctx=[Load()], id=['x'])])])])])], "
+        "name=['f'])"
+    )

@@ -63,7 +63,7 @@ def install() -> None:
         rm.Rm: _alone(rm.Rm.run_from_conf_args),
         preview.Preview: functools.partial(_preview, preview.Preview.run_from_conf_args),
         setup.Setup: _setup,
-        compare.Compare: _offline(compare.Compare.run_from_conf_args),
+        compare.Compare: _offline(functools.partial(_compare, compare.Compare.run_from_conf_args)),
         show.Show: _offline(show.Show.run_from_conf_args),
     }
     for command in util.iter_subclasses(asv.commands.Command):
@@ -133,6 +133,11 @@ def _discover(conf: Any, *_: Any, regex: suite.Patterns = None, check: bool = Fa
 
 def _setup(conf: Any, args: Any) -> None:
     setup.Setup.run(conf, parallel=1, env_spec=args.env_spec)
+
+
+def _compare(command: Command, conf: Any, args: Any) -> Any:
+    args.machine = args.machine or machine.own_among_several(conf)
+    return command(conf, args)
 
 
 def _preview(serve: Command, conf: Any, args: Any) -> Any:

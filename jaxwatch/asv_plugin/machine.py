@@ -61,17 +61,30 @@ def resolve_name(machine_name: str | None, conf: Any = None) -> str:
 def claim(conf: Any, machine_name: str | None) -> Description:
     """The description under which this machine may store results."""
     name = resolve_name(machine_name, conf)
-    if other := _other_hardware(conf, name):
-        raise JaxwatchError(
-            f"The results of '{name}' were measured on {other}, and this is {summary(hardware())}. "
-            "One series cannot hold both. Choose another name with --machine."
-        )
+    require_same_hardware(conf, name)
     if machine_name is None and name in _named_after_hardware:
         log.warning("Other hardware has results under this machine's name. Storing as '%s'.", name)
     note = Path(conf.results_dir, name, HARDWARE_FILE)
     if not note.exists() and not is_unsteady(conf, name):
         write_whole(note, summary(hardware()) + "\n")
     return dict(vars(load(name)))
+
+
+def require_same_hardware(conf: Any, name: str) -> None:
+    if other := _other_hardware(conf, name):
+        raise JaxwatchError(
+            f"The results of '{name}' were measured on {other}, and this is {summary(hardware())}. "
+            "One series cannot hold both. Choose another name with --machine."
+        )
+
+
+def own_among_several(conf: Any) -> str | None:
+    """This machine's name, if it has results beside others', such as the committed record's."""
+    names = [path.parent.name for path in Path(conf.results_dir).glob("*/machine.json")]
+    if len(names) > 1 and (own := resolve_name(None, conf)) in names:
+        log.info("These are the results of '%s'. --machine chooses another's.", own)
+        return own
+    return None
 
 
 @functools.cache

@@ -55,7 +55,7 @@ def run(conf: Any, range_spec: Any = None, *, pull: bool = True, **options: Any)
     elif options.get("set_commit_hash"):
         raise JaxwatchError("--set-commit-hash is only for -E existing. Name the revision instead.")
     else:
-        range_spec = _commits(conf, range_spec, options.get("date_period"), unfinished)
+        range_spec = _commits(conf, range_spec, options, unfinished)
     if range_spec == []:
         log.info("Nothing to measure.")
         return 0
@@ -82,7 +82,7 @@ def run(conf: Any, range_spec: Any = None, *, pull: bool = True, **options: Any)
     return status
 
 
-def _commits(conf: Any, spec: Any, period: float | None, unfinished: Unfinished) -> Any:
+def _commits(conf: Any, spec: Any, options: dict[str, Any], unfinished: Unfinished) -> Any:
     if spec in (None, "ALL", "NEW", "TAGS"):
         if history().upstream.git is None:  # Upstream joins only once it has been asked for.
             conf.branches = [name for name in conf.branches if name != Line.UPSTREAM.value]
@@ -91,10 +91,12 @@ def _commits(conf: Any, spec: Any, period: float | None, unfinished: Unfinished)
         if spec == "TAGS":  # asv would name each file by a tag's first 8 characters.
             return Line.RELEASES.value
         if spec == "NEW":
-            measured = set(get_existing_hashes(conf.results_dir))
+            # On this machine, as asv's help says. asv itself would count every machine's results.
+            own = Path(conf.results_dir, machine.resolve_name(options.get("machine"), conf))
+            measured = set(get_existing_hashes(str(own)))
             repo = asv_run.get_repo(conf)
             new = repo.get_new_branch_commits(names, measured)
-            if period:
+            if period := options.get("date_period"):
                 new = repo.filter_date_period(new, period, measured)
             # It goes newest first, so its first result would hide the rest from the next run.
             unfinished.commits = list(dict.fromkeys([*new, *unfinished.commits]))

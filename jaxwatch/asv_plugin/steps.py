@@ -13,6 +13,7 @@ from jaxwatch.analysis.findings import Blame, Finding, with_phases
 from jaxwatch.analysis.steps import JudgedStep, Step, find_steps
 from jaxwatch.asv_plugin import confirmations, project, suite
 from jaxwatch.asv_plugin.confirmations import Confirmation
+from jaxwatch.asv_plugin.machine import require_same_hardware
 from jaxwatch.asv_plugin.storage import stored_lines
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.history.backends import chosen_backend
@@ -61,6 +62,7 @@ class StoredSteps:
 
     def confirm(self, among: Collection[str] | None = None) -> None:
         """Measure each open step's two revisions alternately, and blame it. It resumes."""
+        require_same_hardware(self._conf, self._machine)
         open_steps = [
             judged
             for judged in self.judged(among)
@@ -85,7 +87,9 @@ class StoredSteps:
         findings = [judged.confirmation for judged in steps if judged.confirmation]
         unmeasured = {judged.step.benchmark for judged in steps if not judged.confirmation}
         with open_side(environments, old) as base, open_side(environments, new) as head:
-            findings += compare(_only(subjects, unmeasured), base, head, shortcut=False).findings
+            # Screened, because on a shared machine most stored steps are its own drift.
+            wanted = _only(subjects, unmeasured)
+            findings += compare(wanted, base, head, shortcut=False, screen=True).findings
             findings = with_phases(findings)
             self._store(ends, findings, {})
             changes = changes_in(findings, base, head)
