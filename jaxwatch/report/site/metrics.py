@@ -16,7 +16,10 @@ METRICS = {
         "Peak memory",
         "Growth of resident memory over a process that has imported JAX and run one tiny loop.",
     ),
-    "peak_device_bytes": ("Peak device memory", "The most memory in use on the accelerator."),
+    "peak_device_bytes": (
+        "Peak device memory",
+        "The most memory in use on the accelerator, also while XLA tunes its kernels.",
+    ),
     "rss_at_backward_bytes": (
         "Memory at backward pass",
         "Growth of resident memory at the moment when a gradient's backward pass begins.",
