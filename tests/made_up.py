@@ -10,7 +10,7 @@ def records_of(values):
     return [Record(str(i), f"0.{i}", True, f"0.{i}", {"series": v}) for i, v in enumerate(values)]
 
 
-def history_of(values, metric, verdicts=None, blame=None):
+def history_of(values, metric, verdicts=None, blame=None, other_hardware=None):
     """`verdicts` says, by position, whether alternating measurement bore a step out."""
     records = records_of(values)
     steps = []
@@ -20,7 +20,7 @@ def history_of(values, metric, verdicts=None, blame=None):
             before, after = step.values if is_real else (step.values[0],) * 2
             kind = "regression" if after > before else "improvement" if is_real else "unchanged"
             check = Finding("series", "", metric, "", kind, before, after, after / before, None, 12)
-        steps.append(JudgedStep(step, "", check, blame))
+        steps.append(JudgedStep(step, "", check, blame, other_hardware))
     return SeriesHistory(records, "series", metric, "", steps, on_steady_machine=True)
 
 

@@ -14,6 +14,7 @@ from jaxwatch.history import index
 from jaxwatch.history.interpreter import find_python
 
 ROOT = Path(__file__).parents[1]
+RECORD = ROOT / "results/amd-epyc-2core"
 # Nothing listens on the loopback's port 1.
 NOWHERE = "http://127.0.0.1:1"
 
@@ -105,6 +106,13 @@ class Project:
         (path,) = self.root.glob(f".asv/html/graphs/**/{folder}/**/{benchmark}.json")
         commits = self.site_json("index.json")["revision_to_hash"]
         return {commits[str(x)]: values for x, values in json.loads(path.read_text())}
+
+
+def with_record(parent):
+    project = Project(parent)
+    shutil.copytree(RECORD, project.root / "results" / RECORD.name)
+    shutil.copy(RECORD.with_name("benchmarks.json"), project.root / "results")
+    return project
 
 
 def column(result_file, benchmark, name="result"):

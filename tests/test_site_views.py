@@ -118,6 +118,21 @@ def test_the_counts_and_thresholds_say_what_they_rest_on(chromium, tmp_path):
         assert f"and {floor * 1000:g} ms" in page.locator("tr", has_text="First call").inner_text()
 
 
+def test_a_verdict_from_other_hardware_says_so_wherever_it_shows(chromium, tmp_path):
+    rows = [
+        row_of(name, "run_time", [1, 2], verdicts={1: name == "real"}, other_hardware="an abacus")
+        for name in ("real", "noise")
+    ]
+    with visiting(chromium, publish(tmp_path, rows)) as page:
+        open_view(page, "index.html")
+        assert page.locator("td[title*='on other hardware']").count() == 2
+        for view in ("#upgrade", "#changes"):
+            open_view(page, view)
+            assert "confirmed on other hardware" in page.locator("[data-name=real]").inner_text()
+        page.locator("[data-name=real] .facts").click()
+        page.get_by_text("From 12 alternating pairs on an abacus: ratio 2.00").wait_for()
+
+
 def test_an_address_that_names_something_unmeasured_says_so(page):
     for address in ["#upgrade?from=9.9", "#glance?machine=other", "#series?name=gone"]:
         open_view(page, address)

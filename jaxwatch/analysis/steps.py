@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from jaxwatch.analysis.findings import Blame, Finding, Layer
-from jaxwatch.analysis.thresholds import UNMISTAKABLE, is_exact, ratio_of, threshold_for
+from jaxwatch.analysis.thresholds import UNMISTAKABLE, Threshold, is_exact, ratio_of, threshold_for
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,9 @@ class Step:
     def ratio(self) -> float:
         return ratio_of(*self.values)
 
+    def is_at_least(self, factor: float) -> bool:
+        return Threshold(factor).is_met(*self.values)
+
 
 @dataclass(frozen=True)
 class JudgedStep:
@@ -41,6 +44,7 @@ class JudgedStep:
     unit: str
     confirmation: Finding | None  # From measuring its two revisions alternately.
     blame: Blame | None = None
+    other_hardware: str | None = None  # That of the confirmation, unless it is the machine's own.
 
     @property
     def cause(self) -> Layer:

@@ -24,10 +24,15 @@ class Confirmation:
     finding: Finding
     blame: Blame | None = None
     backend: str = "cpu"
+    other_hardware: str | None = None  # Where it was measured, if not on the machine's own.
 
     @property
     def key(self) -> tuple[str, ...]:
         return self.before, self.after, self.finding.benchmark, self.version, self.backend
+
+    @property
+    def rank(self) -> tuple[bool, bool]:
+        return self.other_hardware is None, self.blame is not None
 
 
 _LINE = TypeAdapter(Confirmation)
@@ -48,16 +53,15 @@ def parse(content: bytes, source: Path | str) -> Iterator[Confirmation]:
 
 
 def add(folder: Path, confirmations: Iterable[Confirmation]) -> int:
-    """Returns how many were new. Of two verdicts on one step, the first stays until one has blame.
+    """Returns how many were new. Of two verdicts on one step, the first stays unless outranked.
 
     Lines are only appended, and a step's last line counts.
     """
     known = {each.key: each for each in read(folder)}
-    new = {
-        each.key: each
-        for each in confirmations
-        if each.key not in known or (each.blame and not known[each.key].blame)
-    }
+    new = {}
+    for each in confirmations:
+        if each.key not in known or each.rank > known[each.key].rank:
+            known[each.key] = new[each.key] = each
     if new:
         path = folder / CONFIRMATIONS_FILE
         lines = path.read_bytes().splitlines() if path.exists() else []

@@ -70,12 +70,19 @@ def claim(conf: Any, machine_name: str | None) -> Description:
     return dict(vars(load(name)))
 
 
-def require_same_hardware(conf: Any, name: str) -> None:
+def require_same_hardware(
+    conf: Any, name: str, remedy: str = "Choose another name with --machine."
+) -> None:
     if other := _other_hardware(conf, name):
         raise JaxwatchError(
             f"The results of '{name}' were measured on {other}, and this is {summary(hardware())}. "
-            "One series cannot hold both. Choose another name with --machine."
+            f"One series cannot hold both. {remedy}"
         )
+
+
+def stand_in_for(conf: Any, name: str) -> str | None:
+    """This hardware, if the machine's results come from another."""
+    return summary(hardware()) if _other_hardware(conf, name) else None
 
 
 def own_among_several(conf: Any) -> str | None:

@@ -13,7 +13,7 @@ from jaxwatch.analysis.findings import Blame, Finding, with_phases
 from jaxwatch.analysis.steps import JudgedStep, Step, find_steps
 from jaxwatch.asv_plugin import confirmations, project, suite
 from jaxwatch.asv_plugin.confirmations import Confirmation
-from jaxwatch.asv_plugin.machine import require_same_hardware
+from jaxwatch.asv_plugin.machine import require_same_hardware, stand_in_for
 from jaxwatch.asv_plugin.storage import stored_lines
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.history.backends import chosen_backend
@@ -56,49 +56,62 @@ class StoredSteps:
                 benchmark = self._series[step.benchmark].benchmark
                 key = (*_ends(step), step.benchmark, benchmark["version"], step.after.backend)
                 check = known.get(key)
-                finding, blame = (check.finding, check.blame) if check else (None, None)
-                found.append(JudgedStep(step, benchmark["unit"], finding, blame))
+                verdict = (check.finding, check.blame, check.other_hardware) if check else (None,)
+                found.append(JudgedStep(step, benchmark["unit"], *verdict))
         return found
 
-    def confirm(self, among: Collection[str] | None = None) -> None:
+    def confirm(
+        self, among: Collection[str] | None = None, at_least: float = 1, stand_in: bool = False
+    ) -> None:
         """Measure each open step's two revisions alternately, and blame it. It resumes."""
-        require_same_hardware(self._conf, self._machine)
+        if not stand_in:
+            remedy = "With --stand-in, verdicts from here are stored and marked as such."
+            require_same_hardware(self._conf, self._machine, remedy)
+        here = stand_in_for(self._conf, self._machine)
         open_steps = [
             judged
             for judged in self.judged(among)
             if judged.step.after.backend == chosen_backend()
-            and (not judged.confirmation or (judged.evidence in _REAL and not judged.blame))
+            and (judged.evidence in _REAL or judged.step.is_at_least(at_least))
+            and _is_open(judged, here)
         ]
         for ends, group in itertools.groupby(open_steps, lambda judged: _ends(judged.step)):
             steps = list(group)
             labels = (steps[0].step.before.label, steps[0].step.after.label)
             log.info("Confirming %d steps from %s to %s", len(steps), *labels)
             try:
-                self._examine(ends, steps)
+                self._examine(ends, steps, here)
             except BrokenRevision as error:
                 log.warning(
                     "Left unconfirmed, because one of %s and %s is broken: %s", *labels, error
                 )
 
-    def _examine(self, ends: tuple[str, str], steps: list[JudgedStep]) -> None:
+    def _examine(self, ends: tuple[str, str], steps: list[JudgedStep], here: str | None) -> None:
         environments = project.environments(self._conf)
         subjects = suite.subjects_of(self._benchmarks)
         old, new = map(project.history().resolve, ends)
-        findings = [judged.confirmation for judged in steps if judged.confirmation]
-        unmeasured = {judged.step.benchmark for judged in steps if not judged.confirmation}
+        # Blame compares its own ratios with the finding's, so both must come from here.
+        findings = [j.confirmation for j in steps if j.confirmation and j.other_hardware == here]
+        unmeasured = {j.step.benchmark for j in steps} - {f.benchmark for f in findings}
         with open_side(environments, old) as base, open_side(environments, new) as head:
             # Screened, because on a shared machine most stored steps are its own drift.
             wanted = _only(subjects, unmeasured)
             findings += compare(wanted, base, head, shortcut=False, screen=True).findings
             findings = with_phases(findings)
-            self._store(ends, findings, {})
+            self._store(ends, findings, {}, here)
             changes = changes_in(findings, base, head)
             blamed = with_blame(environments, subjects, changes, base, head)
         blames = {change.finding.benchmark: change.blame for change in blamed if change.finding}
-        self._store(ends, [f for f in findings if f.benchmark in blames], blames)
+        self._store(ends, [f for f in findings if f.benchmark in blames], blames, here)
+        if here:
+            self._store(ends, *_lent_to_own_verdicts(steps, findings, blames, here), None)
 
     def _store(
-        self, ends: tuple[str, str], findings: list[Finding], blames: dict[str, Blame]
+        self,
+        ends: tuple[str, str],
+        findings: list[Finding],
+        blames: dict[str, Blame],
+        here: str | None,
     ) -> None:
         new = []
         for finding in findings:
@@ -107,8 +120,28 @@ class StoredSteps:
                 continue
             version = self._series[finding.benchmark].benchmark["version"]
             blame = blames.get(finding.benchmark)
-            new.append(Confirmation(*ends, version, finding, blame, chosen_backend()))
+            new.append(Confirmation(*ends, version, finding, blame, chosen_backend(), here))
         confirmations.add(self._folder, new)
+
+
+def _is_open(judged: JudgedStep, here: str | None) -> bool:
+    """The machine's own hardware also takes up what a stand-in has judged."""
+    if not judged.confirmation or (judged.other_hardware and not here):
+        return True
+    return judged.evidence in _REAL and not judged.blame
+
+
+def _lent_to_own_verdicts(
+    steps: list[JudgedStep], findings: list[Finding], blames: dict[str, Blame], here: str
+) -> tuple[list[Finding], dict[str, Blame]]:
+    """The machine's own verdicts stay. They take a stand-in's blame where it saw the same."""
+    kinds = {finding.benchmark: finding.kind for finding in findings}
+    own = [judged.confirmation for judged in steps if not judged.other_hardware]
+    alike = [f for f in own if f and f.benchmark in blames and kinds[f.benchmark] == f.kind]
+    return alike, {
+        name: Blame(blame.layer, f"{blame.evidence} Found on {here}.")
+        for name, blame in blames.items()
+    }
 
 
 def _ends(step: Step) -> tuple[str, str]:

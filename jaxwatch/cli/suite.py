@@ -58,11 +58,20 @@ def dashboard() -> None:
 
 
 @app.command()
-def confirm(bench: Bench = None, machine: MachineName = None) -> None:
+def confirm(
+    bench: Bench = None,
+    machine: MachineName = None,
+    at_least: Annotated[
+        float, typer.Option(min=1, help="Leave timed steps under this factor for later.")
+    ] = 1,
+    stand_in: Annotated[
+        bool, typer.Option("--stand-in", help="Judge another machine's steps on this hardware.")
+    ] = False,
+) -> None:
     """Measure both sides of each stored step alternately, and keep its verdict and its cause."""
     with asv_project() as conf, measuring_alone():
-        stored = StoredSteps(conf, suite.discover(conf, bench), resolve_name(machine))
-        stored.confirm()
+        stored = StoredSteps(conf, suite.discover(conf, bench, tier="full"), resolve_name(machine))
+        stored.confirm(at_least=at_least, stand_in=stand_in)
         end_log_line()
         terminal.print_steps(stored.judged())
 

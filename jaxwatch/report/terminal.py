@@ -82,7 +82,7 @@ def print_steps(steps: Sequence[JudgedStep]) -> None:
                 step.benchmark,
                 *shown,
                 change,
-                evidence,
+                f"{evidence} on other hardware" if judged.other_hardware else evidence,
                 judged.cause,
             ]
         )
@@ -93,7 +93,7 @@ def print_steps(steps: Sequence[JudgedStep]) -> None:
         )
     else:
         print("No step between the measured revisions.")
-    if any(cells[-2] == "not confirmed" for cells in rows):
+    if any(judged.evidence == "not confirmed" for judged in steps):
         print("\nA step that is not confirmed may be noise. To check: jaxwatch confirm")
     if refuted := len(steps) - len(rows):
         print(f"\nLeft out: {refuted} apparent steps that alternating measurement did not confirm.")

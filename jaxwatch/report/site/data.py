@@ -157,7 +157,7 @@ def _change(change: Change, is_steady: bool, position: Mapping[str, int]) -> Jso
         data |= {"status": change.status, "until": position[change.until.commit]}
     if check and check.ratio is not None and judged.evidence != "exact":
         paired = {"ratio": check.ratio, "interval": check.interval, "pairs": check.pairs}
-        data["paired"] = {"values": judged.values, **paired}
+        data["paired"] = {"values": judged.values, "otherHardware": judged.other_hardware, **paired}
     if judged.blame:
         data["blame"] = judged.blame.evidence
     return data

@@ -122,7 +122,7 @@ function changeEntry(timeline, change) {
       badge(describeStatus(timeline, change), change.status === "open" ? "open" : ""),
     change.phase && badge(`phase: ${change.phase}`),
     badge(`cause: ${CAUSES[change.cause]}`),
-    badge(change.evidence),
+    badge(describeEvidence(change)),
   ];
   const size = sizeBadge(change.ratio, isConfirmed(change));
   return entry(timeline, row, size, values, facts, () => changeDetails(timeline, change));
@@ -154,7 +154,9 @@ function changeDetails(timeline, { row, from, to, paired, evidence, blame, cause
   return [
     paired &&
       note(
-        `From ${paired.pairs} alternating pairs: ratio ${formatTimes(paired.ratio)}`,
+        `From ${paired.pairs} alternating pairs`,
+        paired.otherHardware && ` on ${paired.otherHardware}`,
+        `: ratio ${formatTimes(paired.ratio)}`,
         interval,
         ".",
       ),

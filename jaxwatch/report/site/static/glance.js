@@ -165,7 +165,8 @@ function heatCell(timeline, row, index, largest, hasValues) {
 
 function describeStep(timeline, step) {
   const since = timeline.columns[step.from].label;
+  const where = step.paired?.otherHardware ? " on other hardware" : "";
   if (step.evidence === "refuted")
-    return `Measured alternately with ${since}, the step was not there`;
-  return `${formatChange(step.ratio, isConfirmed(step))} than ${since}, ${step.evidence}`;
+    return `Measured alternately with ${since}${where}, the step was not there`;
+  return `${formatChange(step.ratio, isConfirmed(step))} than ${since}, ${describeEvidence(step)}`;
 }

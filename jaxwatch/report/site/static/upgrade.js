@@ -110,7 +110,7 @@ function judgeTiming(row, from, to, threshold) {
   const kind = ratio > 1 ? "worse" : "better";
   if (!direct) return { ratio, kind, evidence: "confirmed step by step" };
   const values = from < to ? direct.paired.values : [...direct.paired.values].reverse();
-  return { ratio: chained, kind, evidence: "confirmed", values };
+  return { ratio: chained, kind, evidence: describeEvidence(direct), values };
 }
 
 /** As Threshold.is_met in jaxwatch/analysis/thresholds.py. */

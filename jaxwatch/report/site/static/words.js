@@ -80,6 +80,10 @@ function isConfirmed(change) {
   return change.evidence === "exact" || change.evidence === "confirmed";
 }
 
+function describeEvidence({ evidence, paired }) {
+  return paired?.otherHardware ? `${evidence} on other hardware` : evidence;
+}
+
 function sizeBadge(ratio, isCertain) {
   return badge(formatChange(ratio, isCertain), `size ${toneOf(ratio, isCertain)}`);
 }

@@ -1,0 +1,71 @@
+"""Which steps `jaxwatch confirm` takes up, and whose verdict stands."""
+
+import dataclasses
+import itertools
+
+from projects import RECORD, with_record
+
+from jaxwatch.analysis.findings import Blame, Finding
+from jaxwatch.asv_plugin import confirmations
+from jaxwatch.asv_plugin.confirmations import CONFIRMATIONS_FILE, Confirmation
+from jaxwatch.asv_plugin.machine import HARDWARE_FILE, hardware, summary
+
+ONE, TWO = "polyval.Polyval.time_run(1)", "polyval.Polyval.time_run(2)"
+# In the record, the two series have dozens of steps, and only those at 0.4.33 are this large.
+CONFIRM = ("jaxwatch", "confirm", "-m", RECORD.name, "--at-least", "10")
+BOTH = ("-b", r"Polyval.time_run\([12]\)")
+
+
+def standing(folder):
+    return {each.finding.benchmark: each for each in confirmations.read(folder)}
+
+
+def test_a_stand_in_marks_its_verdicts_and_gives_way_to_the_machine_itself(tmp_path):
+    project = with_record(tmp_path)
+    folder = project.root / "results" / RECORD.name
+    own = next(
+        each
+        for each in confirmations.read(folder)
+        if each.finding.benchmark == ONE and each.finding.ratio > 10 and not each.blame
+    )
+    (folder / CONFIRMATIONS_FILE).unlink()
+    confirmations.add(folder, [own])
+    (folder / HARDWARE_FILE).write_text("a slide rule")
+    before = project.stored_bytes()
+
+    refused = project.run(*CONFIRM, *BOTH, status=2)
+    assert "were measured on a slide rule" in refused and "--stand-in" in refused
+    assert project.stored_bytes() == before
+
+    here = summary(hardware())
+    output = project.run(*CONFIRM, *BOTH, "--stand-in")
+    assert output.count("Confirming") == 1 and "confirmed on other hardware" in output
+    one, two = (standing(folder)[name] for name in (ONE, TWO))
+    assert (one.finding, one.other_hardware) == (own.finding, None)
+    assert one.blame.layer == "jaxlib" and one.blame.evidence.endswith(f"Found on {here}.")
+    assert (two.finding.kind, two.other_hardware, two.blame.layer) == ("regression", here, "jaxlib")
+    assert "Confirming" not in project.run(*CONFIRM, *BOTH, "--stand-in")
+
+    (folder / HARDWARE_FILE).write_text(here)
+    assert "Confirming 1 steps" in project.run(*CONFIRM, *BOTH)
+    assert standing(folder)[ONE] == one
+    assert standing(folder)[TWO].other_hardware is None
+
+
+def test_stored_steps_of_the_full_tier_need_no_setting(tmp_path):
+    output = with_record(tmp_path).run(*CONFIRM, "--stand-in", "-b", "AssocScanComplexFull")
+    assert "AssocScanComplexFull.track_compile_time" in output
+
+
+def test_the_best_verdict_stands_in_whatever_order_they_arrive(tmp_path):
+    plain = Confirmation("a", "b", "v1", Finding("f", "f", "run_time", "seconds", "regression"))
+    blamed = dataclasses.replace(plain, blame=Blame("jax", "One jaxlib."))
+    borrowed = [dataclasses.replace(each, other_hardware="an abacus") for each in (plain, blamed)]
+    worst_first = [*borrowed, plain, blamed]
+    for number, (first, second) in enumerate(itertools.permutations(worst_first, 2)):
+        together, apart = tmp_path / f"together{number}", tmp_path / f"apart{number}"
+        confirmations.add(together, [first, second])
+        confirmations.add(apart, [first])
+        confirmations.add(apart, [second])
+        best = max(first, second, key=worst_first.index)
+        assert standing(together) == standing(apart) == {"f": best}
