@@ -102,10 +102,18 @@ def hardware() -> Description:
     ram = f"{int(found['ram']) / 2**30:.0f}GB" if found["ram"].isdigit() else "unknown"
     if sys.platform == "linux":  # A batch queue may grant only some cores, and XLA uses those.
         found["num_cpu"] = str(len(os.sched_getaffinity(0)))
+        found["cpu"] = with_generation(found["cpu"], Path("/proc/cpuinfo").read_text())
     if cards := _graphics_cards():
         found["cpu"] += f" with {', '.join(cards)}"
     kept = {key: found[key] for key in ("arch", "cpu", "num_cpu")}
     return {"os": platform.system(), **kept, "ram": ram}
+
+
+def with_generation(cpu: str, cpuinfo: str) -> str:
+    """A virtual machine may call every generation "AMD EPYC", and Linux on Arm names none."""
+    fields = re.findall(r"(?im)^(?:cpu )?(family|model|implementer|part)\s*: (\w+)$", cpuinfo)
+    numbers = ", ".join(" ".join(field) for field in dict.fromkeys(fields))
+    return f"{cpu} [{numbers}]".strip() if numbers else cpu
 
 
 def _graphics_cards() -> list[str]:
@@ -119,7 +127,7 @@ def summary(described: Description) -> str:
 
 def named_after(described: Description, prefix: str) -> Description:
     """Equal hardware gets one name wherever it stands, and any other hardware another."""
-    words = re.findall(r"[a-z0-9]+", re.sub(r"\(\w+\)|@.*", "", described["cpu"].lower()))
+    words = re.findall(r"[a-z0-9]+", re.sub(r"\(\w+\)|\[.*?\]|@.*", "", described["cpu"].lower()))
     name = "-".join([prefix, *words[:4], short_digest(summary(described))[:6]])
     _check_name(name)
     return _named_after_hardware.setdefault(name, {**described, "machine": name})
