@@ -2,7 +2,7 @@
 
 from jaxwatch.analysis.changes import SeriesHistory
 from jaxwatch.analysis.findings import Finding
-from jaxwatch.analysis.steps import JudgedStep, Record, find_steps
+from jaxwatch.analysis.steps import FollowUp, JudgedStep, Record, find_steps
 from jaxwatch.analysis.timeline import Column, Row, Timeline
 
 
@@ -10,17 +10,27 @@ def records_of(values):
     return [Record(str(i), f"0.{i}", True, f"0.{i}", {"series": v}) for i, v in enumerate(values)]
 
 
-def history_of(values, metric, verdicts=None, blame=None, other_hardware=None):
-    """`verdicts` says, by position, whether alternating measurement bore a step out."""
+def paired(metric, before, after):
+    ratio = after / before
+    kind = "regression" if ratio >= 1.25 else "improvement" if ratio <= 0.8 else "unchanged"
+    return Finding("series", "", metric, "", kind, before, after, ratio, None, 12)
+
+
+def history_of(values, metric, verdicts=None, blame=None, other_hardware=None, left=None):
+    """`verdicts` says, by position, whether alternating measurement bore a step out.
+
+    `left` is a later position, and its paired ratio against the value before the first step.
+    """
     records = records_of(values)
     steps = []
     for step in find_steps(records, "series", metric):
-        check = None
+        check = follow_up = None
         if (is_real := (verdicts or {}).get(int(step.after.commit))) is not None:
-            before, after = step.values if is_real else (step.values[0],) * 2
-            kind = "regression" if after > before else "improvement" if is_real else "unchanged"
-            check = Finding("series", "", metric, "", kind, before, after, after / before, None, 12)
-        steps.append(JudgedStep(step, "", check, blame, other_hardware))
+            check = paired(metric, *(step.values if is_real else (step.values[0],) * 2))
+            follow_up = FollowUp(step.after.commit, check, other_hardware)
+        if left and not steps:
+            follow_up = FollowUp(str(left[0]), paired(metric, 1, left[1]), other_hardware)
+        steps.append(JudgedStep(step, "", check, blame, other_hardware, follow_up))
     return SeriesHistory(records, "series", metric, "", steps, on_steady_machine=True)
 
 

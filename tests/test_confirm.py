@@ -16,8 +16,9 @@ CONFIRM = ("jaxwatch", "confirm", "-m", RECORD.name, "--at-least", "10")
 BOTH = ("-b", r"Polyval.time_run\([12]\)")
 
 
-def standing(folder):
-    return {each.finding.benchmark: each for each in confirmations.read(folder)}
+def standing(folder, after=None):
+    found = [each for each in confirmations.read(folder) if after in (None, each.after)]
+    return {each.finding.benchmark: each for each in found}
 
 
 def test_a_stand_in_marks_its_verdicts_and_gives_way_to_the_machine_itself(tmp_path):
@@ -40,16 +41,21 @@ def test_a_stand_in_marks_its_verdicts_and_gives_way_to_the_machine_itself(tmp_p
     here = summary(hardware())
     output = project.run(*CONFIRM, *BOTH, "--stand-in")
     assert output.count("Confirming") == 1 and "confirmed on other hardware" in output
-    one, two = (standing(folder)[name] for name in (ONE, TWO))
+    one, two = (standing(folder, own.after)[name] for name in (ONE, TWO))
     assert (one.finding, one.other_hardware) == (own.finding, None)
     assert one.blame.layer == "jaxlib" and one.blame.evidence.endswith(f"Found on {here}.")
     assert (two.finding.kind, two.other_hardware, two.blame.layer) == ("regression", here, "jaxlib")
-    assert "Confirming" not in project.run(*CONFIRM, *BOTH, "--stand-in")
+    assert "Following 2 regressions from 0.4.31 to 0.12.1" in output
+    left = standing(folder)[ONE]
+    assert (left.before, left.other_hardware) == (own.before, here)
+    assert left.after != own.after and left.finding.ratio < 3
+    resumed = project.run(*CONFIRM, *BOTH, "--stand-in")
+    assert "Confirming" not in resumed and "Following" not in resumed
 
     (folder / HARDWARE_FILE).write_text(here)
     assert "Confirming 1 steps" in project.run(*CONFIRM, *BOTH)
-    assert standing(folder)[ONE] == one
-    assert standing(folder)[TWO].other_hardware is None
+    assert standing(folder, own.after)[ONE] == one
+    assert standing(folder, own.after)[TWO].other_hardware is None
 
 
 def test_stored_steps_of_the_full_tier_need_no_setting(tmp_path):

@@ -63,6 +63,27 @@ def test_a_timing_is_fixed_only_by_a_confirmed_drop(values, verdicts, fate):
     assert told(values, "run_time", verdicts=verdicts)[0][3:] == fate
 
 
+@pytest.mark.parametrize(
+    ("values", "left", "fate", "remainder", "is_settled"),
+    [
+        ([1, 2, 2, 2], None, ("open", 3), None, False),
+        ([1, 2, 2, 2], (3, 1.7), ("open", 3), 1.7, False),
+        ([1, 2, 2, 2], (2, 1.7), ("open", 3), None, False),  # A release has come since.
+        ([1, 2, 2, 2], (2, 1.0), ("gone", 2), None, True),
+        ([1, 2, 2, 1], (3, 1.7), ("open", 3), 1.7, False),  # The low value was luck.
+        ([1, 2, 2, 1], (2, 1.7), ("looks fixed", 3), None, False),
+        ([1, 2, 1, 1], (3, 0.6), ("looks fixed", 2), None, True),
+        ([1, 1.3, 1.3], (2, 1.2), ("open", 2), None, False),  # Not half of the way back.
+    ],
+)
+def test_a_paired_follow_up_overrules_stored_timings(values, left, fate, remainder, is_settled):
+    history = history_of(values, "run_time", verdicts={1: True}, left=left)
+    change = history.changes()[0]
+    assert (change.status, int(change.until.commit)) == fate
+    assert (change.remainder and change.remainder.finding.ratio) == remainder
+    assert (not history.unsettled()) == is_settled
+
+
 def test_noise_is_not_creep_and_a_trend_under_it_is():
     def creeps(growth, seed):
         noise = random.Random(seed)

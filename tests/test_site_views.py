@@ -118,6 +118,26 @@ def test_the_counts_and_thresholds_say_what_they_rest_on(chromium, tmp_path):
         assert f"and {floor * 1000:g} ms" in page.locator("tr", has_text="First call").inner_text()
 
 
+def test_what_is_left_of_a_timed_regression_has_a_figure_only_from_pairs(chromium, tmp_path):
+    rows = [
+        row_of(name, "run_time", [1, 2, 2, 2.2], verdicts={1: True}, left=left)
+        for name, left in (("unchecked", None), ("lasting", (3, 1.7)), ("passing", (3, 1.0)))
+    ]
+    with visiting(chromium, publish(tmp_path, rows)) as page:
+        open_view(page, "index.html#changes")
+        said = {
+            row.name: page.locator(f"[data-name={row.name}] .facts > *").first.text_content()
+            for row in rows
+        }
+        assert said == {
+            "unchecked": "looks open at 0.3",
+            "lasting": "open at 0.3: 1.70×",
+            "passing": "gone by 0.3",
+        }
+        page.locator("[data-name=lasting] .facts").click()
+        page.get_by_text("0.3 against 0.0, from 12 alternating pairs: ratio 1.70").wait_for()
+
+
 def test_a_verdict_from_other_hardware_says_so_wherever_it_shows(chromium, tmp_path):
     rows = [
         row_of(name, "run_time", [1, 2], verdicts={1: name == "real"}, other_hardware="an abacus")

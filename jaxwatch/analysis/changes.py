@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from jaxwatch.analysis.findings import Finding, with_phases
-from jaxwatch.analysis.steps import JudgedStep, Record, Step, find_steps
-from jaxwatch.analysis.thresholds import is_exact
+from jaxwatch.analysis.steps import FollowUp, JudgedStep, Record, Step, find_steps
+from jaxwatch.analysis.thresholds import is_exact, ratio_of
 
 Shape = Literal["step", "spike", "creep"]
-Status = Literal["open", "fixed", "looks fixed"]
+Status = Literal["open", "fixed", "looks fixed", "gone"]
 
 # A noisy series is judged by its thirds, and each needs enough points to outvote an outlier.
 FEWEST_NOISY_POINTS = 9
@@ -24,6 +24,15 @@ class Change:
     shape: Shape
     status: Status | None = None  # Only a regression has one.
     until: Record | None = None  # Where it was fixed, or else last measured.
+
+    @property
+    def remainder(self) -> FollowUp | None:
+        """The paired measurement that shows a timed regression to be open still."""
+        check = self.judged.follow_up
+        if self.status != "open" or self.judged.evidence != "confirmed" or not check:
+            return None
+        is_current = self.until is not None and check.commit == self.until.commit
+        return check if is_current and check.finding.kind == "regression" else None
 
 
 def is_worse(step: Step) -> bool:
@@ -64,8 +73,8 @@ class SeriesHistory:
         self._is_steady = on_steady_machine
         self._points = [record for record in line if _is_number(record.values.get(benchmark))]
         self._values: list[float] = [record.values[benchmark] or 0 for record in self._points]
-        position = {record.commit: index for index, record in enumerate(self._points)}
-        self._steps = {position[judged.step.after.commit]: judged for judged in steps}
+        self._position = {record.commit: index for index, record in enumerate(self._points)}
+        self._steps = {self._position[judged.step.after.commit]: judged for judged in steps}
 
     def changes(self) -> list[Change]:
         """Every step and every creep, oldest first."""
@@ -78,6 +87,16 @@ class SeriesHistory:
                 found.append((peak, self._change(JudgedStep(step, self._unit, None), low, peak)))
         return [change for _, change in sorted(found, key=lambda item: item[0])]
 
+    def unsettled(self) -> list[tuple[JudgedStep, Record]]:
+        """Confirmed regressions whose end no paired measurement shows, with the last revision."""
+        return [
+            (change.judged, self._points[-1])
+            for change in self.changes()
+            if change.judged.evidence == "confirmed"
+            and change.status not in (None, "fixed")
+            and not _is_gone(change.judged)
+        ]
+
     def _change(self, judged: JudgedStep, start: int, end: int) -> Change:
         shape: Shape = "step" if end == start + 1 else "creep"
         if not is_worse(judged.step) or judged.evidence == "refuted":
@@ -88,6 +107,17 @@ class SeriesHistory:
         return Change(judged, shape, status, self._points[until])
 
     def _fate(self, judged: JudgedStep, start: int, end: int) -> tuple[Status, int]:
+        """A paired follow-up overrules what stored timings only suggest."""
+        status, until = self._stored_fate(judged, start, end)
+        check = judged.follow_up
+        if status == "fixed" or judged.evidence != "confirmed" or not check:
+            return status, until
+        reach = self._position.get(check.commit, end)
+        if check.finding.kind == "regression" and reach >= until:
+            return "open", len(self._points) - 1
+        return ("gone", reach) if status == "open" and _is_gone(judged) else (status, until)
+
+    def _stored_fate(self, judged: JudgedStep, start: int, end: int) -> tuple[Status, int]:
         last = len(self._points) - 1
         low_since = None
         for index in range(end + 1, last + 1):
@@ -157,6 +187,14 @@ class SeriesHistory:
 
     def _is_trusted(self, judged: JudgedStep) -> bool:
         return judged.is_trusted(self._is_steady)
+
+
+def _is_gone(judged: JudgedStep) -> bool:
+    """By the rule of `_is_back`, on paired values."""
+    left = judged.follow_up.finding if judged.follow_up else None
+    if not left or left.ratio is None or left.kind not in ("unchanged", "improvement"):
+        return False
+    return left.ratio <= (1 + ratio_of(*judged.values)) / 2
 
 
 def _is_number(value: float | None) -> bool:

@@ -39,12 +39,22 @@ class Step:
 
 
 @dataclass(frozen=True)
+class FollowUp:
+    """The revision before a step, measured alternately with the step's own or a later one."""
+
+    commit: str
+    finding: Finding
+    other_hardware: str | None = None
+
+
+@dataclass(frozen=True)
 class JudgedStep:
     step: Step
     unit: str
     confirmation: Finding | None  # From measuring its two revisions alternately.
     blame: Blame | None = None
     other_hardware: str | None = None  # That of the confirmation, unless it is the machine's own.
+    follow_up: FollowUp | None = None  # The one that reaches furthest.
 
     @property
     def cause(self) -> Layer:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from jaxwatch.analysis.verdict import Compared, GateReport
-from jaxwatch.asv_plugin import project, suite
+from jaxwatch.asv_plugin import confirming, project, suite
 from jaxwatch.asv_plugin.commands import clear_errors, measuring_alone
 from jaxwatch.asv_plugin.machine import resolve_name
 from jaxwatch.asv_plugin.publish import publish
@@ -44,9 +44,8 @@ def dashboard() -> None:
     with asv_project() as conf, measuring_alone():
         commits = [project.history().resolve(name).commit for name in TOUR_RELEASES]
         failed = run(conf, commits, bench=TOUR_BENCHMARKS, skip_successful=True)
-        StoredSteps(conf, suite.discover(conf, TOUR_CONFIRMED), resolve_name(None)).confirm(
-            among=commits
-        )
+        quick = StoredSteps(conf, suite.discover(conf, TOUR_CONFIRMED), resolve_name(None))
+        confirming.confirm(quick, among=commits)
         stored = StoredSteps(conf, suite.discover(conf, TOUR_BENCHMARKS), resolve_name(None))
         publish(conf)
         end_log_line()
@@ -71,7 +70,7 @@ def confirm(
     """Measure both sides of each stored step alternately, and keep its verdict and its cause."""
     with asv_project() as conf, measuring_alone():
         stored = StoredSteps(conf, suite.discover(conf, bench, tier="full"), resolve_name(machine))
-        stored.confirm(at_least=at_least, stand_in=stand_in)
+        confirming.confirm(stored, at_least=at_least, stand_in=stand_in)
         end_log_line()
         terminal.print_steps(stored.judged())
 

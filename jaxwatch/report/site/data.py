@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from jaxwatch.analysis.changes import Change, is_worse
+from jaxwatch.analysis.findings import Finding
 from jaxwatch.analysis.thresholds import UNMISTAKABLE, is_exact, threshold_for
 from jaxwatch.analysis.timeline import Column, Drift, Row, Timeline
 from jaxwatch.history.revisions import Line
@@ -156,8 +157,18 @@ def _change(change: Change, is_steady: bool, position: Mapping[str, int]) -> Jso
     if change.until:
         data |= {"status": change.status, "until": position[change.until.commit]}
     if check and check.ratio is not None and judged.evidence != "exact":
-        paired = {"ratio": check.ratio, "interval": check.interval, "pairs": check.pairs}
-        data["paired"] = {"values": judged.values, "otherHardware": judged.other_hardware, **paired}
+        data["paired"] = {"values": judged.values, **_paired(check, judged.other_hardware)}
+    if left := change.remainder:
+        data["remainder"] = _paired(left.finding, left.other_hardware)
     if judged.blame:
         data["blame"] = judged.blame.evidence
     return data
+
+
+def _paired(finding: Finding, other_hardware: str | None) -> Json:
+    return {
+        "ratio": finding.ratio,
+        "interval": finding.interval,
+        "pairs": finding.pairs,
+        "otherHardware": other_hardware,
+    }

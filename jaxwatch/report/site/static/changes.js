@@ -141,25 +141,28 @@ function entry(timeline, row, size, values, facts, makeDetails) {
   return fold(summary, makeDetails, { class: "entry", "data-name": row.name });
 }
 
-function describeStatus(timeline, { row, status, from, until }) {
+function describeStatus(timeline, { row, status, from, until, evidence, remainder }) {
   const { label } = timeline.columns[until];
-  if (status !== "open") return `${status} in ${label}`;
-  const ratio = ratioOf(row.values[from], row.values[until]);
+  if (status !== "open") return `${status} ${status === "gone" ? "by" : "in"} ${label}`;
+  if (evidence !== "exact" && !remainder) return `looks open at ${label}`;
+  const ratio = remainder?.ratio ?? ratioOf(row.values[from], row.values[until]);
   return `open at ${label}${Number.isFinite(ratio) ? `: ${formatTimes(ratio)}` : ""}`;
 }
 
-function changeDetails(timeline, { row, from, to, paired, evidence, blame, cause }) {
-  const interval =
-    paired?.interval && `, 95% interval ${paired.interval.map(formatTimes).join(" to ")}`;
+function describePairs({ pairs, otherHardware, ratio, interval }) {
+  const where = otherHardware ? ` on ${otherHardware}` : "";
+  const bounds = interval ? `, 95% interval ${interval.map(formatTimes).join(" to ")}` : "";
+  return `${pairs} alternating pairs${where}: ratio ${formatTimes(ratio)}${bounds}.`;
+}
+
+function changeDetails(timeline, change) {
+  const { row, from, to, until, paired, remainder, evidence, blame, cause } = change;
+  const label = (index) => timeline.columns[index].label;
   return [
-    paired &&
-      note(
-        `From ${paired.pairs} alternating pairs`,
-        paired.otherHardware && ` on ${paired.otherHardware}`,
-        `: ratio ${formatTimes(paired.ratio)}`,
-        interval,
-        ".",
-      ),
+    paired && note(`From ${describePairs(paired)}`),
+    remainder &&
+      until !== to &&
+      note(`${label(until)} against ${label(from)}, from ${describePairs(remainder)}`),
     evidence === "not confirmed" &&
       note("Not confirmed by alternating measurement, so its size is uncertain."),
     blame && note(`Cause: ${blame}`),
