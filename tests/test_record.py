@@ -77,11 +77,27 @@ def test_a_well_known_change_is_there_with_its_cause(timeline, series, release, 
     assert change["cause"] == cause
 
 
+def test_every_listed_step_has_been_measured_and_no_open_one_is_back(timeline):
+    listed = [change for change in timeline["changes"] if change["isTrusted"]]
+    assert {change["evidence"] for change in listed} == {"exact", "confirmed"}
+    assert all(
+        change.get("blame")
+        for change in listed
+        if change["evidence"] == "exact" and change["shape"] != "creep"
+    )
+    remainders = [change["remainder"]["ratio"] for change in listed if "remainder" in change]
+    assert len(remainders) > 20 and min(remainders) >= 1.25
+
+
 def test_a_browser_draws_every_view_of_it(published, releases):
     with launched() as chromium, visiting(chromium, published.root / ".asv/html") as page:
         open_view(page, "index.html")
         cells = dict(zip(releases, heat_cells(page, "polyval.Polyval.time_run(1)")[0], strict=True))
         assert cells["0.4.33"] == ["worse large", "▲"]
+        once = "naive_scan_grad.NaiveScanGradFull.time_run('indexed', 5)"
+        assert not heat_cells(page, once)
+        page.get_by_text("measured on one release only").first.click()
+        page.locator(f'tr[data-name="{once}"]').wait_for()
         for view in ("changes", "upgrade", "scans", "method"):
             open_view(page, f"#{view}")
             assert not page.locator(".empty").count()

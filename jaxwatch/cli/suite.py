@@ -52,6 +52,7 @@ def dashboard() -> None:
         print()
         terminal.print_steps(stored.judged(among=commits))
         print(f"\nThe site is in {conf.html_dir}. To see it: .venv/bin/asv preview --browser")
+        print(f"These results are those of '{stored.machine}', in the menu under its header.")
         if failed:
             raise JaxwatchError("Some benchmarks failed. Their reasons are further up.")
 

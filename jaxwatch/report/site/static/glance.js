@@ -2,6 +2,7 @@
 "use strict";
 
 const COLUMNS_A_PAGE = 60;
+const FEWEST_COLUMNS_TO_FOLD = 10;
 const PIXELS_A_VALUE = 74;
 const LEAST_PIXELS_FOR_NAMES = 200;
 const SIGNS = { skipped: "–", failed: "✕", unmeasured: "" };
@@ -23,7 +24,7 @@ function glanceView(timeline) {
     driftNote(timeline),
     glanceControls(timeline, shown),
     glanceLegend(timeline),
-    maps.map((group) => heatMap(timeline, group, shown)),
+    maps.map((group) => metricSection(timeline, group, shown)),
     !maps.length && note("No benchmark matches."),
   ];
 }
@@ -98,9 +99,28 @@ function glanceLegend(timeline) {
   );
 }
 
+/** In a long history, a grid that was measured only once would bury the rows that have one. */
+function metricSection(timeline, rows, shown) {
+  const { title, definition } = timeline.metrics[rows[0].metric];
+  const mayFold = timeline.columns.length >= FEWEST_COLUMNS_TO_FOLD && !query("find");
+  const isLone = ({ values }) =>
+    mayFold && values.filter((value) => value !== null).length === 1 && !values.includes("failed");
+  const [lone, others] = [rows.filter(isLone), rows.filter((row) => !isLone(row))];
+  return el(
+    "section",
+    {},
+    el("h2", {}, title),
+    note(definition),
+    others.length > 0 && heatMap(timeline, others, shown),
+    lone.length > 0 &&
+      fold(`${lone.length} measured on one ${revisionNoun(timeline)} only`, () =>
+        heatMap(timeline, lone, shown),
+      ),
+  );
+}
+
 function heatMap(timeline, rows, shown) {
-  const [{ metric, unit }] = rows;
-  const { title, definition } = timeline.metrics[metric];
+  const [{ unit }] = rows;
   const hasValues =
     shown.length * PIXELS_A_VALUE + LEAST_PIXELS_FOR_NAMES <= Math.min(innerWidth, 1200);
   const headings = shown.map((index) =>
@@ -132,13 +152,7 @@ function heatMap(timeline, rows, shown) {
     ),
     el("tbody", {}, body),
   );
-  return el(
-    "section",
-    {},
-    el("h2", {}, title),
-    note(definition),
-    el("div", { class: "scroller to-end" }, map),
-  );
+  return el("div", { class: "scroller to-end" }, map);
 }
 
 function heatCell(timeline, row, index, largest, hasValues) {
