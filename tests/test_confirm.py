@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import platform
 
 from projects import RECORD, with_record
 
@@ -61,6 +62,16 @@ def test_a_stand_in_marks_its_verdicts_and_gives_way_to_the_machine_itself(tmp_p
 def test_stored_steps_of_the_full_tier_need_no_setting(tmp_path):
     output = with_record(tmp_path).run(*CONFIRM, "--stand-in", "-b", "AssocScanComplexFull")
     assert "AssocScanComplexFull.track_compile_time" in output
+
+
+def test_naming_another_machine_does_not_make_it_this_ones_name(tmp_path):
+    project = with_record(tmp_path)
+    size = ("-b", r"Polyval.track_hlo_chars\(1\)")
+    project.run(*CONFIRM, "--stand-in", *size)
+    project.asv("run", "0.4.31^!", "-m", RECORD.name, *size, status=1)
+    project.asv("run", "0.4.31^!", *size)
+    names = {path.parent.name for path in project.result_files()}
+    assert names == {RECORD.name, platform.node()}
 
 
 def test_the_best_verdict_stands_in_whatever_order_they_arrive(tmp_path):

@@ -52,8 +52,12 @@ def load(machine_name: str | None = None, interactive: bool = False, **options: 
 
 def resolve_name(machine_name: str | None, conf: Any = None) -> str:
     """The name that was given, or else the one under which this machine's results go."""
-    name = str(load(machine_name, interactive=True).machine)
-    if machine_name is None and _other_hardware(conf or Config.load(), name):
+    if machine_name:
+        # Not registered: it may be another machine's, and asv takes a lone entry for its own.
+        _check_name(machine_name)
+        return _as_described_here(machine_name)["machine"]
+    name = str(load(interactive=True).machine)
+    if _other_hardware(conf or Config.load(), name):
         return named_after(hardware(), name)["machine"]
     return name
 
@@ -67,7 +71,7 @@ def claim(conf: Any, machine_name: str | None) -> Description:
     note = Path(conf.results_dir, name, HARDWARE_FILE)
     if not note.exists() and not is_unsteady(conf, name):
         write_whole(note, summary(hardware()) + "\n")
-    return dict(vars(load(name)))
+    return dict(vars(load(name, interactive=True)))
 
 
 def require_same_hardware(
@@ -141,10 +145,17 @@ def _other_hardware(conf: Any, name: str) -> str | None:
         noted = note.read_text("utf-8-sig", "replace").strip()
         return None if noted == summary(hardware()) else noted
     if (path := note.with_name("machine.json")).exists():  # As in results that were copied here.
-        stored, own = result_files.load_json(str(path)), vars(load(name))
+        stored, own = result_files.load_json(str(path)), _as_described_here(name)
         if any(stored.get(key, own.get(key)) != own.get(key) for key in ("cpu", "num_cpu")):
             return f"{stored.get('cpu')} ({stored.get('num_cpu')} cores)"
     return None
+
+
+def _as_described_here(name: str) -> Description:
+    try:
+        return dict(_named_after_hardware.get(name) or machine.MachineCollection.load(name))
+    except util.UserError:
+        return {**machine.Machine.get_defaults(), "machine": name}
 
 
 def is_unsteady(conf: Any, name: str) -> bool:
