@@ -7,16 +7,21 @@ import pytest
 from packaging.version import Version
 
 from jaxwatch.errors import BrokenRevision
-from jaxwatch.history.backends import plug_in_pins
+from jaxwatch.history.backends import _libtpu_version, plug_in_pins
 from jaxwatch.history.catalog import Catalog
+from jaxwatch.history.index import PackageRefused
 
 SIZE = r"\.Polyval.track_hlo_chars\(1\)"
 
 
+def jaxlib_of(version):
+    (jaxlib,) = (lib for lib in Catalog().jaxlibs if lib.version == Version(version))
+    return jaxlib
+
+
 def pins(version, backend):
-    catalog = Catalog()
-    (jaxlib,) = (lib for lib in catalog.jaxlibs if lib.version == Version(version))
-    found = plug_in_pins(catalog, jaxlib, backend)
+    jaxlib = jaxlib_of(version)
+    found = plug_in_pins(Catalog(), jaxlib, backend)
     assert found.items() >= jaxlib.pins.items()
     return found
 
@@ -27,10 +32,18 @@ def test_the_cuda_plug_in_matches_the_jaxlib(version):
     assert found["jax-cuda12-plugin"] == found["jax-cuda12-pjrt"] == version
 
 
-def test_libtpu_is_the_releases_own_where_the_index_has_it():
-    assert pins("0.5.1", "tpu")["libtpu"] == "0.0.10"
+def test_libtpu_is_the_one_that_the_release_names():
+    assert _libtpu_version(Catalog(), jaxlib_of("0.5.1")) == "0.0.10"
     with pytest.raises(BrokenRevision, match="no libtpu"):
         pins("0.4.33", "tpu")
+
+
+def test_libtpu_resolves_where_the_index_serves_it():
+    try:
+        found = pins("0.5.1", "tpu")
+    except PackageRefused:
+        pytest.skip("The package index refuses libtpu.")
+    assert found["libtpu"] == "0.0.10"
 
 
 @pytest.mark.skipif(

@@ -18,7 +18,7 @@ from projects import NOWHERE
 
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.history import index, interpreter, manifest, pairing, sources
-from jaxwatch.history.catalog import MANIFEST_FOLDER, Catalog
+from jaxwatch.history.catalog import MANIFEST_FOLDER, Catalog, resolve
 from jaxwatch.history.revisions import History
 
 JAXLIBS = manifest.read_table(MANIFEST_FOLDER / manifest.JAXLIBS_FILE, manifest.Jaxlib.from_row)
@@ -46,11 +46,17 @@ def manifest_copy(tmp_path):
 
 @pytest.fixture
 def publish(monkeypatch):
-    """An index on the loopback that lists only the sdists given to this function."""
+    """An index on the loopback that lists only the sdists given to this function.
+
+    Asked for a project such as `status-403`, it answers with that status.
+    """
     files, contents = [], {}
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
+            if self.path.startswith("/simple/status-"):
+                self.send_error(int(self.path.strip("/")[-3:]))
+                return
             listed = files if self.path == "/simple/jax/" else []
             page = {"meta": {"api-version": "1.1"}, "name": "jax", "files": listed, "versions": []}
             self.send_response(200)
@@ -202,6 +208,18 @@ def test_pips_configured_index_is_used_and_its_password_never_shown(tmp_path, mo
     with pytest.raises(index.IndexUnreachable, match=r"127\.0\.0\.1:1") as error:
         index.list_files("jax")
     assert "secret" not in str(error.value)
+
+
+@pytest.mark.parametrize("status", [401, 403, 407, 410, 429, 500, 503])
+def test_an_index_that_withholds_one_package_is_blamed_and_the_revision_is_not(
+    publish, monkeypatch, status
+):
+    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    monkeypatch.setattr(manifest, "COMPANIONS", ())  # This index has none of them.
+    with pytest.raises(JaxwatchError, match=f"status-{status}"):
+        resolve([f"status-{status}==1"], datetime.now(UTC))
+    with pytest.raises(BrokenRevision, match="status-404"):
+        resolve(["status-404==1"], datetime.now(UTC))
 
 
 def test_without_python_312_the_error_says_how_to_get_it(tmp_path, monkeypatch):

@@ -36,6 +36,14 @@ class IndexUnreachable(JaxwatchError):
         )
 
 
+class PackageRefused(JaxwatchError):
+    def __init__(self, reason: str) -> None:
+        super().__init__(
+            "The package index refused a package. Check your login and the package's name, or set "
+            f"PIP_INDEX_URL or UV_DEFAULT_INDEX to an index that serves it. uv said: {reason}"
+        )
+
+
 @dataclass(frozen=True)
 class IndexFile:
     version: Version

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -56,6 +57,9 @@ def run_uv(*args: str | Path, stdin: str = "") -> str:
         return done.stdout
     index.list_files("jaxlib")  # Raises if the index is at fault, so that no commit is blamed.
     reason = index.hide_passwords(" ".join(done.stderr.split()))
+    # uv takes a refused package for a missing one, and tells them apart only in a hint.
+    if re.search(r"\b(401 Unauthorized|403 Forbidden)\b", reason):
+        raise index.PackageRefused(reason)
     if "No solution found" in reason:
         raise BrokenRevision(f"its packages cannot be installed: {reason}")
     raise JaxwatchError(f"uv could not install packages: {reason}")
