@@ -1,0 +1,98 @@
+"""A made-up JAX: what each task of the probe answers for three case files, without any noise.
+
+slow_loop.py    40 times slower on jaxlib 0.4.33 to 0.4.35, and 1.5 times after. Twice the HLO there
+slow_trace.py   three times the tracing from the commit 0.4.34.dev7 on. It has SIZES
+fragile.py      crashes on jax 0.4.34, hangs on 0.4.36, and has another result from jaxlib 0.4.35 on
+
+The release 0.4.29 and the commit 0.4.34.dev5 cannot be installed.
+"""
+
+import base64
+import subprocess
+from pathlib import Path
+
+from packaging.version import Version
+
+from jaxwatch.errors import BrokenRevision
+from jaxwatch.probe.client import ProbeFailure
+
+BROKEN = ("0.4.29", "0.4.34.dev5")
+CASES = {
+    "slow_loop.py": "def build():\n    return abs, (1.0,)\n",
+    "slow_trace.py": "SIZES = [100, 200, 400]\n\n\ndef build(size):\n    return abs, (size,)\n",
+    "fragile.py": (
+        '# /// script\n# dependencies = ["equinox==0.11.4"]\n# ///\n'
+        "from shared import X\n\n\ndef build():\n    return abs, (X,)\n"
+    ),
+    "shared.py": "X = 1.0\n",
+}
+_COLD = ("first_call_time", "trace_time", "lower_time", "compile_time")
+_LOWERED = ("stablehlo_chars", "python_calls", "program_digest")
+_ANSWERS = {
+    "lowered": _LOWERED,
+    "exact": (*_LOWERED, "compilations", "hlo_chars", "hlo_text", "temp_bytes", "inputs", "result"),
+    "first_lowering": ("trace_time", "lower_time"),
+    "first_call": _COLD,
+    "warm_call": ("run_time",),
+    "timings": (*_COLD, "run_time"),
+    "peak_memory": ("peak_rss_bytes",),
+    "export": ("artifact",),
+}
+
+
+def packages(jax, jaxlib):
+    if jax in BROKEN:
+        raise BrokenRevision("it cannot be imported and run: planted")
+    if Version(jax) < Version(jaxlib):
+        raise BrokenRevision("this jaxlib is too new")
+    return {"jax": jax, "jaxlib": jaxlib, "numpy": "2.0.1"}
+
+
+def outcome(case, task, jax, jaxlib, settings):
+    name, size = Path(case.path).stem, (case.params or [100])[-1] / 100
+    jax, jaxlib = Version(jax), Version(jaxlib)
+    if name == "fragile" and jax == Version("0.4.34"):
+        return ProbeFailure("crash", "the process was killed by SIGSEGV")
+    if name == "fragile" and jax == Version("0.4.36"):
+        return ProbeFailure("timeout", "it did not finish within 120 s")
+    is_new_runtime = name == "slow_loop" and jaxlib >= Version("0.4.33") and not settings
+    is_worst = is_new_runtime and jaxlib < Version("0.4.36")
+    tracing = 3 if name == "slow_trace" and jax >= Version("0.4.34.dev7") else 1
+    result = 2.0 if name == "fragile" and jaxlib >= Version("0.4.35") else 1.0
+    times = {
+        "run_time": 0.001 * size**2 * (40 if is_worst else 1.5 if is_new_runtime else 1),
+        "trace_time": 0.02 * tracing,
+        "lower_time": 0.02,
+        "compile_time": 0.05,
+    }
+    values = {
+        **times,
+        "first_call_time": sum(times.values()),
+        "stablehlo_chars": 500,
+        "python_calls": 2000 * tracing,
+        "program_digest": "same",
+        "compilations": 1,
+        "hlo_chars": 2000 if is_worst else 1000,
+        "hlo_text": "%a = f32[] abs(%x)\n" + "%b = f32[] copy(%a)\n" * is_worst,
+        "temp_bytes": int(100_000 * size),
+        "peak_rss_bytes": 20_000_000,
+        "inputs": [],
+        "result": [{"type": "float32[]", "epsilon": 1e-7, "values": [result]}],
+        "artifact": base64.b64encode(b"program").decode(),
+    }
+    return {key: values[key] for key in _ANSWERS[task]}
+
+
+def write_upstream(path):
+    """Twelve commits between 0.4.33 and 0.4.34, with fixed hashes. Each one's subject is its jax."""
+    script = ""
+    for number in range(12):
+        files = {
+            "jax/version.py": '_version = "0.4.34"\n_minimum_jaxlib_version = "0.4.33"\n',
+            "jax/core.py": f"NUMBER = {number}\n",
+        }
+        script += f"commit refs/heads/main\ncommitter A <> {1_726_600_000 + 3600 * number} +0000\n"
+        script += f"data <<END\n0.4.34.dev{number}\nEND\n"
+        script += "".join(f"M 644 inline {n}\ndata {len(t)}\n{t}" for n, t in files.items())
+    subprocess.run(["git", "init", "--quiet", "--bare", "--object-format=sha1", path], check=True)
+    subprocess.run(["git", "fast-import", "--quiet"], input=script.encode(), cwd=path, check=True)

@@ -1,0 +1,8 @@
+# /// script
+# dependencies = ["equinox==0.11.4"]
+# ///
+from shared import X
+
+
+def build():
+    return abs, (X,)

@@ -1,0 +1,2 @@
+def build():
+    return abs, (1.0,)

@@ -1,0 +1,5 @@
+SIZES = [100, 200, 400]
+
+
+def build(size):
+    return abs, (size,)

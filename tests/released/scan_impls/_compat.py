@@ -1,0 +1,39 @@
+"""Everything that differs between JAX releases."""
+
+import functools
+import re
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from scan_impls._types import PyTree
+
+
+def optimization_barrier(values: PyTree) -> PyTree:
+    """Keep XLA from fusing across `values`, on releases that can transform such a barrier."""
+    return lax.optimization_barrier(values) if _has_barrier() else values
+
+
+@functools.cache
+def _has_barrier() -> bool:
+    if not hasattr(lax, "optimization_barrier"):
+        return False
+    try:
+        jax.eval_shape(jax.vmap(jax.grad(lax.optimization_barrier)), jnp.zeros(2))
+    except NotImplementedError:
+        return False
+    return True
+
+
+def slow_cpu_loop_width() -> int:
+    """Up to how many elements a step a CPU scan is so slow that two passes over chunks beat it.
+
+    No feature shows this, short of timing a loop, so it goes by jaxlib's version.
+    """
+    version = tuple(int(part) for part in re.findall(r"\d+", jax.lib.__version__)[:3])
+    if (0, 4, 32) <= version < (0, 5, 3):
+        return 4  # Each operation of each step is dispatched on its own.
+    if version == (0, 11, 1):
+        return 32  # Stacking small outputs takes quadratic time.
+    return 0
