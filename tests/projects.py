@@ -9,9 +9,9 @@ from pathlib import Path
 
 import uv
 
+from jaxwatch.builds import index
+from jaxwatch.builds.interpreter import find_python
 from jaxwatch.files import cache_dir
-from jaxwatch.history import index
-from jaxwatch.history.interpreter import find_python
 
 ROOT = Path(__file__).parents[1]
 RECORD = ROOT / "results/amd-epyc-2core"

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from packaging.version import Version
 
+from jaxwatch.builds.backends import _libtpu_version, plug_in_pins
+from jaxwatch.builds.catalog import Catalog
+from jaxwatch.builds.index import PackageRefused
 from jaxwatch.errors import BrokenRevision
-from jaxwatch.history.backends import _libtpu_version, plug_in_pins
-from jaxwatch.history.catalog import Catalog
-from jaxwatch.history.index import PackageRefused
 
 SIZE = r"\.Polyval.track_hlo_chars\(1\)"
 

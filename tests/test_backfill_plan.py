@@ -10,9 +10,9 @@ from long_history import LongHistory
 
 from jaxwatch.analysis.backfill import Goal, Plan
 from jaxwatch.asv_plugin import shards
+from jaxwatch.builds.revisions import History
+from jaxwatch.builds.variants import oldest_first, variants_of
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.history.revisions import History
-from jaxwatch.history.variants import oldest_first, variants_of
 from jaxwatch.investigate.backfill import Budget
 
 

@@ -13,8 +13,8 @@ from long_history import SIZE, SIZE_NAME, LongHistory
 from projects import ROOT, column, git, replace_in
 
 from jaxwatch import files
-from jaxwatch.history import sources
-from jaxwatch.history.upstream import Upstream
+from jaxwatch.builds import sources
+from jaxwatch.builds.upstream import Upstream
 
 PLAIN = """
 import pathlib, subprocess, time
@@ -111,7 +111,7 @@ def test_a_replaced_folder_is_never_absent(tmp_path):
 def test_bytecode_that_a_full_disk_cut_short_is_never_used(tmp_path, monkeypatch):
     monkeypatch.setenv("JAXWATCH_CACHE_DIR", str(tmp_path))
     code = (
-        "import sys; from jaxwatch.history import sources\n"
+        "import sys; from jaxwatch.builds import sources\n"
         "tree = sources.importable_tree({sys.argv[1]: b'def f(): pass\\n' * 200})\n"
         "import importlib.machinery as m; sys.dont_write_bytecode = False\n"
         "m.SourceFileLoader('x', str(tree / sys.argv[1])).get_code('x')"

@@ -16,10 +16,10 @@ from hypothesis import strategies as st
 from packaging.version import Version
 from projects import NOWHERE
 
+from jaxwatch.builds import index, interpreter, manifest, pairing, sources
+from jaxwatch.builds.catalog import MANIFEST_FOLDER, Catalog, resolve
+from jaxwatch.builds.revisions import History
 from jaxwatch.errors import BrokenRevision, JaxwatchError
-from jaxwatch.history import index, interpreter, manifest, pairing, sources
-from jaxwatch.history.catalog import MANIFEST_FOLDER, Catalog, resolve
-from jaxwatch.history.revisions import History
 
 JAXLIBS = manifest.read_table(MANIFEST_FOLDER / manifest.JAXLIBS_FILE, manifest.Jaxlib.from_row)
 

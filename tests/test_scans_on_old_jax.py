@@ -6,9 +6,9 @@ from importlib.metadata import version
 import pytest
 from projects import ROOT
 
-from jaxwatch.history.environments import Environments
-from jaxwatch.history.interpreter import run_uv
-from jaxwatch.history.revisions import History
+from jaxwatch.builds.environments import Environments
+from jaxwatch.builds.interpreter import run_uv
+from jaxwatch.builds.revisions import History
 from jaxwatch.probe.process import Interpreter
 
 

@@ -7,7 +7,7 @@ import zipfile
 
 from projects import ROOT, Project, column
 
-from jaxwatch.history.interpreter import run_uv
+from jaxwatch.builds.interpreter import run_uv
 
 
 def test_the_installed_wheel_makes_a_project_that_runs_and_publishes(tmp_path):

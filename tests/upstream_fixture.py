@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 from packaging.version import Version
 from projects import git, replace_in
 
-from jaxwatch.history.catalog import Catalog
-from jaxwatch.history.sources import read_tar
+from jaxwatch.builds.catalog import Catalog
+from jaxwatch.builds.sources import read_tar
 
 
 class UpstreamFixture:

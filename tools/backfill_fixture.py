@@ -14,9 +14,9 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from jaxwatch.history.catalog import Catalog
-from jaxwatch.history.git import Git
-from jaxwatch.history.sources import read_tar
+from jaxwatch.builds.catalog import Catalog
+from jaxwatch.builds.git import Git
+from jaxwatch.builds.sources import read_tar
 
 SHARE_OUTSIDE_JAX = 0.39  # As upstream.
 SWITCH_AT = 0.7  # From jaxlib 0.4.31 to 0.4.33, which makes Polyval.time_run many times slower.

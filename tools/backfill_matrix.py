@@ -9,8 +9,8 @@ import json
 import sys
 from pathlib import Path
 
+from jaxwatch.builds.revisions import History, Line
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.history.revisions import History, Line
 
 MOST_JOBS = 256  # GitHub's limit on a matrix.
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import uv
 
-from jaxwatch.history import index
-from jaxwatch.history.interpreter import find_python
+from jaxwatch.builds import index
+from jaxwatch.builds.interpreter import find_python
 
 ROOT = Path(__file__).parents[1]
 UPSTREAM_URL = "https://jax.invalid/jax.git"  # Redirected to the fixture, so that git must fetch.

@@ -24,8 +24,8 @@ from backfill_project import Copy
 from jaxwatch.analysis.backfill import Goal, Plan
 from jaxwatch.asv_plugin import backfill, machine, orders, project, result_files, suite
 from jaxwatch.asv_plugin.start import asv_project
+from jaxwatch.builds.variants import Variant, oldest_first, variants_of
 from jaxwatch.files import cache_dir
-from jaxwatch.history.variants import Variant, oldest_first, variants_of
 
 SIZES = (2000, 4000, 8000, 16000)
 CULPRITS = 50

@@ -23,8 +23,8 @@ import psutil
 
 from jaxwatch.analysis.thresholds import is_exact
 from jaxwatch.asv_plugin.storage import DESCRIBING, FORMAT
-from jaxwatch.history.git import Git
-from jaxwatch.history.revisions import History, Line
+from jaxwatch.builds.git import Git
+from jaxwatch.builds.revisions import History, Line
 
 ROOT = Path(__file__).parents[1]
 ASV = str(Path(sys.executable).with_name("asv"))

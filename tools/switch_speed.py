@@ -17,8 +17,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from jaxwatch.history.environments import Environments
-from jaxwatch.history.revisions import History
+from jaxwatch.builds.environments import Environments
+from jaxwatch.builds.revisions import History
 
 MOVES = [("same jaxlib", "0.5.1", "0.5.2"), ("another cached jaxlib", "0.5.1", "0.12.1")]
 STOCK_COMMANDS = [  # asv's defaults for uninstalling, building and installing.

@@ -12,7 +12,7 @@ from asv import results
 from jaxwatch.analysis.steps import Record
 from jaxwatch.asv_plugin.result_files import DriftReading
 from jaxwatch.asv_plugin.suite import series_of
-from jaxwatch.history.revisions import Revision
+from jaxwatch.builds.revisions import Revision
 
 Definition = dict[str, Any]  # A benchmark, as in benchmarks.json.
 Key = tuple[str, str]  # A benchmark's or a series' name, and the benchmark's version.

@@ -18,10 +18,10 @@ from jaxwatch.asv_plugin.orders import Order
 from jaxwatch.asv_plugin.project import history
 from jaxwatch.asv_plugin.result_files import DamagedFile
 from jaxwatch.asv_plugin.storage import write_json
+from jaxwatch.builds.backends import chosen_backend
+from jaxwatch.builds.variants import Variant, oldest_first, variants_of
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import short_digest
-from jaxwatch.history.backends import chosen_backend
-from jaxwatch.history.variants import Variant, oldest_first, variants_of
 from jaxwatch.investigate.backfill import Budget, work_off
 from jaxwatch.report import backfill as report
 

@@ -26,9 +26,9 @@ from jaxwatch.asv_plugin.publish import publish as publish_site
 from jaxwatch.asv_plugin.publish import summary_graphs
 from jaxwatch.asv_plugin.regressions import publish_regressions
 from jaxwatch.asv_plugin.unfinished import SavedAsItGoes
+from jaxwatch.builds.sources import remove_cut_bytecode
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import NoRoom, require_room
-from jaxwatch.history.sources import remove_cut_bytecode
 from jaxwatch.orphans import no_orphans
 
 log = logging.getLogger(__name__)

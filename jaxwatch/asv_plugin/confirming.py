@@ -13,8 +13,8 @@ from jaxwatch.asv_plugin import confirmations, project, suite
 from jaxwatch.asv_plugin.confirmations import Confirmation
 from jaxwatch.asv_plugin.machine import require_same_hardware, stand_in_for
 from jaxwatch.asv_plugin.steps import StoredSteps
+from jaxwatch.builds.backends import chosen_backend
 from jaxwatch.errors import BrokenRevision
-from jaxwatch.history.backends import chosen_backend
 from jaxwatch.investigate.changes import changes_in, with_blame
 from jaxwatch.investigate.comparison import compare
 from jaxwatch.investigate.subjects import Subject, open_side

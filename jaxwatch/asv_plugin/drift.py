@@ -13,10 +13,10 @@ from jaxwatch.analysis.timeline import Drift
 from jaxwatch.asv_plugin.archive import StoredFile
 from jaxwatch.asv_plugin.fingerprint import script_shapes
 from jaxwatch.asv_plugin.result_files import DriftReading
+from jaxwatch.builds.environments import Environments
+from jaxwatch.builds.revisions import History
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import short_digest
-from jaxwatch.history.environments import Environments
-from jaxwatch.history.revisions import History
 from jaxwatch.probe.client import Probe, ProbeFailure
 from jaxwatch.probe.reference import CaseRef
 

@@ -10,10 +10,10 @@ from asv.runner import BENCHMARK_RUN_SCRIPT
 
 from jaxwatch.asv_plugin import project
 from jaxwatch.asv_plugin.repo import JaxRepo
+from jaxwatch.builds.backends import chosen_backend
+from jaxwatch.builds.environments import Environment
+from jaxwatch.builds.interpreter import PYTHON_VERSION, find_python
 from jaxwatch.errors import BrokenRevision, JaxwatchError
-from jaxwatch.history.backends import chosen_backend
-from jaxwatch.history.environments import Environment
-from jaxwatch.history.interpreter import PYTHON_VERSION, find_python
 from jaxwatch.probe.process import Interpreter, run_within_limits
 
 _init_existing_as_asv_does = environment.ExistingEnvironment.__init__

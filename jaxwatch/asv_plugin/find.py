@@ -5,8 +5,8 @@ from typing import Any
 
 from jaxwatch.asv_plugin import project, suite
 from jaxwatch.asv_plugin.run import run
+from jaxwatch.builds.revisions import Revision, UnknownRevision
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.history.revisions import Revision, UnknownRevision
 from jaxwatch.investigate.search import search
 from jaxwatch.report.terminal import describe_culprit
 

@@ -17,10 +17,10 @@ from asv.console import log as asv_log
 from jaxwatch.analysis.findings import Finding, with_phases
 from jaxwatch.analysis.verdict import EXIT_STATUS, Compared, GateReport, decide
 from jaxwatch.asv_plugin import project, suite
+from jaxwatch.builds import sources
+from jaxwatch.builds.revisions import Line, Revision
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import write_whole
-from jaxwatch.history import sources
-from jaxwatch.history.revisions import Line, Revision
 from jaxwatch.investigate.comparison import compare
 from jaxwatch.investigate.edited_suite import separate_edits
 from jaxwatch.investigate.subjects import Side, Subject, open_side

@@ -18,8 +18,8 @@ from jaxwatch.asv_plugin.confirmations import Confirmation
 from jaxwatch.asv_plugin.machine import Description
 from jaxwatch.asv_plugin.repo import JaxRepo
 from jaxwatch.asv_plugin.unfinished import SavedAsItGoes
+from jaxwatch.builds.backends import chosen_backend
 from jaxwatch.errors import BrokenRevision
-from jaxwatch.history.backends import chosen_backend
 from jaxwatch.investigate.comparison import compare
 from jaxwatch.investigate.subjects import open_side
 

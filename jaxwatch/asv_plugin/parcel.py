@@ -18,11 +18,11 @@ from jaxwatch.asv_plugin import machine, orders, project
 from jaxwatch.asv_plugin.commands import measuring_alone
 from jaxwatch.asv_plugin.orders import ORDER_JSON, Order
 from jaxwatch.asv_plugin.start import asv_project
+from jaxwatch.builds import sources
+from jaxwatch.builds.git import Git
+from jaxwatch.builds.revisions import Line
+from jaxwatch.builds.variants import MEASURED_PATHS
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.history import sources
-from jaxwatch.history.git import Git
-from jaxwatch.history.revisions import Line
-from jaxwatch.history.variants import MEASURED_PATHS
 
 # Settings that say what is measured. Those that say where things lie stay the worker's own.
 _FORWARDED = ("JAXWATCH_BACKEND", "JAXWATCH_MEMORY_LIMIT")

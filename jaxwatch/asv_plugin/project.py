@@ -5,10 +5,10 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from jaxwatch.builds import requirements
+from jaxwatch.builds.environments import Environments
+from jaxwatch.builds.revisions import History
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.history import requirements
-from jaxwatch.history.environments import Environments
-from jaxwatch.history.revisions import History
 from jaxwatch.probe.limits import memory_limit
 
 log = logging.getLogger(__name__)

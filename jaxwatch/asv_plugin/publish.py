@@ -16,9 +16,9 @@ from jaxwatch.asv_plugin.project import history
 from jaxwatch.asv_plugin.regressions import publish_list, trusted_steps
 from jaxwatch.asv_plugin.repo import JaxRepo
 from jaxwatch.asv_plugin.timelines import timelines
+from jaxwatch.builds.revisions import Line
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import replaced_folder, scratch_folder
-from jaxwatch.history.revisions import Line
 from jaxwatch.report.commit_page import commit_page
 from jaxwatch.report.site import write_overview
 from jaxwatch.report.site.links import ASV_PAGE

@@ -7,8 +7,8 @@ from collections.abc import Collection
 from asv.repo import Repo
 
 from jaxwatch.asv_plugin.project import history
+from jaxwatch.builds.revisions import Line, Revision
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.history.revisions import Line, Revision
 
 
 class JaxRepo(Repo):

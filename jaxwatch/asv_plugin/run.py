@@ -19,10 +19,10 @@ from jaxwatch.asv_plugin.project import history
 from jaxwatch.asv_plugin.spawner import ProbeSpawner
 from jaxwatch.asv_plugin.storage import NotedResults, without_local_paths
 from jaxwatch.asv_plugin.unfinished import SavedAsItGoes, Unfinished
+from jaxwatch.builds.revisions import Line
+from jaxwatch.builds.venvs import identify
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import require_room
-from jaxwatch.history.revisions import Line
-from jaxwatch.history.venvs import identify
 from jaxwatch.probe.process import Interpreter
 
 log = logging.getLogger(__name__)

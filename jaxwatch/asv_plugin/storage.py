@@ -19,8 +19,8 @@ from jaxwatch.analysis.steps import Record
 from jaxwatch.asv_plugin import archive
 from jaxwatch.asv_plugin.project import history
 from jaxwatch.asv_plugin.result_files import DriftReading
+from jaxwatch.builds.revisions import Line, Revision
 from jaxwatch.files import cache_dir, scratch_folder, write_whole
-from jaxwatch.history.revisions import Line, Revision
 
 log = logging.getLogger(__name__)
 

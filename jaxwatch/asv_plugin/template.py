@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from jaxwatch.builds import sources
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import write_whole
-from jaxwatch.history import sources
 
 CONFIG_FILE = "asv.conf.json"
 _PACKAGE = Path(__file__).parents[1]

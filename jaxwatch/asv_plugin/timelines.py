@@ -18,7 +18,7 @@ from jaxwatch.asv_plugin.repo import times_and_subjects
 from jaxwatch.asv_plugin.steps import StoredSteps
 from jaxwatch.asv_plugin.storage import DESCRIBING, in_order
 from jaxwatch.asv_plugin.suite import Series, series_of
-from jaxwatch.history.revisions import Line, Revision
+from jaxwatch.builds.revisions import Line, Revision
 
 Suite = dict[str, Definition]
 Verdicts = dict[tuple[str, ...], JudgedStep]

@@ -12,9 +12,9 @@ from pathlib import Path
 from distributed import Status, get_worker
 
 from jaxwatch.asv_plugin import machine
+from jaxwatch.builds import sources
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import cache_dir, scratch_folder
-from jaxwatch.history import sources
 
 _POLL_SECONDS = 1.0
 _one_at_a_time = threading.Lock()  # Whatever the worker's threads, and however many clients.

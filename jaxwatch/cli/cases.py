@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from jaxwatch.analysis.answer import RESULT, STATUS, Answer
+from jaxwatch.builds import spans
+from jaxwatch.builds.catalog import OLDEST
 from jaxwatch.cli.inquiry import Inquiry, Request, parse_settings, run
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.history import spans
-from jaxwatch.history.catalog import OLDEST
 from jaxwatch.investigate import scaling
 from jaxwatch.investigate.changes import compare_cases, with_blame
 from jaxwatch.investigate.guilt import find_guilty

@@ -14,10 +14,10 @@ from jaxwatch.asv_plugin import project
 from jaxwatch.asv_plugin.commands import clear_errors, measuring_alone
 from jaxwatch.asv_plugin.named_cases import NamedCases
 from jaxwatch.asv_plugin.start import any_project
+from jaxwatch.builds import requirements
+from jaxwatch.builds.environments import Environments
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import write_whole
-from jaxwatch.history import requirements
-from jaxwatch.history.environments import Environments
 from jaxwatch.investigate.lab import Lab, subjects_of_file
 from jaxwatch.investigate.scaling import Ladder
 from jaxwatch.investigate.subjects import Subject

@@ -9,8 +9,8 @@ import typer
 
 from jaxwatch.asv_plugin.commands import clear_errors
 from jaxwatch.asv_plugin.template import create_project
+from jaxwatch.builds import disk
 from jaxwatch.files import cache_dir, scratch_folder
-from jaxwatch.history import disk
 from jaxwatch.report.numbers import format_value
 
 app = typer.Typer()

@@ -13,8 +13,8 @@ from jaxwatch.asv_plugin.publish import publish
 from jaxwatch.asv_plugin.run import run
 from jaxwatch.asv_plugin.start import asv_project, end_log_line
 from jaxwatch.asv_plugin.steps import StoredSteps
+from jaxwatch.builds.catalog import Catalog
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.history.catalog import Catalog
 from jaxwatch.report import gate_json, gate_markdown, terminal
 
 app = typer.Typer()

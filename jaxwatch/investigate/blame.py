@@ -17,8 +17,8 @@ from jaxwatch.analysis.answer import RESULT, STATUS
 from jaxwatch.analysis.attribution import Share
 from jaxwatch.analysis.findings import Blame, Finding, Layer
 from jaxwatch.analysis.thresholds import is_exact, ratio_of
+from jaxwatch.builds.environments import Environments
 from jaxwatch.errors import BrokenRevision
-from jaxwatch.history.environments import Environments
 from jaxwatch.investigate.outcomes import value_in
 from jaxwatch.investigate.subjects import Side, Subject, side_in
 from jaxwatch.probe.client import Outcome, ProbeFailure

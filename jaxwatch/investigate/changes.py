@@ -7,8 +7,8 @@ from contextlib import ExitStack
 from jaxwatch.analysis import results
 from jaxwatch.analysis.answer import RESULT, STATUS, Answer, Change, ChangeKind
 from jaxwatch.analysis.findings import Blame, Finding, of_kind, with_phases
+from jaxwatch.builds.environments import Environments
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.history.environments import Environments
 from jaxwatch.investigate.blame import Examiner
 from jaxwatch.investigate.comparison import compare
 from jaxwatch.investigate.lab import by_case, point_of

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from jaxwatch.analysis.findings import Comparison, Finding, Kind
 from jaxwatch.analysis.hlo_diff import hlo_change
 from jaxwatch.analysis.thresholds import Threshold, is_exact, is_memory, ratio_of, threshold_for
-from jaxwatch.history.revisions import Line
+from jaxwatch.builds.revisions import Line
 from jaxwatch.investigate.alternation import alternate
 from jaxwatch.investigate.outcomes import judge_outcomes, value_in
 from jaxwatch.investigate.subjects import Metric, Side, Subject

@@ -8,9 +8,9 @@ from jaxwatch.analysis.answer import RESULT, STATUS, WORSE, Answer, Change
 from jaxwatch.analysis.bisection import narrow
 from jaxwatch.analysis.findings import Blame
 from jaxwatch.analysis.thresholds import COLD_METRICS
+from jaxwatch.builds import spans
+from jaxwatch.builds.revisions import Line, Revision
 from jaxwatch.errors import BrokenRevision, JaxwatchError
-from jaxwatch.history import spans
-from jaxwatch.history.revisions import Line, Revision
 from jaxwatch.investigate import halving
 from jaxwatch.investigate.changes import (
     UNREPEATABLE,

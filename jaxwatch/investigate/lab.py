@@ -8,8 +8,8 @@ from pathlib import Path
 
 from jaxwatch.analysis.answer import Point
 from jaxwatch.analysis.thresholds import COLD_METRICS
-from jaxwatch.history.environments import Environments
-from jaxwatch.history.revisions import History, Revision
+from jaxwatch.builds.environments import Environments
+from jaxwatch.builds.revisions import History, Revision
 from jaxwatch.investigate.subjects import Metric, Side, Subject, open_side
 from jaxwatch.probe.client import DEFAULT_TIMEOUT_SECONDS
 from jaxwatch.probe.reference import CaseRef

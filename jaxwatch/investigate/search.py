@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from jaxwatch.analysis.bisection import narrow
 from jaxwatch.analysis.findings import Finding, Kind, of_kind
+from jaxwatch.builds.environments import Environments
+from jaxwatch.builds.revisions import Revision
 from jaxwatch.errors import BrokenRevision, JaxwatchError
-from jaxwatch.history.environments import Environments
-from jaxwatch.history.revisions import Revision
 from jaxwatch.investigate import halving
 from jaxwatch.investigate.comparison import compare
 from jaxwatch.investigate.outcomes import value_in

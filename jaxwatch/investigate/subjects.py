@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from jaxwatch.analysis.findings import Finding, Kind
+from jaxwatch.builds.environments import Environment, Environments
+from jaxwatch.builds.revisions import Line, Revision
 from jaxwatch.files import require_room
-from jaxwatch.history.environments import Environment, Environments
-from jaxwatch.history.revisions import Line, Revision
 from jaxwatch.probe.client import Outcome, Probe, ProbeFailure, measure_in_turns
 from jaxwatch.probe.reference import CaseRef
 

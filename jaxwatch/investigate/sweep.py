@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from jaxwatch.analysis.answer import Answer, Curve
 from jaxwatch.analysis.avoid import bad_spans
 from jaxwatch.analysis.findings import Finding
+from jaxwatch.builds.revisions import Revision
 from jaxwatch.errors import BrokenRevision, JaxwatchError
-from jaxwatch.history.revisions import Revision
 from jaxwatch.investigate.changes import compare_working, outcomes_of, status_change, with_blame
 from jaxwatch.investigate.lab import Lab, by_case, point_of
 from jaxwatch.investigate.subjects import Side, Subject

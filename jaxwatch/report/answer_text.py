@@ -3,7 +3,7 @@
 import platform
 
 from jaxwatch.analysis.answer import Answer, Change
-from jaxwatch.history.upstream import GITHUB_URL
+from jaxwatch.builds.upstream import GITHUB_URL
 from jaxwatch.probe.process import backend
 from jaxwatch.report import answer_words as words
 from jaxwatch.report.markdown import hlo_section, span, table_line, verbatim

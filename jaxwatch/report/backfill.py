@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from jaxwatch.analysis.gaps import Change, Gap, size_of
 from jaxwatch.analysis.thresholds import ratio_of
-from jaxwatch.history.variants import Variant
+from jaxwatch.builds.variants import Variant
 from jaxwatch.investigate.backfill import Progress
 from jaxwatch.report.numbers import format_ratio, format_value
 from jaxwatch.report.terminal import print_table

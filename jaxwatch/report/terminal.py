@@ -10,7 +10,7 @@ from rich.text import Text
 from jaxwatch.analysis.findings import FAILING, of_kind
 from jaxwatch.analysis.steps import JudgedStep
 from jaxwatch.analysis.verdict import GateReport
-from jaxwatch.history.revisions import Line
+from jaxwatch.builds.revisions import Line
 from jaxwatch.investigate.search import Culprit
 from jaxwatch.report.gate_words import HEADINGS, LISTED_KINDS, QUIET_KINDS, headline, row
 from jaxwatch.report.numbers import format_change, format_ratio, format_value

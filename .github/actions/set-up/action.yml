@@ -12,6 +12,6 @@ runs:
         path: ~/.cache/jaxwatch
         key: >-
           jaxwatch-${{ github.workflow }}-${{ runner.os }}-${{ steps.python.outputs.python-version }}-${{
-          hashFiles('asv.conf.json', 'jaxwatch/history/*.tsv', 'jaxwatch/history/environments.py') }}
+          hashFiles('asv.conf.json', 'jaxwatch/builds/*.tsv', 'jaxwatch/builds/environments.py') }}
     - shell: bash
       run: make setup

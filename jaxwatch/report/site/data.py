@@ -12,8 +12,8 @@ from jaxwatch.analysis.changes import Change, is_worse
 from jaxwatch.analysis.findings import Finding
 from jaxwatch.analysis.thresholds import UNMISTAKABLE, is_exact, threshold_for
 from jaxwatch.analysis.timeline import Column, Drift, Row, Timeline
-from jaxwatch.history.revisions import Line
-from jaxwatch.history.upstream import GITHUB_URL
+from jaxwatch.builds.revisions import Line
+from jaxwatch.builds.upstream import GITHUB_URL
 from jaxwatch.report.site import links, metrics
 from jaxwatch.report.site.scan_charts import scan_charts
 

@@ -5,8 +5,8 @@ import shlex
 from urllib.parse import quote, urlencode
 
 from jaxwatch.analysis.timeline import Column, Row, Timeline
-from jaxwatch.history.revisions import Line
-from jaxwatch.history.upstream import GITHUB_URL
+from jaxwatch.builds.revisions import Line
+from jaxwatch.builds.upstream import GITHUB_URL
 
 ASV_PAGE = "asv.html"
 

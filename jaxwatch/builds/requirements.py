@@ -8,8 +8,8 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from jaxwatch.builds.manifest import COMPANIONS
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.history.manifest import COMPANIONS
 
 # These belong to the revision, whatever a script asks for.
 FIXED = ("jax", "jaxlib", *COMPANIONS)

@@ -7,9 +7,9 @@ is made from the manifest in milliseconds, offline, with the same hashes everywh
 from collections.abc import Sequence
 from pathlib import Path
 
+from jaxwatch.builds.git import Git
+from jaxwatch.builds.manifest import Release
 from jaxwatch.files import new_folder, short_digest
-from jaxwatch.history.git import Git
-from jaxwatch.history.manifest import Release
 
 
 class ReleaseLine:

@@ -8,10 +8,10 @@ from urllib.request import url2pathname
 
 from filelock import FileLock
 
+from jaxwatch.builds.git import Git, GitError
+from jaxwatch.builds.index import hide_passwords
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import new_folder, require_room, short_digest, write_whole
-from jaxwatch.history.git import Git, GitError
-from jaxwatch.history.index import hide_passwords
 
 log = logging.getLogger(__name__)
 

@@ -10,11 +10,11 @@ from datetime import UTC, datetime
 
 from packaging.version import Version
 
+from jaxwatch.builds import pairing
+from jaxwatch.builds.catalog import OLDEST_DATE
+from jaxwatch.builds.git import Git
+from jaxwatch.builds.revisions import History, Line, Revision, UnknownRevision
 from jaxwatch.errors import BrokenRevision
-from jaxwatch.history import pairing
-from jaxwatch.history.catalog import OLDEST_DATE
-from jaxwatch.history.git import Git
-from jaxwatch.history.revisions import History, Line, Revision, UnknownRevision
 
 # What a commit must bring along to be measured. The first is the code itself.
 MEASURED_PATHS = {

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import uv
 
+from jaxwatch.builds import index
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import cache_dir
-from jaxwatch.history import index
 
 PYTHON_VERSION = "3.12"  # No other version runs every tracked release.
 

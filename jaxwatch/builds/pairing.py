@@ -7,8 +7,8 @@ from datetime import datetime
 
 from packaging.version import Version
 
+from jaxwatch.builds.manifest import COMPANIONS, Jaxlib
 from jaxwatch.errors import BrokenRevision
-from jaxwatch.history.manifest import COMPANIONS, Jaxlib
 
 VERSION_FILES = ("version.py", "_src/version.py")  # A few commits keep it in the second.
 

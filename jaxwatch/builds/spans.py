@@ -5,10 +5,10 @@ from datetime import timedelta
 
 from packaging.version import Version
 
+from jaxwatch.builds import pairing
+from jaxwatch.builds.git import Git, GitError
+from jaxwatch.builds.revisions import History, Line, Revision
 from jaxwatch.errors import BrokenRevision, JaxwatchError
-from jaxwatch.history import pairing
-from jaxwatch.history.git import Git, GitError
-from jaxwatch.history.revisions import History, Line, Revision
 
 # A release is branched off main some days before main's version number moves on.
 _BRANCHED_WITHIN = timedelta(days=21)

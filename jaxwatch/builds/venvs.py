@@ -4,10 +4,10 @@ import json
 import logging
 from pathlib import Path
 
+from jaxwatch.builds import backends, disk, sources
+from jaxwatch.builds.interpreter import find_python, run_uv
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.files import cache_dir, new_folder, require_room, short_digest, write_whole
-from jaxwatch.history import backends, disk, sources
-from jaxwatch.history.interpreter import find_python, run_uv
 from jaxwatch.probe.limits import ProbeFailure
 from jaxwatch.probe.process import NO_DEVICE_STATUS, Interpreter, backend, describe_exit
 

@@ -14,10 +14,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+from jaxwatch.builds import sources, venvs
+from jaxwatch.builds.interpreter import run_uv
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.files import cache_dir, new_folder, short_digest
-from jaxwatch.history import sources, venvs
-from jaxwatch.history.interpreter import run_uv
 from jaxwatch.probe.process import Interpreter
 
 log = logging.getLogger(__name__)

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from jaxwatch.builds import index, manifest
+from jaxwatch.builds.interpreter import PYTHON_VERSION, find_python, run_uv
+from jaxwatch.builds.manifest import Jaxlib, Release
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import cache_dir, write_whole
-from jaxwatch.history import index, manifest
-from jaxwatch.history.interpreter import PYTHON_VERSION, find_python, run_uv
-from jaxwatch.history.manifest import Jaxlib, Release
 
 log = logging.getLogger(__name__)
 

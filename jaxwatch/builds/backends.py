@@ -6,11 +6,11 @@ import shutil
 from datetime import timedelta
 from pathlib import Path
 
+from jaxwatch.builds import sources
+from jaxwatch.builds.catalog import Catalog, resolve
+from jaxwatch.builds.manifest import Jaxlib
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import cache_dir, short_digest, write_whole
-from jaxwatch.history import sources
-from jaxwatch.history.catalog import Catalog, resolve
-from jaxwatch.history.manifest import Jaxlib
 from jaxwatch.probe.process import backend
 
 BACKENDS = ("cpu", "cuda", "tpu")

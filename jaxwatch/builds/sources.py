@@ -15,9 +15,9 @@ import zlib
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
+from jaxwatch.builds.interpreter import PYTHON_VERSION, find_python
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import cache_dir, new_folder, require_room, scratch_folder, short_digest
-from jaxwatch.history.interpreter import PYTHON_VERSION, find_python
 
 Files = Mapping[str, bytes]
 

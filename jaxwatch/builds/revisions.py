@@ -9,12 +9,12 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from jaxwatch.builds.catalog import OLDEST, OLDEST_DATE, Catalog
+from jaxwatch.builds.git import Git
+from jaxwatch.builds.manifest import Release
+from jaxwatch.builds.release_line import ReleaseLine
+from jaxwatch.builds.upstream import Upstream
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.history.catalog import OLDEST, OLDEST_DATE, Catalog
-from jaxwatch.history.git import Git
-from jaxwatch.history.manifest import Release
-from jaxwatch.history.release_line import ReleaseLine
-from jaxwatch.history.upstream import Upstream
 
 _RELEASE_NAME = re.compile(r"(jax-v?|jax==|v)?(?P<version>\d+(\.\d+){1,3})")
 _HASH = re.compile(r"[0-9a-f]{7,40}")

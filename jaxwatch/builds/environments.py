@@ -16,11 +16,11 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from jaxwatch.builds import backends, disk, libraries, pairing, sources, venvs
+from jaxwatch.builds.catalog import resolve
+from jaxwatch.builds.git import GitError
+from jaxwatch.builds.revisions import History, Line, Revision
 from jaxwatch.errors import BrokenRevision, JaxwatchError
-from jaxwatch.history import backends, disk, libraries, pairing, sources, venvs
-from jaxwatch.history.catalog import resolve
-from jaxwatch.history.git import GitError
-from jaxwatch.history.revisions import History, Line, Revision
 from jaxwatch.probe.process import Interpreter
 
 log = logging.getLogger(__name__)
