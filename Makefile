@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: dashboard setup test lint lock
+.PHONY: dashboard setup test test-fast lint lock
 
 dashboard: setup
 	$(BIN)/jaxwatch dashboard
@@ -13,6 +13,9 @@ setup: .venv/.ready
 
 test: setup
 	$(BIN)/pytest -n 2 --dist loadscope
+
+test-fast: setup
+	$(BIN)/pytest -n 2 -m "not slow" --ignore tests/scan_impls_tests
 
 lint: setup
 	$(BIN)/ruff check .

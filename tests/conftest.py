@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
 from projects import NOWHERE, Project
+from scripted import script, scripted_project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -14,3 +15,10 @@ def never_github(monkeypatch):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture
+def scripted(tmp_path, monkeypatch):
+    """A project on the made-up JAX."""
+    script(monkeypatch)
+    return scripted_project(tmp_path)

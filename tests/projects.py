@@ -1,17 +1,27 @@
-"""A throw-away copy of this repository, driven through the real commands."""
+"""A throw-away project, driven through the real commands."""
 
+import contextlib
+import copy
+import functools
+import io
 import json
+import logging
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
+import asv.main
 import uv
 
-from jaxwatch.builds import index
+from jaxwatch import cli
+from jaxwatch.asv_plugin import console
+from jaxwatch.builds import index, sources
 from jaxwatch.builds.interpreter import find_python
-from jaxwatch.files import cache_dir
+from jaxwatch.files import cache_dir, short_digest
+from jaxwatch.workloads import suite
 
 ROOT = Path(__file__).parents[1]
 RECORD = ROOT / "results/amd-epyc-2core"
@@ -35,30 +45,71 @@ def replace_in(path, old, new):
     path.write_text(text.replace(old, new, 1))
 
 
+@functools.cache
+def _users_settings():
+    """The caches and the index stay the user's, although the home folder does not."""
+    uv_cache = subprocess.check_output([uv.find_uv_bin(), "cache", "dir"], text=True).strip()
+    return {
+        **{k: v for k, v in os.environ.items() if not k.startswith("JAXWATCH_")},
+        **({"UV_DEFAULT_INDEX": url} if (url := index.configured_url()) else {}),
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+        "PYTHONDONTWRITEBYTECODE": "",  # Or every command would compile jaxwatch anew.
+        "UV_CACHE_DIR": uv_cache,
+        "JAXWATCH_CACHE_DIR": str(cache_dir()),
+        "JAXWATCH_PYTHON": find_python(),
+        "JAXWATCH_JAX_REPO": f"{NOWHERE}/jax.git",  # Never GitHub.
+    }
+
+
+_users_settings()  # Before any test changes them.
+_suites = {}
+
+
+def _read_benchmarks_once(folder, code, read=suite.read_benchmarks):
+    """Hundreds of commands would each spend a second on reading the same suite."""
+    key = short_digest(code, *map(sources.read_folder, (folder, folder.parent / "cases")))
+    if key not in _suites:
+        _suites[key] = read(folder, code)
+    return copy.deepcopy(_suites[key])
+
+
+def call(command, folder, env):
+    """`asv` or `jaxwatch` from its entry point, in this process, which saves it their imports."""
+    out, err = io.StringIO(), io.StringIO()
+    command = list(map(str, command))
+    with (
+        contextlib.chdir(folder),
+        mock.patch.dict(os.environ, env, clear=True),
+        mock.patch.object(sys, "argv", command),
+        mock.patch.object(logging.getLogger(), "handlers", []),
+        mock.patch.object(suite, "read_benchmarks", _read_benchmarks_once),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+    ):
+        console.start_without_asv.cache_clear()
+        asv.console.log.set_nitems(0)
+        try:
+            {"asv": asv.main.main, "jaxwatch": cli.main}[command[0]]()
+        except SystemExit as end:
+            return subprocess.CompletedProcess(
+                command, end.code or 0, out.getvalue(), err.getvalue()
+            )
+
+
 class Project:
-    def __init__(self, parent, name="my projéct"):
+    def __init__(self, parent, name="my projéct", source=ROOT, with_results=False):
         self.root = parent / name
-        for part in ("benchmarks", "scan_impls", "jaxwatch", "tools"):
+        parts = ["benchmarks", "cases", "scan_impls", "tools", *["results"] * with_results]
+        for part in (part for part in parts if (source / part).exists()):
             ignored = shutil.ignore_patterns("__pycache__")
-            shutil.copytree(ROOT / part, self.root / part, ignore=ignored)
+            shutil.copytree(source / part, self.root / part, ignore=ignored)
         for part in ("asv.conf.json", ".gitignore"):
-            shutil.copy(ROOT / part, self.root)
+            shutil.copy(source / part, self.root)
         git(self.root, "init", "--quiet", "--initial-branch=main")
         self.commit("Start")
-        home = parent / "home"  # For asv's machine file. The caches and the index stay the user's.
+        home = parent / "home"  # For asv's machine file.
         home.mkdir(exist_ok=True)
-        uv_cache = subprocess.check_output([uv.find_uv_bin(), "cache", "dir"], text=True).strip()
-        self.env = {
-            **{k: v for k, v in os.environ.items() if not k.startswith("JAXWATCH_")},
-            **({"UV_DEFAULT_INDEX": url} if (url := index.configured_url()) else {}),
-            "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
-            "HOME": str(home),
-            "PYTHONDONTWRITEBYTECODE": "",  # Or every command would compile jaxwatch anew.
-            "UV_CACHE_DIR": uv_cache,
-            "JAXWATCH_CACHE_DIR": str(cache_dir()),
-            "JAXWATCH_PYTHON": find_python(),
-            "JAXWATCH_JAX_REPO": f"{NOWHERE}/jax.git",  # Never GitHub.
-        }
+        self.env = {**_users_settings(), "HOME": str(home)}
 
     def commit(self, message):
         git(self.root, "add", "--all", "--", ".", ":!results")
@@ -66,6 +117,14 @@ class Project:
         return git(self.root, "rev-parse", "HEAD")
 
     def run(self, *command, status=0, **variables):
+        if command[0] not in ("asv", "jaxwatch"):
+            return self.spawn(*command, status=status, **variables)
+        done = call(command, self.root, {**self.env, **variables})
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    def spawn(self, *command, status=0, **variables):
+        """In a process of its own, as from a shell."""
         done = subprocess.run(
             command,
             cwd=self.root,
@@ -109,10 +168,7 @@ class Project:
 
 
 def with_record(parent):
-    project = Project(parent)
-    shutil.copytree(RECORD, project.root / "results" / RECORD.name)
-    shutil.copy(RECORD.with_name("benchmarks.json"), project.root / "results")
-    return project
+    return Project(parent, with_results=True)
 
 
 def column(result_file, benchmark, name="result"):

@@ -6,16 +6,19 @@ from importlib.metadata import version
 import pytest
 from projects import ROOT
 
-from jaxwatch.builds.environments import Environments
+from jaxwatch.builds.environments import Builds
 from jaxwatch.builds.interpreter import run_uv
 from jaxwatch.builds.revisions import History
 from jaxwatch.probe.process import Interpreter
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("release", os.environ.get("JAXWATCH_TEST_RELEASES", "0.4.18").split())
 def test_scan_impls(release, tmp_path):
     history = History(tmp_path)
-    base = Environments(history, release).get(history.resolve(release)).interpreter
+    builds = Builds(history, release)
+    base = builds.install(builds.of(history.resolve(release))).interpreter
     tools = [f"{name}=={version(name)}" for name in ("pytest", "hypothesis")]
     run_uv("pip", "install", "--python", base.executable, "--target", tmp_path / "tools", *tools)
     tests = ROOT / "tests/scan_impls_tests"

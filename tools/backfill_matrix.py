@@ -9,8 +9,9 @@ import json
 import sys
 from pathlib import Path
 
-from jaxwatch.builds.revisions import History, Line
+from jaxwatch.builds.revisions import History
 from jaxwatch.errors import JaxwatchError
+from jaxwatch.model import Line
 
 MOST_JOBS = 256  # GitHub's limit on a matrix.
 

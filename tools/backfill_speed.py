@@ -7,7 +7,6 @@ is from the range's name to the last job of pinning them all. "Every" hands out 
 "resume" reads a stored result of the whole suite for every tenth.
 """
 
-import json
 import math
 import random
 import resource
@@ -16,17 +15,18 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
 
 from backfill_fixture import build
 from backfill_project import Copy
 
-from jaxwatch.analysis.backfill import Goal, Plan
-from jaxwatch.asv_plugin import backfill, machine, orders, project, result_files, suite
-from jaxwatch.asv_plugin.start import asv_project
-from jaxwatch.builds.variants import Variant, oldest_first, variants_of
+from jaxwatch.analysis.backfill import Plan
+from jaxwatch.cli.projects import own_project
 from jaxwatch.files import cache_dir
+from jaxwatch.model import Build, Comparison
+from jaxwatch.store.results import Entry, Result
+from jaxwatch.track.backfill import Backfill
 
+MACHINE = "made-up"
 SIZES = (2000, 4000, 8000, 16000)
 CULPRITS = 50
 
@@ -49,60 +49,56 @@ def main() -> None:
 
 
 def time_here() -> None:
-    with asv_project() as conf:
-        benchmarks = suite.discover(conf)
-        here = backfill.ThisMachine(conf, benchmarks, machine.claim(conf, None))
+    with own_project() as project:
+        project.suite.select()  # Discovery is not what is timed.
         began = time.monotonic()
-        revisions = oldest_first(project.history(), "jax/main", with_start=True)
-        variants = variants_of(project.history(), revisions)
-        work = backfill.Work(conf, benchmarks, variants, here)
-        jobs = play(work.plan(Goal()), list(work.series), len(variants))
+        work = Backfill(project, "jax/main", None, every=False, shard=None)
+        jobs = play(work.plan(MACHINE, None), work)
         planning = time.monotonic() - began
 
-        each = [Variant([revision], "") for revision in revisions]
-        work = backfill.Work(conf, benchmarks, each, here)
+        work = Backfill(project, "jax/main", None, every=True, shard=None)
         began = time.monotonic()
-        play(work.plan(Goal(follows_changes=False, fills=True)), list(work.series), len(each))
+        play(work.plan(MACHINE, None), work)
         every = time.monotonic() - began
 
-        store(conf, benchmarks, here.machine, [revision.commit for revision in revisions[::10]])
+        store(work, [stretch.revisions[0].commit for stretch in work.stretches[::10]])
+    with own_project() as project:
+        work = Backfill(project, "jax/main", None, every=True, shard=None)
         began = time.monotonic()
-        work.plan(Goal()).take()
+        work.plan(MACHINE, None).take()
         resume = time.monotonic() - began
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
     print(
-        f"{len(revisions):7,} {planning:7.2f} s {every:4.1f} s {resume:5.1f} s {peak:9.0f} MB",
+        f"{len(work.stretches):7,} {planning:7.2f} s {every:4.1f} s {resume:5.1f} s {peak:9.0f} MB",
         end="",
     )
-    print(f"   ({len(work.series)} series, {jobs} jobs)")
+    print(f"   ({len(work.suite.series)} series, {jobs} jobs)")
 
 
-def play(plan: Plan, names: list[str], points: int) -> int:
+def play(plan: Plan, work: Backfill) -> int:
     rng, jobs = random.Random(0), 0
-    culprits = rng.sample(range(1, points), CULPRITS)
-    steps = {name: rng.choice(culprits) for name in names}
+    culprits = rng.sample(range(1, len(work.stretches)), CULPRITS)
+    steps = {series.name: rng.choice(culprits) for series in work.suite.series}
+    build = Build(work.stretches[0].revisions[0])
+    confirmed = Comparison(work.suite.series[0], build, build, "regression", 1e7, 1e8, 10)
     while job := plan.take():
         values = {name: 1e7 if job.points[-1] < steps[name] else 1e8 for name in job.series}
         spanned = [name for name in job.series if job.points[0] < steps[name] <= job.points[-1]]
-        plan.finish(job, values, dict.fromkeys(spanned, (1e7, 1e8)))
+        plan.finish(job, values, dict.fromkeys(spanned, confirmed))
         plan.jobs_left()
         jobs += 1
     return jobs
 
 
-def store(conf: Any, benchmarks: Any, described: machine.Description, commits: list[str]) -> None:
-    env_name, rows = orders.environment_of(conf).name, {}
-    for name, benchmark in benchmarks.items():
-        values = [1.0] * math.prod(map(len, benchmark["params"]))
-        rows[name] = [values, benchmark["params"], benchmark["version"], 0, 1.0]
+def store(work: Backfill, commits: list[str]) -> None:
+    entries = {}
+    for name in {series.benchmark for series in work.suite.series}:
+        version, params = (work.suite.benchmarks[name][key] for key in ("version", "params"))
+        entries[name] = Entry(name, version, params, [1.0] * math.prod(map(len, params)))
+    header = {"version": 2, "env_name": "jaxwatch-py3.12", "date": 0, "python": "3.12"}
+    header |= {"params": {"machine": MACHINE}, "requirements": {}}
     for commit in commits:
-        content = {
-            **{"version": 2, "commit_hash": commit, "env_name": env_name, "date": 0},
-            **{"python": "3.12", "params": described, "requirements": {}},
-            **{"result_columns": result_files.COLUMNS, "results": rows},
-        }
-        folder = Path(conf.results_dir, described["machine"])
-        result_files.locate(folder, commit, env_name)[0].write_text(json.dumps(content))
+        work.project.store.save(Result({**header, "commit_hash": commit}, entries))
 
 
 if __name__ == "__main__":

@@ -6,8 +6,8 @@ Usage: .venv/bin/python tools/fork_fidelity.py [REVISION ...]
 import sys
 
 from jaxwatch.analysis.paired import estimate
-from jaxwatch.asv_plugin import project, suite
-from jaxwatch.asv_plugin.start import asv_project, end_log_line
+from jaxwatch.asv_plugin.console import end_line
+from jaxwatch.cli.projects import own_project
 from jaxwatch.probe.client import Probe
 from jaxwatch.probe.reference import CaseRef
 
@@ -19,21 +19,21 @@ CASES = [
 
 
 def main(names: list[str]) -> None:
-    with asv_project() as conf:
-        subjects = suite.subjects_of(suite.discover(conf, CASES))
+    with own_project() as project:
+        workloads = project.suite.select(CASES).workloads()
         for name in names:
-            environment = project.environments(conf).get(project.history().resolve(name))
-            end_log_line()
+            environment = project.builds.install(project.builds.of(project.history.resolve(name)))
+            end_line()
             with (
                 Probe(environment.interpreter, may_fork=False) as new,
                 Probe(environment.interpreter) as fork,
             ):
-                for subject in subjects:
+                for workload in workloads:
                     found = estimate(
-                        [first_calls(subject.case, new, fork, i) for i in range(PAIRS)]
+                        [first_calls(workload.case, new, fork, i) for i in range(PAIRS)]
                     )
                     print(
-                        f"{name} {subject.name}: new interpreter {found.before * 1e3:.0f} ms, "
+                        f"{name} {workload.name}: new interpreter {found.before * 1e3:.0f} ms, "
                         f"fork {found.after * 1e3:.0f} ms, paired ratio {found.ratio:.2f}"
                     )
 

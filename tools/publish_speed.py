@@ -21,10 +21,11 @@ from typing import Any
 
 import psutil
 
-from jaxwatch.analysis.thresholds import is_exact
-from jaxwatch.asv_plugin.storage import DESCRIBING, FORMAT
 from jaxwatch.builds.git import Git
-from jaxwatch.builds.revisions import History, Line
+from jaxwatch.builds.revisions import History
+from jaxwatch.metrics import metric_named
+from jaxwatch.model import Line
+from jaxwatch.store.results import DESCRIBING, FORMAT
 
 ROOT = Path(__file__).parents[1]
 ASV = str(Path(sys.executable).with_name("asv"))
@@ -118,7 +119,7 @@ def write_results(project: Path, commits: list[str]) -> int:
 
 def entry(benchmark: dict[str, Any], levels: list[float], draw: random.Random) -> list[Any]:
     known = [benchmark["params"], benchmark["version"], 0]
-    if is_exact(benchmark.get("metric", "")):
+    if metric_named(benchmark.get("metric", "")).is_exact:
         return [[round(level) for level in levels], *known]
     values = [level * draw.lognormvariate(0, NOISE) for level in levels]
     spread = [[round(value * share, 8) for value in values] for share in (0.9, 1.1, 0.95, 1.05)]

@@ -17,7 +17,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from jaxwatch.builds.environments import Environments
+from jaxwatch.builds.environments import Builds
 from jaxwatch.builds.revisions import History
 
 MOVES = [("same jaxlib", "0.5.1", "0.5.2"), ("another cached jaxlib", "0.5.1", "0.12.1")]
@@ -53,7 +53,8 @@ def seconds(action: Callable[[], None]) -> float:
 def move_with_jaxwatch(scratch: Path, version: str) -> None:
     history = History(scratch)
     history.stay_offline()
-    Environments(history, version).get(history.resolve(version))
+    builds = Builds(history, version)
+    builds.install(builds.of(history.resolve(version)))
 
 
 def prepare_stock_move(scratch: Path, start: str, end: str) -> Callable[[], None]:

@@ -5,24 +5,25 @@ from collections.abc import Sequence
 from typing import Literal
 
 from jaxwatch.analysis import paired
+from jaxwatch.model import Pair
 
 Share = Literal["all", "part", "none"]
 
-LOOKS = (5, 8, 12, 16)
+PAIR_COUNTS = (5, 8, 12, 16)  # The numbers of pairs after which a share is judged.
 # Shares of the change's logarithm.
 MOST, LITTLE = 0.75, 0.25
 _MARGIN = 0.25  # How far the interval may reach past them.
 
 
-def exact_share(whole: paired.Pair, remaining: paired.Pair) -> Share:
+def exact_share(whole: Pair, remaining: Pair) -> Share:
     # Plus one, because a count may start from 0.
     part, total = (math.log((new + 1) / (old + 1)) for old, new in (remaining, whole))
     return "all" if part / total >= MOST else "none" if part / total <= LITTLE else "part"
 
 
-def timed_share(whole_ratio: float, pairs: Sequence[paired.Pair]) -> Share | None:
-    """None while the pairs do not decide it."""
-    if len(pairs) not in LOOKS:
+def timed_share(whole_ratio: float, pairs: Sequence[Pair]) -> Share | None:
+    """How much of a timed change the pairs show, or None while they do not decide it."""
+    if len(pairs) not in PAIR_COUNTS:
         return None
     found = paired.estimate(pairs)
     low, share, high = sorted(
@@ -32,4 +33,4 @@ def timed_share(whole_ratio: float, pairs: Sequence[paired.Pair]) -> Share | Non
         return "all"
     if share <= LITTLE and high < LITTLE + _MARGIN:
         return "none"
-    return "part" if len(pairs) > LOOKS[0] and low > LITTLE and high < MOST else None
+    return "part" if len(pairs) > PAIR_COUNTS[0] and low > LITTLE and high < MOST else None

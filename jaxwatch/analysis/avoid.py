@@ -1,67 +1,56 @@
 """Which releases to stay away from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from jaxwatch.analysis.answer import FAILURES, BadSpan, Change, Curve
 from jaxwatch.analysis.attribution import LITTLE
-from jaxwatch.analysis.thresholds import threshold_for
+from jaxwatch.analysis.regressions import Tolerance, is_over
+from jaxwatch.model import FAILURES, Build, Comparison, Regression
 
-# What a user waits or pays for. A phase counts through the first call that it is part of.
-FELT = ("run_time", "first_call_time", "temp_bytes", "peak_rss_bytes", "peak_device_bytes")
 BAD_RATIO = 2.0
+# A fix may leave a factor of two, or of a very large regression a quarter of its logarithm.
+_AFTER_A_FIX = Tolerance(BAD_RATIO, share_of_logarithm=LITTLE)
+
+Key = tuple[str, str]  # A workload and a metric.
 
 
-def bad_spans(
-    labels: Sequence[str], changes: Sequence[Change], curves: Sequence[Curve]
-) -> Iterator[BadSpan]:
-    """From each failure or doubled cost, to the last release before it is undone."""
-    covered: set[tuple[str, str, str]] = set()
-    for change in changes:
-        is_costly = change.metric in FELT and (change.ratio or 0.0) >= BAD_RATIO
-        key = (change.case, change.metric, change.after.label)
-        if change.kind in FAILURES or (is_costly and key not in covered):
-            start = labels.index(change.after.label)
-            end = next(
-                (
-                    i
-                    for i in range(start + 1, len(labels))
-                    if _ends(change, labels[i], changes, curves)
-                ),
-                len(labels),
-            )
-            covered |= {(change.case, change.metric, label) for label in labels[start:end]}
-            yield BadSpan(labels[start], labels[end - 1], end == len(labels), change)
-        elif is_costly and (fix := _next_fix(change, changes)):  # A spike within a bad span.
-            last = labels[labels.index(fix.after.label) - 1]
-            yield BadSpan(change.after.label, last, False, change)
+def to_avoid(
+    builds: Sequence[Build],
+    changes: Sequence[Comparison],
+    curves: Mapping[Key, Mapping[str, float]],
+) -> Iterator[Regression]:
+    """Each failure or doubled cost, until it is undone. `curves` has the values, by label."""
+    bad_until: dict[Key, int] = {}
+    for number, change in enumerate(changes):
+        key, start = _key(change), builds.index(change.head)
+        is_costly = change.metric.is_felt and (change.ratio or 0.0) >= BAD_RATIO
+        if not (is_costly or change.verdict in FAILURES):
+            continue
+        ends = [c.head for c in changes[number + 1 :] if _key(c) == key and _undoes(c, change)]
+        if is_costly and start >= bad_until.get(key, 0):
+            # It may also have crept back, by steps too small to list.
+            slight = Tolerance(change.metric.threshold(same_jaxlib=False).ratio)
+            ends += [
+                build
+                for build in builds[start + 1 :]
+                if (value := curves[key].get(build.label)) is not None
+                if is_over(change.values, value, slight)
+            ]
+        elif is_costly and not ends:  # Within a bad span, only a spike is listed by itself.
+            continue
+        end = min(map(builds.index, ends), default=len(builds))
+        bad_until[key] = max(end, bad_until.get(key, 0))
+        yield (
+            Regression(change, "fixed", builds[end])
+            if ends
+            else Regression(change, "open", builds[-1])
+        )
 
 
-def _ends(start: Change, label: str, changes: Sequence[Change], curves: Sequence[Curve]) -> bool:
-    here = [c for c in changes if _is_same_series(c, start) and c.after.label == label]
-    if not start.finding:
-        return bool(here)
-    usual = start.finding.before or 0.0
-    if any(_undoes(change, start) for change in here):
-        return True
-    # It may also have crept back, by steps too small to list.
-    (curve,) = (c for c in curves if (c.case, c.metric) == (start.case, start.metric))
-    value = curve.values.get(label)
-    return value is not None and value <= usual * threshold_for(start.metric, False).ratio
+def _undoes(later: Comparison, start: Comparison) -> bool:
+    if not start.is_step:
+        return later.head != start.head
+    return later.verdict == "improvement" and is_over(start.values, later.values[1], _AFTER_A_FIX)
 
 
-def _next_fix(start: Change, changes: Sequence[Change]) -> Change | None:
-    later = [c for c in changes[changes.index(start) + 1 :] if _is_same_series(c, start)]
-    return next((c for c in later if _undoes(c, start)), None)
-
-
-def _undoes(change: Change, start: Change) -> bool:
-    """All but a factor of two, or of a very large regression all but its fourth root."""
-    if change.kind != "improvement" or not (change.finding and start.finding):
-        return False
-    usual, worst = start.finding.before or 0.0, start.finding.after or 0.0
-    allowed = max(usual * BAD_RATIO, usual ** (1 - LITTLE) * worst**LITTLE)
-    return (change.finding.after or 0.0) <= allowed
-
-
-def _is_same_series(one: Change, other: Change) -> bool:
-    return (one.case, one.metric) == (other.case, other.metric)
+def _key(change: Comparison) -> Key:
+    return change.series.workload, change.metric.name

@@ -8,19 +8,23 @@ import heapq
 import itertools
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from jaxwatch.analysis.gaps import Change, Gap, Gaps
+from jaxwatch.analysis.gaps import Gaps
+from jaxwatch.analysis.halving import Gap
+from jaxwatch.model import Build, Comparison, Series
 
 Points = tuple[int, ...]
-Values = Mapping[str, float | None]
-Verdicts = Mapping[str, tuple[float, float] | None]  # The paired values of confirmed steps.
+Values = Mapping[str, float | None]  # By series.
+Paired = Mapping[str, Comparison]
 
 
 @dataclass(frozen=True)
 class Job:
+    """Some series at one point, or across one gap."""
+
     points: Points  # One to measure and store, or two to measure alternately.
     series: tuple[str, ...]
     purpose: Literal["anchor", "halve", "confirm", "fill"]
@@ -28,6 +32,8 @@ class Job:
 
 @dataclass(frozen=True)
 class Goal:
+    """When a plan is done."""
+
     follows_changes: bool = True
     fills: bool = False
     most_points: float = math.inf  # With those that have results already.
@@ -40,15 +46,15 @@ class _Wanted:
 
 
 class Plan:
-    """Record what is stored first. Then take jobs, any number at a time, and finish each."""
+    """Hands out jobs, any number at a time. Record what is stored first, and finish each job."""
 
-    def __init__(self, jaxlibs: Sequence[str | None], metrics: Mapping[str, str], goal: Goal):
-        self._goal, self._count = goal, len(jaxlibs)
-        self._series = {name: Gaps(metric, jaxlibs) for name, metric in metrics.items()}
+    def __init__(self, builds: Sequence[Build], series: Iterable[Series], goal: Goal) -> None:
+        self._goal, self._count = goal, len(builds)
+        self._series = {each.name: Gaps(each, builds) for each in series}
         self._touched: set[int] = set()
         self._tries = [0] * self._count  # Of how many series, at each point.
         self._complete = 0
-        switches = [i for i in range(1, self._count) if jaxlibs[i - 1] != jaxlibs[i]]
+        switches = [i for i in range(1, self._count) if builds[i - 1].jaxlib != builds[i].jaxlib]
         sides = [side for i in switches for side in (i - 1, i)] if goal.follows_changes else []
         self._anchors = deque(dict.fromkeys([0, self._count - 1, *sides]))
         self._running: list[Job] = []
@@ -73,14 +79,14 @@ class Plan:
             series.record(point, value)
         self._reconsider(values, point, point)
 
-    def record_verdicts(self, gap: Gap, verdicts: Verdicts) -> None:
-        """Wider gaps first."""
-        for name, confirmed in verdicts.items():
-            self._series[name].record_verdict(gap, confirmed)
-        self._reconsider(verdicts, gap[0] + 1, gap[1] - 1)
+    def record_pairs(self, gap: Gap, paired: Mapping[str, Comparison | None]) -> None:
+        """Notes what alternating measurement found across a gap. Give the wider gaps first."""
+        for name, found in paired.items():
+            self._series[name].record_verdict(gap, found if found and found.is_step else None)
+        self._reconsider(paired, gap[0] + 1, gap[1] - 1)
 
     def take(self) -> Job | None:
-        """None when all is done, or when the next job depends on one that is running."""
+        """The next job, or None when all is done or it depends on one that is running."""
         job = self._anchor()
         if not job and not self._is_running("anchor"):
             if not self._is_anchored:
@@ -94,25 +100,25 @@ class Plan:
             self._touched.update(job.points)
         return job
 
-    def finish(self, job: Job, values: Values, verdicts: Verdicts) -> None:
-        """What is missing from the answer counts as failed, so that it is not asked for again."""
+    def finish(self, job: Job, values: Values, paired: Paired) -> None:
+        """Takes a job's answer. What it lacks counts as failed, and is not asked for again."""
         self._running.remove(job)
         if job.purpose == "confirm":
             low, high = job.points
-            self.record_verdicts((low, high), {name: verdicts.get(name) for name in job.series})
+            self.record_pairs((low, high), {name: paired.get(name) for name in job.series})
         else:
             self.record(job.points[0], {name: values.get(name) for name in job.series})
 
     def jobs_left(self) -> int:
-        """A guess: it grows when a gap turns out to hold several changes."""
+        """How many jobs remain. It grows when a gap turns out to hold several changes."""
         wanted = len(self._anchors) + self._halvings_left
         if self._goal.fills:
             wanted = self._count - self._complete - len(self._running)
         affordable = max(0, self._goal.most_points - self.touched)
         return len(self._running) + int(min(max(wanted, 0), affordable))
 
-    def changes(self) -> Iterator[tuple[str, Change]]:
-        return ((name, one) for name, gaps in self._series.items() for one in gaps.changes())
+    def changes(self) -> list[tuple[Gap, Comparison]]:
+        return [change for gaps in self._series.values() for change in gaps.changes()]
 
     def _anchor(self) -> Job | None:
         while self._anchors:
@@ -156,19 +162,23 @@ class Plan:
 
     def _reconsider(self, names: Iterable[str], first: int, last: int) -> None:
         for name in names if self._is_anchored and self._goal.follows_changes else ():
-            for wish in self._series[name].wishes(first, last):
-                if wish.points not in self._wanted:
-                    self._wanted[wish.points] = _Wanted(max(1, (wish.width - 1).bit_length()))
-                    self._halvings_left += self._wanted[wish.points].halvings_left
-                self._wanted[wish.points].series.add(name)
-                heapq.heappush(self._largest_first, (-wish.size, -wish.width, wish.points))
+            for candidate in self._series[name].candidates(first, last):
+                if candidate.points not in self._wanted:
+                    self._wanted[candidate.points] = _Wanted(
+                        max(1, (candidate.width - 1).bit_length())
+                    )
+                    self._halvings_left += self._wanted[candidate.points].halvings_left
+                self._wanted[candidate.points].series.add(name)
+                heapq.heappush(
+                    self._largest_first, (-candidate.size, -candidate.width, candidate.points)
+                )
 
     def _wants(self, name: str, points: Points) -> bool:
         """Whether it still does: another job may have split that gap since."""
         if any(job.points == points and name in job.series for job in self._running):
             return False
-        wishes = self._series[name].wishes(points[0], points[0])
-        return any(wish.points == points for wish in wishes)
+        candidates = self._series[name].candidates(points[0], points[0])
+        return any(candidate.points == points for candidate in candidates)
 
     def _missing(self, point: int) -> tuple[str, ...]:
         return tuple(name for name, gaps in self._series.items() if not gaps.is_tried(point))

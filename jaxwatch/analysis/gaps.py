@@ -6,14 +6,14 @@ once its two ends, measured alternately, have confirmed it.
 
 import enum
 import itertools
-import math
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from jaxwatch.analysis.thresholds import UNMISTAKABLE, is_exact, ratio_of, threshold_for
+from jaxwatch.analysis.halving import Gap, next_point, untried_gaps
+from jaxwatch.metrics import UNMISTAKABLE, ratio_of
+from jaxwatch.model import Build, Comparison, Pair, Series, Verdict
 
-Gap = tuple[int, int]
 # After this many points without a value, a stretch counts as broken, and only its edges are sought.
 MOST_BROKEN_TRIES = 8
 
@@ -30,61 +30,65 @@ class _Paired(enum.IntEnum):
 
 
 @dataclass(frozen=True)
-class Wish:
+class Candidate:
+    """A measurement that a gap calls for."""
+
     points: tuple[int, ...]  # One to measure, or two to measure alternately.
     size: float
     width: int
 
 
-@dataclass(frozen=True)
-class Change:
-    gap: Gap
-    values: tuple[float, float]
-    is_sure: bool  # Exact, or confirmed.
-
-
 class Gaps:
-    def __init__(self, metric: str, jaxlibs: Sequence[str | None]) -> None:
-        self._metric, self._jaxlibs, self._count = metric, jaxlibs, len(jaxlibs)
-        self._is_exact = is_exact(metric)
+    """What is known of one series at each of a row of builds."""
+
+    def __init__(self, series: Series, builds: Sequence[Build]) -> None:
+        self._series, self._builds, self._count = series, builds, len(builds)
+        self._is_exact = series.metric.is_exact
         self._values = array("d", bytes(8 * self._count))
         self._states = bytearray(self._count)
         self._paired = bytearray(self._count)
-        self._verdicts: dict[Gap, tuple[float, float] | None] = {}
+        self._verdicts: dict[Gap, Comparison | None] = {}
 
     def is_tried(self, point: int) -> bool:
         return self._states[point] != _UNTRIED
 
     def record(self, point: int, value: float | None) -> None:
-        """None for a failure, NaN for a skip."""
-        if value is None or math.isnan(value):
+        if value is None:
             self._states[point] = _NO_VALUE
         else:
             self._states[point], self._values[point] = _VALUE, value
 
-    def record_verdict(self, gap: Gap, confirmed: tuple[float, float] | None) -> None:
-        """Wider gaps first. `confirmed` has the paired values of a step, if there is one."""
+    def record_verdict(self, gap: Gap, confirmed: Comparison | None) -> None:
+        """Notes whether pairs across a gap confirmed a step. Give the wider gaps first."""
         if self._is_exact:  # Its stored values say it all.
             return
         low, high = gap
         self._verdicts[gap] = confirmed
         found = _Paired.FLAT
         if confirmed:
-            found = _Paired.LARGE_STEP if UNMISTAKABLE.is_met(*confirmed) else _Paired.SMALL_STEP
+            is_large = UNMISTAKABLE.is_met(*confirmed.values)
+            found = _Paired.LARGE_STEP if is_large else _Paired.SMALL_STEP
         self._paired[low + 1 : high + 1] = bytes([found]) * (high - low)
 
-    def wishes(self, first: int, last: int) -> Iterator[Wish]:
-        """For each gap that touches the points from `first` to `last`."""
-        return filter(None, itertools.starmap(self._wish, self._gaps(first, last)))
+    def candidates(self, first: int, last: int) -> Iterator[Candidate]:
+        """What to measure in each gap that touches the points from `first` to `last`."""
+        return filter(None, itertools.starmap(self._candidate, self._gaps(first, last)))
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> Iterator[tuple[Gap, Comparison]]:
+        """The steps between neighbouring values: from pairs, or else from the stored values."""
         for gap in self._gaps(0, self._count - 1):
             if gap[0] < 0 or gap[1] == self._count:
                 continue
             if confirmed := self._verdicts.get(gap):
-                yield Change(gap, confirmed, True)
+                yield gap, confirmed
             elif gap not in self._verdicts and self._stands_out(*gap):
-                yield Change(gap, (self._values[gap[0]], self._values[gap[1]]), self._is_exact)
+                base, head = (self._builds[point] for point in gap)
+                old, new = (self._values[point] for point in gap)
+                verdict: Verdict = "regression" if new > old else "improvement"
+                yield (
+                    gap,
+                    Comparison(self._series, base, head, verdict, old, new, ratio_of(old, new)),
+                )
 
     def _gaps(self, first: int, last: int) -> Iterator[Gap]:
         """From value to value. The first starts at -1, and the last ends past the last point."""
@@ -95,7 +99,7 @@ class Gaps:
             yield low, high
             low = high
 
-    def _wish(self, low: int, high: int) -> Wish | None:
+    def _candidate(self, low: int, high: int) -> Candidate | None:
         if low < 0 or high == self._count:  # Where does it start or stop giving values?
             return self._halving(low, high, 0.0, only_edges=True)
         is_in_step = self._paired[high] >= _Paired.SMALL_STEP
@@ -104,37 +108,38 @@ class Gaps:
             return None  # There is nothing to halve. `jaxwatch confirm` judges the lesser ones.
         if (low, high) in self._verdicts:
             confirmed = self._verdicts[low, high]
-            return self._halving(low, high, size_of(*confirmed)) if confirmed else None
+            return self._halving(low, high, _fold(confirmed.values)) if confirmed else None
         if not (self._stands_out(low, high) or self._paired[high] == _Paired.SMALL_STEP):
             return None
         if self._is_exact or (is_in_step and UNMISTAKABLE.is_met(*stored)):
-            halving = self._halving(low, high, size_of(*stored))
+            halving = self._halving(low, high, _fold(stored))
             if halving or self._is_exact:
                 return halving
-        return Wish((low, high), size_of(*stored), high - low)
+        return Candidate((low, high), _fold(stored), high - low)
 
     def _stands_out(self, low: int, high: int) -> bool:
         stored = self._values[low], self._values[high]
-        is_fine = self._is_exact and self._jaxlibs[low] == self._jaxlibs[high]
+        is_fine = self._is_exact and self._builds[low].shares_jaxlib_with(self._builds[high])
         if self._paired[high] == _Paired.FLAT and not UNMISTAKABLE.is_met(*stored):
             return False
-        return threshold_for(self._metric, same_jaxlib=is_fine).is_met(*stored)
+        return self._series.metric.threshold(same_jaxlib=is_fine).is_met(*stored)
 
-    def _halving(self, low: int, high: int, size: float, only_edges: bool = False) -> Wish | None:
+    def _halving(
+        self, low: int, high: int, size: float, only_edges: bool = False
+    ) -> Candidate | None:
         inside = (_NO_VALUE, low + 1, high)
         if only_edges or self._states.count(*inside) >= MOST_BROKEN_TRIES:
             first, last = self._states.find(*inside), self._states.rfind(*inside)
             edges = [(low, first), (last, high)] if first >= 0 else []
             parts = [(start, end) for start, end in edges if start >= 0 and end < self._count]
         else:
-            walls = [low]
-            while (wall := self._states.find(_NO_VALUE, walls[-1] + 1, high)) >= 0:
-                walls.append(wall)
-            parts = list(itertools.pairwise([*walls, high]))
-        start, end = max(parts, key=lambda part: part[1] - part[0], default=(0, 0))
-        return Wish(((start + end) // 2,), size, end - start) if end - start > 1 else None
+            broken = [low]
+            while (point := self._states.find(_NO_VALUE, broken[-1] + 1, high)) >= 0:
+                broken.append(point)
+            parts = untried_gaps(low, high, broken)
+        found = next_point(parts)
+        return found and Candidate(found[:1], size, found[1])
 
 
-def size_of(before: float, after: float) -> float:
-    """The same for a change and for its reverse."""
-    return ratio_of(*sorted((before, after)))
+def _fold(values: Pair) -> float:
+    return ratio_of(*sorted(values))

@@ -5,7 +5,7 @@ import math
 import statistics
 from collections.abc import Mapping
 
-from jaxwatch.analysis.thresholds import is_memory, threshold_for
+from jaxwatch.metrics import Metric
 
 # Fixed costs hide the growth at small sizes, so the fit takes the largest ones over this span.
 FITTED_SPAN = 8
@@ -14,11 +14,11 @@ _NAMES = {0: "constant", 1: "linear", 2: "quadratic", 3: "cubic"}
 _NEAR = 0.35  # Caches add a few tenths to a timing's exponent.
 
 
-def exponent(metric: str, values: Mapping[int, float]) -> float | None:
+def exponent(metric: Metric, values: Mapping[int, float]) -> float | None:
     """The k of size**k, as the median slope on log axes. None with too little to go by."""
     floor = 0.0
-    if is_memory(metric) and values:  # The compiler's own memory is no part of the growth.
-        baseline, floor = min(values.values()), threshold_for(metric, False).difference
+    if metric.noise == "memory" and values:  # The compiler's own memory is no part of the growth.
+        baseline, floor = min(values.values()), metric.threshold(same_jaxlib=False).difference
         values = {size: value - baseline for size, value in values.items()}
     points = sorted((size, value) for size, value in values.items() if value > floor)
     if len(points) < MIN_POINTS:

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections import Counter
 
-from jaxwatch.analysis.findings import HloChange
+from jaxwatch.model import HloChange
 
 MAX_DIFF_LINES = 30
 MAX_LINE_LENGTH = 160
@@ -15,7 +15,7 @@ _OPERAND_TYPE = re.compile(r"\b\w+\[[\d,]*\](?:\{[\d,]*\})? (?=%)")  # Older rel
 
 
 def hlo_change(before: str, after: str) -> HloChange | None:
-    """None if the two differ in numbering alone."""
+    """The operations that differ and the start of a diff, or None if only the numbering does."""
     old, new = (
         _OPERAND_TYPE.sub("", _SERIAL_NUMBER.sub("", text)).splitlines() for text in (before, after)
     )

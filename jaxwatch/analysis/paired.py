@@ -12,18 +12,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from jaxwatch.analysis.thresholds import Threshold
+from jaxwatch.metrics import Threshold
+from jaxwatch.model import Pair
 
-Pair = tuple[float, float]
 Outcome = Literal["regression", "improvement", "unchanged", "unconfirmed"]
 
 # The chance that one comparison of identical code confirms any regression, over all benchmarks.
 FALSE_ALARM_RATE = 0.01
-# The numbers of pairs at which the data are judged. The early looks can only clear a benchmark.
-CLEARING_LOOKS = (5, 8)
-CONFIRMING_LOOKS = (12, 16, 24, 32, 48)
+# The numbers of pairs after which the data are judged. The first two can only clear a benchmark.
+CLEARING_COUNTS = (5, 8)
+CONFIRMING_COUNTS = (12, 16, 24, 32, 48)
 # A sweep over many releases gives up sooner, unless it sees this share of the threshold.
-SCREENING_LOOKS, SCREENING_SHARE = (2, 3, 4), 0.75
+SCREENING_COUNTS, SCREENING_SHARE = (2, 3, 4), 0.75
 # A benchmark is cleared once a change of twice the threshold is this unlikely.
 MISS_RATE = 0.04
 _INTERVAL_TAIL = 0.025
@@ -32,6 +32,8 @@ _TINY = 1e-12
 
 @dataclass(frozen=True)
 class Estimate:
+    """The two medians, and the Hodges-Lehmann estimate of the ratio."""
+
     before: float
     after: float
     ratio: float
@@ -52,17 +54,17 @@ def judge(
 ) -> Outcome | None:
     """The outcome, or None if more pairs are needed. `tests` counts all benchmarks in the run."""
     count = len(pairs)
-    if screen and count in SCREENING_LOOKS:
+    if screen and count in SCREENING_COUNTS:
         nearly = Threshold(threshold.ratio**SCREENING_SHARE, threshold.difference * SCREENING_SHARE)
         found = estimate(pairs)
         return None if nearly.is_met(found.before, found.before * found.ratio) else "unchanged"
-    if count not in CLEARING_LOOKS + CONFIRMING_LOOKS:
+    if count not in CLEARING_COUNTS + CONFIRMING_COUNTS:
         return None
     averages = _walsh_averages(pairs)
     before = max(statistics.median(before for before, _ in pairs), _TINY)
     is_large = threshold.is_met(before, before * math.exp(statistics.median(averages)))
-    if is_large and count in CONFIRMING_LOOKS:
-        sure = _bounds(averages, count, FALSE_ALARM_RATE / tests / len(CONFIRMING_LOOKS))
+    if is_large and count in CONFIRMING_COUNTS:
+        sure = _bounds(averages, count, FALSE_ALARM_RATE / tests / len(CONFIRMING_COUNTS))
         if sure and (sure[0] > 0 or sure[1] < 0):
             return "regression" if sure[0] > 0 else "improvement"
     if not is_large:
@@ -70,7 +72,7 @@ def judge(
         likely = _bounds(averages, count, MISS_RATE)
         if likely and not any(double.is_met(before, before * math.exp(end)) for end in likely):
             return "unchanged"
-    if count == CONFIRMING_LOOKS[-1]:
+    if count == CONFIRMING_COUNTS[-1]:
         return "unconfirmed" if is_large else "unchanged"
     return None
 

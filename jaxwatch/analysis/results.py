@@ -8,7 +8,7 @@ Summary = Sequence[dict[str, Any]]
 
 
 def difference(before: Summary, after: Summary) -> str | None:
-    """In words, or None where rounding explains it."""
+    """How two results differ, in words, or None where rounding explains it."""
     if len(before) != len(after):
         return f"it has {len(after)} arrays, and had {len(before)}"
     for index, (old, new) in enumerate(zip(before, after, strict=True)):

@@ -1,7 +1,6 @@
-"""Teaches asv about JAX's history. The only code that touches asv's internals.
+"""Translates between asv and jaxwatch. `patches.py` lists all that it changes in asv.
 
-asv calls `setup` after reading asv.conf.json and before running a command. Importing `repo` and
-`environment` registers their classes under the name "jaxwatch".
+asv calls `setup` after reading asv.conf.json and before running a command.
 """
 
 import functools
@@ -9,6 +8,7 @@ import functools
 
 @functools.cache
 def setup() -> None:
-    from jaxwatch.asv_plugin import commands, environment, repo  # noqa: F401
+    from jaxwatch.asv_plugin import commands, console
 
+    console.start()
     commands.install()

@@ -1,159 +1,161 @@
-"""Every change that the plug-in makes to asv, but for two that `publish` makes as it runs."""
+"""asv's commands, each turned into a call with a project."""
 
+import argparse
 import contextlib
 import functools
 import logging
-import signal
+import os
+import shlex
 import sys
-from collections.abc import Callable, Iterator
+import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import asv.commands.run
-from asv import benchmarks, environment, graph, results, runner, util
-from asv.commands import asv_profiling, compare, continuous, find, preview, publish, rm, setup, show
-from asv.console import log as asv_log
-from asv.machine import Machine
-from asv.plugins import regressions
-from filelock import FileLock, Timeout
+from asv.benchmarks import Benchmarks
+from asv.commands.setup import Setup
 
-from jaxwatch.asv_plugin import machine, result_files, run, spawner, storage, suite
-from jaxwatch.asv_plugin.environment import init_existing
-from jaxwatch.asv_plugin.find import find as find_commit
-from jaxwatch.asv_plugin.gate import gate
-from jaxwatch.asv_plugin.project import history
-from jaxwatch.asv_plugin.publish import publish as publish_site
-from jaxwatch.asv_plugin.publish import summary_graphs
-from jaxwatch.asv_plugin.regressions import publish_regressions
-from jaxwatch.asv_plugin.unfinished import SavedAsItGoes
-from jaxwatch.builds.sources import remove_cut_bytecode
+from jaxwatch.analysis.judging import GateVerdict
+from jaxwatch.asv_plugin.console import USERS_ERRORS, clear_errors, end_line
+from jaxwatch.asv_plugin.patches import COMMANDS, ORIGINAL, patch, patched
+from jaxwatch.asv_plugin.publish import publish
+from jaxwatch.asv_plugin.run import run
+from jaxwatch.asv_plugin.serving import serving
+from jaxwatch.builds.stretches import oldest_first
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.files import NoRoom, require_room
-from jaxwatch.orphans import no_orphans
+from jaxwatch.files import write_whole
+from jaxwatch.investigate.bisection import greatest_change
+from jaxwatch.investigate.gate import Gate
+from jaxwatch.investigate.runner import Runner
+from jaxwatch.model import Revision, Verdict
+from jaxwatch.project import Config, Project
+from jaxwatch.report import gate_json, gate_markdown, terminal
+from jaxwatch.track import machines
+from jaxwatch.workloads.suite import ask_asv
 
 log = logging.getLogger(__name__)
 
-Command = Callable[[Any, Any], Any]
+_MEASURING = ("continuous", "find", "profile", "rm", "run")
+_OFFLINE = ("compare", "show")  # They show what was measured, and that is here already.
+_EXIT_STATUS: dict[GateVerdict, int] = {"pass": 0, "accepted": 0, "regression": 1, "error": 2}
 
 
 def install() -> None:
-    _log_through_asv()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # asv then ends its children.
-
-    util.write_json = storage.write_json
-    util.load_json = compare.load_json = show.load_json = result_files.load_json
-    results.Results = asv.commands.run.Results = SavedAsItGoes
-    Machine.load = staticmethod(machine.load)
-    benchmarks.Benchmarks.discover = staticmethod(_discover)
-    environment.ExistingEnvironment.__init__ = init_existing
-    runner.get_spawner = spawner.get_spawner
-    graph.GraphSet.get_summary_graphs = summary_graphs
-    regressions.Regressions.publish = staticmethod(publish_regressions)
-    asv.commands.run.run_benchmarks = run.run_benchmarks
-    asv.commands.run.skip_benchmarks = run.skip_benchmarks
-    asv.commands.run.iter_results_for_machine_and_hash = run.complete_results
-    asv.commands.run.Run.run = staticmethod(run.run)
-    publish.Publish.run = staticmethod(publish_site)
-
-    ours: dict[Any, Command] = {
-        asv.commands.run.Run: _alone(asv.commands.run.Run.run_from_conf_args),
-        find.Find: _alone(find_commit),
-        continuous.Continuous: _alone(gate),
-        asv_profiling.Profile: _alone(asv_profiling.Profile.run_from_conf_args),
-        rm.Rm: _alone(rm.Rm.run_from_conf_args),
-        preview.Preview: functools.partial(_preview, preview.Preview.run_from_conf_args),
-        setup.Setup: _setup,
-        compare.Compare: _offline(functools.partial(_compare, compare.Compare.run_from_conf_args)),
-        show.Show: _offline(show.Show.run_from_conf_args),
-    }
-    for command in util.iter_subclasses(asv.commands.Command):
-        status = 2 if command is continuous.Continuous else 1  # There, 1 means a regression.
-        body = ours.get(command, command.run_from_conf_args)
-        command.run_from_conf_args = staticmethod(clear_errors(status)(body))
+    for name in COMMANDS:
+        patch(f"asv {name}", functools.partial(_command, name), contextlib.ExitStack())
 
 
-@contextlib.contextmanager
-def clear_errors(status: int) -> Iterator[None]:
-    """Turns what a user can mend into a message and an exit status."""
+def _command(name: str, conf: Any, args: Any) -> Any:
+    # In the gate, 1 means a regression.
+    with clear_errors(2 if name == "continuous" else 1), contextlib.ExitStack() as stack:
+        # asv has changed to the folder of its configuration.
+        project = Project(Path.cwd(), Config.checked(vars(conf)))
+        if name in _OFFLINE:
+            project.history.stay_offline()
+        if name in _MEASURING:
+            stack.enter_context(project.measuring_alone())
+        conf = stack.enter_context(serving(project))
+        stack.enter_context(
+            patched(
+                run=lambda _, **options: run(project, **options),
+                publish=lambda conf, range_spec=None, **_: publish(
+                    project, range_spec, conf.html_dir
+                ),
+            )
+        )
+        if name in _OURS:
+            return _OURS[name](project, conf, args)
+        return ORIGINAL[f"asv {name}"](conf, args)
+
+
+def _gate(project: Project, _: Any, args: Any) -> int:
+    # asv has put its own defaults in `args`, which hides whether the user gave these two.
+    parser, words = argparse.ArgumentParser(add_help=False), sys.argv[1:]
+    parser.add_argument("--factor", "-f", type=float)
+    parser.add_argument("--only-changed", action="store_true")
+    typed, _ = parser.parse_known_args(words)
+    names = (args.base or f"{args.branch}^", args.branch)
+    gate = Gate(project, names, shlex.join(["asv", *words]), args.bench, typed.factor)
+    folder = project.state / "gate"
+    for stale in folder.glob("report.*"):
+        stale.unlink()
+    if args.quick or args.attribute:
+        gate.answer.notes.append(
+            "--quick and --attribute are ignored: the gate chooses its samples."
+        )
     try:
-        yield
-    except (JaxwatchError, util.UserError, OSError, KeyboardInterrupt) as error:
-        asv_log.flush()
-        is_interrupt = isinstance(error, KeyboardInterrupt) or str(error) == "Interrupted."
-        print("Interrupted." if is_interrupt else f"Error: {error}", file=sys.stderr)
-        if not (is_interrupt or isinstance(error, NoRoom)):
-            _mention_a_full_disk()
-        sys.exit(130 if is_interrupt else status)
+        if args.env_spec:
+            raise JaxwatchError(
+                "asv continuous installs both sides itself. Leave out -E and --python."
+            )
+        report = gate_json.report_of(gate, gate.judge(), None)
+    except USERS_ERRORS as error:
+        report = gate_json.report_of(gate, "error", str(error))
+    except Exception as error:  # Left to Python, it would exit with 1, which means a regression.
+        log.error("%s", traceback.format_exc())
+        report = gate_json.report_of(gate, "error", f"The gate itself failed: {error!r}")
+    write_whole(folder / "report.json", gate_json.dump(report))
+    write_whole(folder / "report.md", gate_markdown.render(report))
+    end_line()
+    terminal.print_gate_report(report, typed.only_changed)
+    print(f"Report: {os.path.relpath(folder)}/report.md and report.json")
+    return _EXIT_STATUS[report.verdict]
 
 
-def _mention_a_full_disk() -> None:
-    """git, uv and asv each have their own words for it, and some have none."""
-    try:
-        require_room(Path.cwd())
-        require_room()
-    except NoRoom as cause:
-        print(cause, file=sys.stderr)
-    except OSError as error:
-        log.debug("Cannot tell whether the disk is full: %s", error)
+def _find(project: Project, _: Any, args: Any) -> None:
+    """asv's own names a commit even in a flat range, and stops at one that does not run."""
+    if args.env_spec:
+        raise JaxwatchError("asv find installs each commit itself, so it takes no -E or --python.")
+    line = oldest_first(project.history, args.range, with_start=True)
+    if not (workloads := project.suite.select(args.bench).workloads()):
+        raise JaxwatchError(f"No benchmark matches '{args.bench}'. docs/suite.md lists them.")
+
+    def store(revision: Revision) -> None:
+        if not args.skip_save:
+            options = {"machine": args.machine, "show_stderr": args.show_stderr}
+            run(project, [revision.commit], bench=[args.bench], **options)
+
+    wanted: Verdict = "improvement" if args.invert else "regression"
+    with Runner(project.builds) as runner:
+        found = greatest_change(runner, workloads, line, wanted, store)
+    if found is None:
+        log.info("No %s between %s and %s.", wanted, line[0].label, line[-1].label)
+    else:
+        subject = project.history.git(line[0].line).subject(found[0].head.commit)
+        log.info("%s", terminal.describe_found(*found, subject))
 
 
-@contextlib.contextmanager
-def measuring_alone() -> Iterator[None]:
-    """Two runs at once would spoil each other's timings, and overwrite each other's results."""
-    history().store.mkdir(exist_ok=True)
-    lock = FileLock(history().store / "measuring.lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        log.warning("Another run is measuring in this project. Waiting for it to end.")
-        lock.acquire()
-    try:
-        remove_cut_bytecode(history().root / "benchmarks")
-        with no_orphans():
-            yield
-    finally:
-        lock.release()
+def _check(project: Project, *_: Any) -> None:
+    Benchmarks.check_tree(folder := project.suite.folder)
+    log.info(
+        "%s", f"{ask_asv(folder, project.builds.working_code, 'check')}\nNo problems found.".strip()
+    )
 
 
-def _alone(command: Command) -> Command:
-    return measuring_alone()(command)
+def _compare(project: Project, conf: Any, args: Any) -> Any:
+    """Among several machines, such as the committed record's, it takes this one."""
+    names = project.store.machines()
+    if not args.machine and len(names) > 1 and (own := machines.own(project)["machine"]) in names:
+        log.info("These are the results of '%s'. --machine chooses another's.", own)
+        args.machine = own
+    return ORIGINAL["asv compare"](conf, args)
 
 
-def _offline(command: Command) -> Command:
-    def read(conf: Any, args: Any) -> Any:
-        history().stay_offline()
-        return command(conf, args)
-
-    return read
-
-
-def _discover(conf: Any, *_: Any, regex: suite.Patterns = None, check: bool = False) -> Any:
-    return suite.discover(conf, regex, check)
-
-
-def _setup(conf: Any, args: Any) -> None:
-    setup.Setup.run(conf, parallel=1, env_spec=args.env_spec)
-
-
-def _compare(command: Command, conf: Any, args: Any) -> Any:
-    args.machine = args.machine or machine.own_among_several(conf)
-    return command(conf, args)
-
-
-def _preview(serve: Command, conf: Any, args: Any) -> Any:
+def _preview(_: Project, conf: Any, args: Any) -> Any:
     if not Path(args.html_dir or conf.html_dir).is_dir():
         raise JaxwatchError("There is no site to show yet. Make it with 'asv publish'.")
-    return serve(conf, args)
+    return ORIGINAL["asv preview"](conf, args)
 
 
-def _log_through_asv() -> None:
-    class Handler(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            # asv's formatter ignores a record's arguments.
-            record.msg, record.args = record.getMessage(), ()
-            logging.getLogger().handle(record)
+def _setup(_: Project, conf: Any, args: Any) -> None:
+    Setup.run(conf, parallel=1, env_spec=args.env_spec)
 
-    ours = logging.getLogger("jaxwatch")
-    ours.addHandler(Handler())
-    ours.propagate = False
-    ours.setLevel(logging.DEBUG if asv_log.is_debug_enabled() else logging.INFO)
+
+_OURS: dict[str, Callable[[Project, Any, Any], Any]] = {
+    "check": _check,
+    "compare": _compare,
+    "continuous": _gate,
+    "find": _find,
+    "preview": _preview,
+    "setup": _setup,
+}

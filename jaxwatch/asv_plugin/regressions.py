@@ -14,59 +14,89 @@ from typing import Any
 
 from asv import feed
 from asv.plugins.regressions import Regressions
-from asv.plugins.summarylist import SummaryList
 
-from jaxwatch.analysis.changes import is_worse
-from jaxwatch.analysis.steps import JudgedStep
-from jaxwatch.analysis.thresholds import ratio_of
-from jaxwatch.analysis.timeline import Timeline
-from jaxwatch.asv_plugin.suite import Series, series_of
+from jaxwatch.analysis.steps import best_of, evidence_for, is_trusted
+from jaxwatch.asv_plugin.patches import ORIGINAL
+from jaxwatch.metrics import ratio_of
+from jaxwatch.model import Comparison, Series
 from jaxwatch.report.numbers import format_ratio, format_value
 from jaxwatch.report.site.links import series_page
-
-_list_as_asv_does = SummaryList.publish
-
-
-@dataclass(frozen=True)
-class TrustedSteps:
-    steps: list[JudgedStep]  # Oldest first.
-    link: str
-
-
-# By machine, environment, line and series. asv's publishers find it as `conf.trusted_steps`.
-StepsBySeries = dict[tuple[str, str, str, str], TrustedSteps]
-
-
-def trusted_steps(timelines: Sequence[Timeline]) -> StepsBySeries:
-    return {
-        (timeline.machine, timeline.environment, timeline.line, row.name): TrustedSteps(
-            [c.judged for c, _ in row.changes if c.judged.is_trusted(timeline.is_steady)],
-            series_page(timeline, row),
-        )
-        for timeline in timelines
-        for row in timeline.rows
-        if not row.age
-    }
+from jaxwatch.store.timelines import Timeline
+from jaxwatch.workloads.suite import series_of
 
 
 @dataclass(frozen=True)
 class _Curve:
+    """One series in one of asv's graphs."""
+
     graph: Any
     series: Series
     values: dict[int, float]  # By place on the x axis, from the left.
-    steps: list[JudgedStep]
+    steps: list[Comparison]
     link: str
 
 
-def publish_list(
-    conf: Any, repo: Any, benchmarks: Any, graphs: Any, revisions: dict[str, int]
-) -> None:
-    """Each row shows the last value, and its change since just before the last step."""
-    for graph, curves in itertools.groupby(
-        _curves(conf, benchmarks, graphs, revisions), lambda curve: curve.graph
-    ):
-        graph._steps = [_pieces(curve, revisions) for curve in curves]
-    _list_as_asv_does(conf, repo, benchmarks, graphs, revisions)
+class Lists:
+    """Two of asv's publishers, which tell the trusted steps of these timelines."""
+
+    def __init__(self, timelines: Sequence[Timeline]) -> None:
+        self._steps_and_links = {
+            (each.machine, each.environment, each.line.value, row.series.name): (
+                [step for step, _ in row.history.changes() if is_trusted(step, each.is_steady)],
+                series_page(each, row),
+            )
+            for each in timelines
+            for row in each.rows
+            if not row.age
+        }
+
+    def publish_list(
+        self, conf: Any, repo: Any, benchmarks: Any, graphs: Any, revisions: dict[str, int]
+    ) -> None:
+        """Each row shows the last value, and its change since just before the last step."""
+        curves = self._curves(benchmarks, graphs, revisions)
+        for graph, own in itertools.groupby(curves, lambda curve: curve.graph):
+            graph._steps = [_pieces(curve, revisions) for curve in own]
+        ORIGINAL["publish_list"](conf, repo, benchmarks, graphs, revisions)
+
+    def publish_regressions(
+        self, conf: Any, repo: Any, benchmarks: Any, graphs: Any, revisions: dict[str, int]
+    ) -> None:
+        varying = {name for name, values in graphs.get_params().items() if len(values) > 1}
+        branches = map(repo.get_branch_commits, conf.branches)
+        neighbours = {pair for commits in branches for pair in itertools.pairwise(commits)}
+        listed, news = [], []
+        for curve in self._curves(benchmarks, graphs, revisions):
+            jumps = []
+            for step in (each for each in curve.steps if each.verdict == "regression"):
+                before, after = step.base.commit, step.head.commit
+                start = None if (after, before) in neighbours else revisions[before]
+                jumps.append([start, revisions[after], *best_of(step).values])
+                news.append(_news(curve, step, repo.get_date(after)))
+            if jumps:
+                listed.append([*_entry(curve, varying), jumps])
+        Regressions._save(conf, {"regressions": listed})
+        feed.write_atom(
+            str(Path(conf.html_dir, "regressions.xml")),
+            sorted(news, key=lambda entry: entry.updated, reverse=True),
+            title=f"{conf.project} performance regressions",
+            author="jaxwatch",
+            address=f"{conf.project}.asv",
+        )
+
+    def _curves(self, benchmarks: Any, graphs: Any, revisions: dict[str, int]) -> Iterator[_Curve]:
+        for _, graph in graphs:
+            data = graph.get_data()
+            machine, environment, line = map(graph.params.get, ("machine", "environment", "branch"))
+            for series in series_of(benchmarks[graph.benchmark_name]):
+                points = ((x, y[series.index] if series.params else y) for x, y, _ in data)
+                values = {x: y for x, y in points if y is not None}
+                steps, link = self._steps_and_links.get(
+                    (machine, environment, line, series.name), ([], "")
+                )
+                # A machine whose description changed has a graph for each description.
+                steps = [step for step in steps if revisions[step.head.commit] in values]
+                yield _Curve(graph, series, values, steps, link)
 
 
 def _pieces(curve: _Curve, revisions: dict[str, int]) -> list[tuple[Any, ...]]:
@@ -76,51 +106,11 @@ def _pieces(curve: _Curve, revisions: dict[str, int]) -> list[tuple[Any, ...]]:
     first, last = min(curve.values), max(curve.values)
     if not curve.steps:
         return [(first, last + 1, curve.values[last], None, 0)]
-    step = curve.steps[-1].step
+    step = curve.steps[-1]
     return [
-        (first, revisions[step.before.commit] + 1, step.values[0], None, 0),
-        (revisions[step.after.commit], last + 1, curve.values[last], None, 0),
+        (first, revisions[step.base.commit] + 1, step.values[0], None, 0),
+        (revisions[step.head.commit], last + 1, curve.values[last], None, 0),
     ]
-
-
-def publish_regressions(
-    conf: Any, repo: Any, benchmarks: Any, graphs: Any, revisions: dict[str, int]
-) -> None:
-    varying = {name for name, values in graphs.get_params().items() if len(values) > 1}
-    neighbours = {
-        pair for name in conf.branches for pair in itertools.pairwise(repo.get_branch_commits(name))
-    }
-    listed, news = [], []
-    for curve in _curves(conf, benchmarks, graphs, revisions):
-        jumps = []
-        for judged in (each for each in curve.steps if is_worse(each.step)):
-            before, after = judged.step.before.commit, judged.step.after.commit
-            start = None if (after, before) in neighbours else revisions[before]
-            jumps.append([start, revisions[after], *judged.values])
-            news.append(_news(curve, judged, repo.get_date(after)))
-        if jumps:
-            listed.append([*_entry(curve, varying), jumps])
-    Regressions._save(conf, {"regressions": listed})
-    feed.write_atom(
-        str(Path(conf.html_dir, "regressions.xml")),
-        sorted(news, key=lambda entry: entry.updated, reverse=True),
-        title=f"{conf.project} performance regressions",
-        author="jaxwatch",
-        address=f"{conf.project}.asv",
-    )
-
-
-def _curves(conf: Any, benchmarks: Any, graphs: Any, revisions: dict[str, int]) -> Iterator[_Curve]:
-    for _, graph in graphs:
-        data = graph.get_data()
-        place = [graph.params[name] for name in ("machine", "environment", "branch")]
-        for series in series_of(benchmarks[graph.benchmark_name]):
-            points = ((x, y[series.index] if series.params else y) for x, y, _ in data)
-            values = {x: y for x, y in points if y is not None}
-            known = conf.trusted_steps.get((*place, series.name), TrustedSteps([], ""))
-            # A machine whose description changed has a graph for each description.
-            steps = [each for each in known.steps if revisions[each.step.after.commit] in values]
-            yield _Curve(graph, series, values, steps, known.link)
 
 
 def _entry(curve: _Curve, varying: set[str]) -> list[Any]:
@@ -131,16 +121,16 @@ def _entry(curve: _Curve, varying: set[str]) -> list[Any]:
     return [series.name, f"{curve.graph.path}.json", params, index, drawn[-1], min(drawn)]
 
 
-def _news(curve: _Curve, judged: JudgedStep, milliseconds: int) -> Any:
-    name, before, after = curve.series.name, judged.step.before, judged.step.after
-    old, new = (format_value(value, judged.unit) for value in judged.values)
+def _news(curve: _Curve, step: Comparison, milliseconds: int) -> Any:
+    name, before, after, values = curve.series.name, step.base, step.head, best_of(step).values
+    old, new = (format_value(value, curve.series.unit) for value in values)
     return feed.FeedEntry(
-        title=f"{format_ratio(ratio_of(*judged.values))} in {after.label}: {name}",
+        title=f"{format_ratio(ratio_of(*values))} in {after.label}: {name}",
         updated=datetime.fromtimestamp(milliseconds / 1000, UTC),
         link=curve.link,
         content=html.escape(
             f"{old} in {before.label}, {new} in {after.label}, on {curve.graph.params['machine']}. "
-            f"Evidence: {judged.evidence}."
+            f"Evidence: {evidence_for(step)}."
         ),
         id_context=[curve.link, before.commit, after.commit],
     )

@@ -1,22 +1,23 @@
 """The three lines of history, as the one repository that asv expects."""
 
 import heapq
-import re
 from collections.abc import Collection
 
 from asv.repo import Repo
 
-from jaxwatch.asv_plugin.project import history
-from jaxwatch.builds.revisions import Line, Revision
 from jaxwatch.errors import JaxwatchError
+from jaxwatch.model import Line, Revision
+from jaxwatch.project import Project
 
 
 class JaxRepo(Repo):
+    """A project's history."""
+
     dvcs = "jaxwatch"
     _default_branch = Line.RELEASES.value
 
-    def __init__(self, url: str, mirror_path: str) -> None:
-        self._history = history()
+    def __init__(self, project: Project) -> None:
+        self.project, self._history = project, project.history
         self._times: dict[str, int] = {}
 
     @classmethod
@@ -71,7 +72,8 @@ class JaxRepo(Repo):
         for line in (Line.UPSTREAM, Line.PROJECT):
             if on_line := self._oldest_first(line, commits):
                 lines.append(on_line)
-                self._times |= {c: t for c, (t, _) in times_and_subjects(line, on_line).items()}
+                dated = self._history.git(line).times_and_subjects(on_line)
+                self._times |= {commit: time for commit, (time, _) in dated.items()}
         on_side_branches = set(commits).difference(*lines)
         lines.append(sorted(on_side_branches, key=self._depth))
         ordered = dict.fromkeys(heapq.merge(*lines, key=self.get_date))
@@ -84,17 +86,3 @@ class JaxRepo(Repo):
         return [
             commit for commit in reversed(self.get_branch_commits(line.value)) if commit in commits
         ]
-
-
-def times_and_subjects(line: Line, commits: Collection[str]) -> dict[str, tuple[int, str]]:
-    """From one call of git, where asking commit by commit takes seconds."""
-    listing = (
-        history()
-        .git(line)
-        .run(
-            *("rev-list", "--no-walk", "--stdin", "--format=%ct %s"),
-            stdin="".join(f"{commit}\n" for commit in commits).encode(),
-        )
-    )
-    rows = re.findall(r"(?m)^commit (\w+)\n(\d+) (.*)$", listing.decode(errors="replace"))
-    return {commit: (int(time), subject) for commit, time, subject in rows}

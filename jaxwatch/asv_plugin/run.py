@@ -1,100 +1,120 @@
 """`asv run`: asv's own loop, with the revisions, the environment and the records made right."""
 
-import copy
+import functools
 import logging
+import os
 from collections.abc import Iterator
-from contextvars import ContextVar
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from asv import environment, runner, util
-from asv.commands import run as asv_run
-from asv.results import get_existing_hashes
+from asv.console import log as asv_log
+from asv.machine import Machine
 
-from jaxwatch.asv_plugin import machine, project, result_files
-from jaxwatch.asv_plugin.drift import DriftGauge, chosen_reference
-from jaxwatch.asv_plugin.environment import JaxEnvironment
-from jaxwatch.asv_plugin.project import history
-from jaxwatch.asv_plugin.spawner import ProbeSpawner
-from jaxwatch.asv_plugin.storage import NotedResults, without_local_paths
-from jaxwatch.asv_plugin.unfinished import SavedAsItGoes, Unfinished
-from jaxwatch.builds.revisions import Line
+from jaxwatch.asv_plugin.console import only_warnings
+from jaxwatch.asv_plugin.environment import JaxEnvironment, libraries_for
+from jaxwatch.asv_plugin.patches import ORIGINAL, patched
+from jaxwatch.asv_plugin.repo import JaxRepo
+from jaxwatch.asv_plugin.results import RecordedResults, ResultView
+from jaxwatch.asv_plugin.serving import as_benchmarks, serving
 from jaxwatch.builds.venvs import identify
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import require_room
+from jaxwatch.model import Line
 from jaxwatch.probe.process import Interpreter
+from jaxwatch.project import Project
+from jaxwatch.track import machines
+from jaxwatch.track.drift import DriftGauge
+from jaxwatch.track.resume import Unfinished
+from jaxwatch.workloads.suite import Suite
 
 log = logging.getLogger(__name__)
 
-_run_as_asv_does = asv_run.Run.run
 
-
-@dataclass(frozen=True)
-class _Run:
-    """What the functions that asv's loop calls back need to know about the command."""
-
-    unfinished: Unfinished
-    is_resumable: bool
-    skips_whole_commits: bool
-    stored: dict[str, list[Path]]  # By 8 digits. asv would list the folder twice for each commit.
-    gauge: DriftGauge | None
-
-
-_current: ContextVar[_Run | None] = ContextVar("run", default=None)
-
-
-def run(conf: Any, range_spec: Any = None, *, pull: bool = True, **options: Any) -> int | None:
-    conf = copy.copy(conf)
+def run(project: Project, range_spec: Any = None, *, pull: bool = True, **options: Any) -> Any:
+    """Measures and stores, with the options of asv's `Run.run`. Returns the exit status."""
     if not pull:
-        history().stay_offline()
-    unfinished = Unfinished(range_spec, sorted(options.items()))
-    environments = list(environment.get_environments(conf, options.get("env_spec")))
-    if is_existing := environment.is_existing_only(environments):
-        conf.branches = [options.get("set_commit_hash")]
-    elif options.get("set_commit_hash"):
-        raise JaxwatchError("--set-commit-hash is only for -E existing. Name the revision instead.")
-    else:
-        range_spec = _commits(conf, range_spec, options, unfinished)
-    if range_spec == []:
-        log.info("Nothing to measure.")
-        return 0
-    if options.get("quick"):  # As its help says. asv would store one call as the timing.
-        log.info("Nothing is stored after --quick.")
-        options["dry_run"] = True
-    options["parallel"] = 1  # Or asv would install in other processes, and lose what they learnt.
-    options["machine"] = machine.claim(conf, options.get("machine"))["machine"]
+        project.history.stay_offline()
+    unfinished = Unfinished(project.state, range_spec, sorted(options.items()))
+    with serving(project) as conf:
+        environments = list(environment.get_environments(conf, options.get("env_spec")))
+        if is_existing := environment.is_existing_only(environments):
+            conf.branches = [options.get("set_commit_hash")]
+        elif options.get("set_commit_hash"):
+            raise JaxwatchError(
+                "--set-commit-hash is only for -E existing. Name the revision instead."
+            )
+        else:
+            range_spec = _commits(project, conf, range_spec, options, unfinished)
+        if range_spec == []:
+            log.info("Nothing to measure.")
+            return 0
+        if options.get("quick"):  # As its help says. asv would store one call as the timing.
+            log.info("Nothing is stored after --quick.")
+            options["dry_run"] = True
+        options["parallel"] = (
+            1  # Or asv would install in other processes, and lose what they learnt.
+        )
+        vars(machine := Machine()).update(machines.claim(project, options.get("machine")))
+        reference = os.environ.get("JAXWATCH_REFERENCE")
+        gauge = DriftGauge(project.builds, reference) if reference else None
+        suite = project.suite.select(options.get("bench"))
+        if not options.get("dry_run") and (options.get("set_commit_hash") or not is_existing):
+            suite.begin_run()
 
-    stored: dict[str, list[Path]] = {}
-    for path in result_files.in_folder(Path(conf.results_dir, options["machine"])):
-        stored.setdefault(path.name[:8], []).append(path)
-    # An existing environment may have been edited since the interruption.
-    is_resumable = not (is_existing or options.get("dry_run"))
-    skips_whole_commits = bool(options.get("skip_existing_commits"))
-    reference = chosen_reference()
-    gauge = DriftGauge(history(), project.environments(conf), reference) if reference else None
-    token = _current.set(_Run(unfinished, is_resumable, skips_whole_commits, stored, gauge))
-    try:
-        status: int | None = _run_as_asv_does(conf, range_spec, pull=pull, **options)
-    finally:
-        _current.reset(token)
+        def results_to_skip(_: str, name: str, commit: str) -> Iterator[ResultView]:
+            for stored in project.store.results(name, commit):
+                if not (options.get("skip_existing_commits") and unfinished.measured_in(stored)):
+                    yield ResultView(stored, must_be_complete=True)
+
+        # An existing environment may have been edited since the interruption.
+        is_resumable = not (is_existing or options.get("dry_run"))
+        with patched(
+            load_machine=lambda **_: machine,
+            new_results=functools.partial(RecordedResults, project),
+            run_benchmarks=_Measurer(suite, unfinished if is_resumable else None, gauge).measure,
+            skip_benchmarks=_record_as_broken,
+            results_to_skip=results_to_skip,
+        ):
+            status = ORIGINAL["run"](conf, range_spec, pull=pull, **options)
     unfinished.end()
     return status
 
 
-def _commits(conf: Any, spec: Any, options: dict[str, Any], unfinished: Unfinished) -> Any:
+def record_commit(
+    project: Project, suite: Suite, commit: str, machine: machines.Description
+) -> None:
+    """One quiet turn of the loop of `asv run`, for a backfill."""
+    with serving(project) as conf, only_warnings():
+        (env,), repo = environment.get_environments(conf, None), JaxRepo(project)
+        place = (commit, repo.get_date(commit), env.python, env.name, env.env_vars)
+        results = RecordedResults(project, {**machine, "python": env.python}, {}, *place)
+        results.load_data()
+        try:
+            env.install_project(conf, repo, commit)
+        except util.ProcessError:
+            _record_as_broken(as_benchmarks(conf, suite), env, results)
+            results.save()
+        else:
+            _Measurer(suite).measure(as_benchmarks(conf, suite), env, results)
+
+
+def _commits(
+    project: Project, conf: Any, spec: Any, options: dict[str, Any], unfinished: Unfinished
+) -> Any:
+    history = project.history
     if spec in (None, "ALL", "NEW", "TAGS"):
-        if history().upstream.git is None:  # Upstream joins only once it has been asked for.
+        if history.upstream.git is None:  # Upstream joins only once it has been asked for.
             conf.branches = [name for name in conf.branches if name != Line.UPSTREAM.value]
         names = [Line.RELEASES.value] if spec == "TAGS" else conf.branches
-        tips = [history().resolve(name).commit for name in names]  # Brings each up to date.
+        tips = [history.resolve(name).commit for name in names]  # Brings each up to date.
         if spec == "TAGS":  # asv would name each file by a tag's first 8 characters.
             return Line.RELEASES.value
         if spec == "NEW":
             # On this machine, as asv's help says. asv itself would count every machine's results.
-            own = Path(conf.results_dir, machine.resolve_name(options.get("machine"), conf))
-            measured = set(get_existing_hashes(str(own)))
-            repo = asv_run.get_repo(conf)
+            own = machines.own(project, options.get("machine"))["machine"]
+            measured = {result.commit for result in project.store.results(own, keep=False)}
+            repo = JaxRepo(project)
             new = repo.get_new_branch_commits(names, measured)
             if period := options.get("date_period"):
                 new = repo.filter_date_period(new, period, measured)
@@ -103,81 +123,62 @@ def _commits(conf: Any, spec: Any, options: dict[str, Any], unfinished: Unfinish
             return unfinished.commits
         return spec or tips
     if spec == "EXISTING":
-        return [
-            commit for commit in get_existing_hashes(conf.results_dir) if history().find(commit)
-        ]
+        return list(filter(history.find, {result.commit for result in project.store.results()}))
     if isinstance(spec, str) and spec != "HEAD" and not spec.startswith("HASHFILE:"):
-        return [revision.commit for revision in history().resolve_range(spec)]
+        return [revision.commit for revision in history.resolve_range(spec)]
     return spec
 
 
-def run_benchmarks(benchmarks: Any, env: Any, results: SavedAsItGoes, **options: Any) -> None:
-    if (current := _current.get()) and current.is_resumable:
-        current.unfinished.note()
-    if current and current.is_resumable and not options.get("run_rounds"):
-        begun = current.unfinished.measured_in(results) & benchmarks.keys()
-        done = {name for name in begun if results.covers(name, benchmarks)}
-        results.errcode.update(dict.fromkeys(done & results.failures.keys(), 1))
-        for _ in done:
-            asv_run.log.step()
-        if not (benchmarks := benchmarks.filter_out(done)):
-            return
-    if isinstance(env, JaxEnvironment):
-        assert env.installed
-        interpreter, packages = env.installed.interpreter, env.installed.packages
-    else:
-        interpreter = Interpreter(env._executable, ())
-        try:
-            packages = identify(interpreter)
-        except BrokenRevision as error:
-            raise JaxwatchError(
-                f"{env._executable} is not ready for -E existing: {error}\n"
-                "Install this project into it, which brings JAX too: pip install -e ."
-            ) from None
-    log.info("Running on %s", ", ".join(f"{name} {version}" for name, version in packages.items()))
-    results.ran_on(packages)
-    if current and current.gauge:
-        results.drift += current.gauge.read()
-    options["launch_method"] = ProbeSpawner(env, benchmarks, interpreter)
-    runner.run_benchmarks(benchmarks, env, results=results, **options)
-    for name in sorted(results.failures.keys() & benchmarks.keys()):
-        log.warning("%s failed: %s", name, results.failures[name])
+@dataclass(frozen=True)
+class _Measurer:
+    """What happens on each commit that could be installed."""
+
+    suite: Suite
+    unfinished: Unfinished | None = None
+    gauge: DriftGauge | None = None
+
+    def measure(self, benchmarks: Any, env: Any, results: RecordedResults, **options: Any) -> None:
+        if self.unfinished:
+            self.unfinished.note()
+        if self.unfinished and not options.get("run_rounds"):
+            complete = ResultView(results.stored, must_be_complete=True).get_result_keys(benchmarks)
+            for name in (done := complete & self.unfinished.measured_in(results.stored)):
+                results.errcode[name] = int(bool(results.stored.entries[name].failure))
+                asv_log.step()
+            if not (benchmarks := benchmarks.filter_out(done)):
+                return
+        packages = env.build.packages if isinstance(env, JaxEnvironment) else _identify(env)
+        asv_log.info("Running on " + ", ".join(map(" ".join, packages.items())))
+        results.ran_on(packages)
+        for workload in self.suite.workloads():
+            for name in benchmarks.keys() & {series.benchmark for series in workload.series}:
+                results.libraries[name] = libraries_for(env, workload)
+        if self.gauge:
+            results.stored.notes["drift"] += self.gauge.read()
+        runner.run_benchmarks(benchmarks, env, results=results, **options)
+        for name, entry in sorted(results.stored.entries.items()):
+            if entry.failure and name in benchmarks:
+                log.warning("%s failed: %s", name, entry.failure)
 
 
-def skip_benchmarks(benchmarks: Any, env: JaxEnvironment, results: NotedResults) -> None:
-    """Record a revision that cannot run, without erasing values from when it could."""
+def _identify(existing: Any) -> dict[str, str]:
+    try:
+        return identify(Interpreter(existing._executable, ()))
+    except BrokenRevision as error:
+        raise JaxwatchError(
+            f"{existing._executable} is not ready for -E existing: {error}\n"
+            "Install this project into it, which brings JAX too: pip install -e ."
+        ) from None
+
+
+def _record_as_broken(benchmarks: Any, env: JaxEnvironment, results: RecordedResults) -> None:
+    """Records a revision that cannot run, without erasing values from when it could."""
     require_room()
     log.warning("Recorded as failed, because %s", env.failure)
-    results.install_failure = without_local_paths(env.failure)
+    results.stored.notes["install_failure"] = results.without_local_paths(env.failure)
     stored = results.get_result_keys(benchmarks)
     for name, benchmark in benchmarks.items():
-        asv_run.log.step()
+        asv_log.step()
         if name not in stored:
             results.add_result(benchmark, runner.fail_benchmark(benchmark))
     results.errcode["install"] = 1  # Makes asv exit with 2, as after any failure.
-
-
-def complete_results(results_dir: str, machine: str, commit: str) -> Iterator["_Complete"]:
-    """The results that `-k` and its kin may skip."""
-    current = _current.get()
-    assert current
-    for path in current.stored.get(commit[:8], ()):
-        try:
-            stored = SavedAsItGoes.load(str(path), machine)
-        except util.UserError as error:
-            log.warning("%s", error)
-            continue
-        is_cut_short = current.skips_whole_commits and current.unfinished.measured_in(stored)
-        if stored.commit_hash == commit and not is_cut_short:
-            yield _Complete(stored)
-
-
-class _Complete:
-    """Leaves out a benchmark with parameters that an earlier `-b` left out."""
-
-    def __init__(self, stored: Any) -> None:
-        self._stored = stored
-        self.env_name, self.get_result_value = stored.env_name, stored.get_result_value
-
-    def get_result_keys(self, benchmarks: Any) -> set[str]:
-        return {name for name in benchmarks if self._stored.covers(name, benchmarks)}

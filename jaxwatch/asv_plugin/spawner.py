@@ -4,38 +4,33 @@ The benchmark methods would give the same values. But one measurement yields sev
 one import of JAX can serve every fork. That takes a third off a run.
 """
 
+import functools
 import json
+import shutil
+import tempfile
 from pathlib import Path
 from typing import Any
 
 from asv import runner, util
 
-from jaxwatch.asv_plugin import suite
-from jaxwatch.asv_plugin.environment import run_asv_script
+from jaxwatch.asv_plugin.environment import interpreter_for
+from jaxwatch.model import Workload
 from jaxwatch.probe.client import Probe, ProbeFailure, Values, as_asv_result
 from jaxwatch.probe.process import Interpreter, describe_exit
-
-_get_spawner_as_asv_does = runner.get_spawner
-
-
-def get_spawner(env: Any, benchmark_dir: str, launch_method: Any) -> Any:
-    if isinstance(launch_method, ProbeSpawner):
-        return launch_method
-    return _get_spawner_as_asv_does(env, benchmark_dir, "spawn")
+from jaxwatch.workloads.asv_script import PLAIN_TASKS, run_script
+from jaxwatch.workloads.suite import Suite, runner_id
 
 
 class ProbeSpawner(runner.Spawner):
-    def __init__(self, env: Any, benchmarks: Any, interpreter: Interpreter) -> None:
-        super().__init__(env, benchmarks.benchmark_dir)
-        self._interpreter, self._probe = interpreter, Probe(interpreter)
-        self._series = {
-            series.runner_id: series
-            for series in suite.selected_series(benchmarks)
-            if "task" in series.benchmark and series.benchmark["type"] != "time"
-        }
-        subjects = suite.subjects_of(benchmarks)
-        self._subjects = {named.benchmark: s for s in subjects for named in s.metrics.values()}
-        self._taken: dict[tuple[Any, int], list[Values] | ProbeFailure] = {}
+    """Starts each benchmark's processes, with that benchmark's libraries."""
+
+    def __init__(self, env: Any, suite: Suite) -> None:
+        super().__init__(env, suite.folder)
+        parts = [part for workload in suite.workloads() for part in workload.by_task()]
+        self._series = {runner_id(s): (s, part) for part in parts for s in part.series}
+        self._benchmarks = suite.benchmarks
+        self._probe: tuple[Interpreter, Probe] | None = None
+        self._samples = functools.cache(self._take_samples)
 
     def run(
         self,
@@ -46,39 +41,51 @@ class ProbeSpawner(runner.Spawner):
         timeout: float,
         cwd: str,
     ) -> tuple[str, int]:
-        series = self._series.get(name)
+        series, part = self._series[name]
+        benchmark = self._benchmarks[series.benchmark]
+        is_asvs = part.task in PLAIN_TASKS or benchmark["type"] == "time"
+        if is_asvs or profile_path != "None" or json.loads(params_str).get("cpu_affinity"):
+            return self._script(
+                part, ["run", name, params_str, profile_path, result_file_name], timeout, cwd
+            )
+        if isinstance(taken := self._samples(part, benchmark["samples"]), ProbeFailure):
+            return _failed(taken)
+        Path(result_file_name).write_text(json.dumps(as_asv_result(taken, series.metric.name)))
+        return "", 0
+
+    def create_setup_cache(self, name: str, timeout: float, params_str: str) -> tuple[Any, Any]:
+        part = next(part for series, part in self._series.values() if series.benchmark == name)
+        folder = tempfile.mkdtemp()
+        output, status = self._script(part, ["setup_cache", name, params_str], timeout, folder)
+        if status:
+            shutil.rmtree(folder, ignore_errors=True)
+        return (None, output) if status else (folder, None)
+
+    def close(self) -> None:
+        if self._probe:
+            self._probe[1].close()
+
+    def _script(
+        self, part: Workload, words: list[str], timeout: float, cwd: str
+    ) -> tuple[str, int]:
         try:
-            if series and profile_path == "None" and not json.loads(params_str).get("cpu_affinity"):
-                Path(result_file_name).write_text(json.dumps(self._value(series)))
-                return "", 0
-            arguments = [
-                "run",
-                self.benchmark_dir,
-                name,
-                params_str,
-                profile_path,
-                result_file_name,
-            ]
-            done = run_asv_script(self._interpreter, arguments, timeout, cwd)
+            arguments = [words[0], self.benchmark_dir, *words[1:]]
+            done = run_script(interpreter_for(self.env, part), arguments, timeout, cwd)
         except ProbeFailure as failure:
-            status = util.TIMEOUT_RETCODE if failure.kind == "timeout" else 1
-            return f"{failure.details}\n{failure}", status
+            return _failed(failure)
         ending = f"\nthe process {describe_exit(done.returncode)}" if done.returncode < 0 else ""
         return done.stdout + done.stderr + ending, done.returncode
 
-    def _value(self, series: suite.Series) -> Any:
-        subject, count = self._subjects[series.name], series.benchmark["samples"]
-        if (subject, count) not in self._taken:
-            try:
-                answers = self._probe.sample(subject.case, subject.task, count, subject.timeout)
-            except ProbeFailure as failure:
-                self._taken[subject, count] = failure
-            else:
-                self._taken[subject, count] = answers
-        taken = self._taken[subject, count]
-        if isinstance(taken, ProbeFailure):
-            raise taken
-        return as_asv_result(taken, series.metric)
+    def _take_samples(self, part: Workload, count: int) -> list[Values] | ProbeFailure:
+        try:
+            interpreter = interpreter_for(self.env, part)
+            if not self._probe or self._probe[0] != interpreter:
+                self.close()
+                self._probe = interpreter, Probe(interpreter)
+            return self._probe[1].sample(part.case, part.task, count, part.timeout)
+        except ProbeFailure as failure:
+            return failure
 
-    def close(self) -> None:
-        self._probe.close()
+
+def _failed(failure: ProbeFailure) -> tuple[str, int]:
+    return f"{failure.details}\n{failure}", util.TIMEOUT_RETCODE if failure.kind == "timeout" else 1

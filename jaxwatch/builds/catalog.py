@@ -21,6 +21,8 @@ OLDEST_DATE = datetime(2023, 10, 7, tzinfo=UTC)
 
 
 class Catalog:
+    """The releases and jaxlibs, and their source archives."""
+
     def __init__(self, folder: Path = MANIFEST_FOLDER) -> None:
         self._folder = folder
         self._seen_since = cache_dir() / "catalog"
@@ -112,8 +114,8 @@ class Catalog:
                 except BrokenRevision as error:  # Such as no wheel for this platform yet.
                     log.warning("jaxlib %s is left out: %s", file.version, error)
                     continue
-                companions = {name: pins[name] for name in manifest.COMPANIONS}
-                self.jaxlibs.append(Jaxlib(file.version, file.uploaded, file.yanked, companions))
+                dependencies = {name: pins[name] for name in manifest.DEPENDENCIES}
+                self.jaxlibs.append(Jaxlib(file.version, file.uploaded, file.yanked, dependencies))
 
     def _save(self, folder: Path) -> None:
         manifest.write_table(folder / manifest.JAXLIBS_FILE, self.jaxlibs)
@@ -121,11 +123,11 @@ class Catalog:
 
 
 def resolve(requirements: list[str], cut_off: datetime, *options: str) -> dict[str, str]:
-    """Versions for `requirements` and jaxlib's companions, among those published by `cut_off`."""
+    """Versions for `requirements` and jaxlib's dependencies, among those published by `cut_off`."""
     output = run_uv(
         *("pip", "compile", "-", "--no-header", "--no-annotate", "--only-binary=:all:"),
         *("--python", find_python(), "--exclude-newer", cut_off.isoformat(), *options),
-        stdin="\n".join([*requirements, *manifest.COMPANIONS]),
+        stdin="\n".join([*requirements, *manifest.DEPENDENCIES]),
     )
     return dict(line.split("==") for line in output.split() if "==" in line)
 

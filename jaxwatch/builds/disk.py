@@ -30,7 +30,7 @@ def cache_folders() -> list[Path]:
 
 
 def size_of(folders: list[Path]) -> int:
-    """Hard links count once."""
+    """The bytes in these folders. Hard links count once."""
     sizes = {}
     for folder in folders:
         for parent, _, names in os.walk(folder):

@@ -1,16 +1,15 @@
-"""From a revision to an interpreter that runs it.
+"""From a build to an interpreter that runs it.
 
-An environment has three parts, each cached by content and never changed: a virtual environment
-for the jaxlib, a tree with `jax`, and a tree with `scan_impls` and the probe. Nothing is ever
-installed over something else, so any number of revisions can run side by side.
+An environment has four parts, each cached by content and never changed: a virtual environment
+for the jaxlib, a tree with `jax`, a tree with the checkouts and the probe, and a folder of
+libraries. Nothing is ever installed over something else, so any number can run side by side.
 """
 
-import dataclasses
 import functools
 import logging
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -18,61 +17,83 @@ from packaging.version import Version
 
 from jaxwatch.builds import backends, disk, libraries, pairing, sources, venvs
 from jaxwatch.builds.catalog import resolve
-from jaxwatch.builds.git import GitError
-from jaxwatch.builds.revisions import History, Line, Revision
+from jaxwatch.builds.git import Git, GitError
+from jaxwatch.builds.revisions import History
 from jaxwatch.errors import BrokenRevision, JaxwatchError
+from jaxwatch.model import Build, Checkout, Line, Revision
 from jaxwatch.probe.process import Interpreter
 
 log = logging.getLogger(__name__)
 
+DEFAULT_LIBRARY = "scan_impls"
 _JAXWATCH = Path(__file__).parents[1]
 
 
 @dataclass(frozen=True)
 class Environment:
+    """A build that is installed."""
+
+    build: Build  # With its versions.
     interpreter: Interpreter
-    packages: dict[str, str]  # As reported by the modules that were really imported.
-    jax_tree: Path
     pins: dict[str, str]
-    libraries: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def jax_tree(self) -> Path:
+        return Path(self.interpreter.paths[0])
 
 
-class Environments:
+class Builds:
+    """Says which build a revision stands for, and installs each build once."""
+
     def __init__(
-        self,
-        history: History,
-        pinned_jax: str,
-        requirements: Sequence[str] = (),
-        may_lack_libraries: bool = False,
+        self, history: History, pinned_jax: str | None, library: str = DEFAULT_LIBRARY
     ) -> None:
-        self._history = history
-        self._pinned_jax = pinned_jax
-        self._requirements, self._may_lack_libraries = requirements, may_lack_libraries
-        self._ready: dict[str, Environment] = {}
+        self.history, self.library, self._pinned_jax = history, library, pinned_jax
+        self._installed: dict[Build, Environment | BrokenRevision] = {}
+        # Read once, so that an edit cannot split a run.
+        self._code_tree = functools.cache(_code_tree)
 
-    def get(self, revision: Revision) -> Environment:
-        """Raises BrokenRevision if the revision is at fault, and JaxwatchError otherwise."""
-        if revision.commit not in self._ready:
-            if revision.line is Line.PROJECT:
-                jax = self._history.resolve(f"jax-v{self._pinned_jax}")
-                code = self._code_tree(self.read_folder(revision, "scan_impls"))
-            else:
-                jax, code = revision, self.working_code
-            self._ready[revision.commit] = self._with_libraries(self._build(jax, code), jax)
-        return self._ready[revision.commit]
+    def of(self, revision: Revision) -> Build:
+        """A JAX with the working tree's library, or a commit of the library on the pinned JAX."""
+        if revision.line is not Line.PROJECT:
+            return Build(revision, checkouts=(self.working_library,))
+        if not self._pinned_jax:
+            raise JaxwatchError('asv.conf.json needs a release for "pinned_jax", such as "0.12.1".')
+        checkout = Checkout(self.history.root / self.library, revision.commit)
+        return Build(revision, self.history.resolve(f"jax-v{self._pinned_jax}"), None, (checkout,))
 
-    def crossed(self, jax_of: Environment, jaxlib_of: Environment) -> Environment:
-        """Raises BrokenRevision where the two do not run together."""
-        bare = _verified(jaxlib_of.pins, jax_of.jax_tree, Path(jax_of.interpreter.paths[1]))
-        interpreter = dataclasses.replace(bare.interpreter, paths=jax_of.interpreter.paths)
-        return dataclasses.replace(bare, interpreter=interpreter, libraries=jax_of.libraries)
+    def paths_of(self, line: Line) -> tuple[str, ...]:
+        """What a build needs of a commit. The first is the code itself."""
+        return (self.library,) if line is Line.PROJECT else ("jax", "setup.py", "pyproject.toml")
+
+    @property
+    def working_library(self) -> Checkout:
+        """The project's own, or else the one that came with jaxwatch."""
+        own = self.history.root / self.library
+        return Checkout(own if own.is_dir() else _JAXWATCH.parent / self.library)
+
+    @property
+    def working_code(self) -> Path:
+        """A folder with that library and the probe."""
+        return self._code_tree((self.working_library,))
+
+    def install(self, build: Build) -> Environment:
+        """Raises BrokenRevision if the build is at fault, and JaxwatchError otherwise."""
+        if build not in self._installed:
+            try:
+                self._installed[build] = self._add_last_part(build)
+            except BrokenRevision as error:
+                self._installed[build] = error
+        if isinstance(found := self._installed[build], BrokenRevision):
+            raise found
+        return found
 
     def announce_downloads(self, revisions: Sequence[Revision], at_most: int | None = None) -> None:
         """Say what these releases will cost, and refuse if the disk is too small for it."""
-        jaxlibs = [lib for lib in self._history.catalog.jaxlibs if not lib.yanked]
+        jaxlibs = [lib for lib in self.history.catalog.jaxlibs if not lib.yanked]
         needed = {
             max(
-                (lib for lib in jaxlibs if lib.version <= r.release.version),
+                (lib for lib in jaxlibs if lib.version <= r.release),
                 key=lambda j: j.version,
             ).version
             for r in revisions
@@ -89,25 +110,32 @@ class Environments:
             )
             disk.require_room_for(count)
 
-    @functools.cached_property
-    def working_code(self) -> Path:
-        """The working tree's scan_impls, read once, so that an edit cannot split a run."""
-        own = self._history.root / "scan_impls"
-        folder = own if own.is_dir() else _JAXWATCH.parent / "scan_impls"
-        return self._code_tree(sources.read_folder(folder))
+    def _add_last_part(self, build: Build) -> Environment:
+        """Each part goes on top of the build without it, which other builds share."""
+        if build.settings:
+            under = self.install(replace(build, settings=()))
+            interpreter = replace(under.interpreter, settings=dict(build.settings))
+            return Environment(
+                replace(under.build, settings=build.settings), interpreter, under.pins
+            )
+        if build.jaxlib_of:
+            under = self.install(replace(build, jaxlib_of=None))
+            pins = self.install(Build(build.jaxlib_of, checkouts=build.checkouts)).pins
+            return _verified(
+                replace(under.build, jaxlib_of=build.jaxlib_of), pins, under.interpreter.paths
+            )
+        if build.requirements:
+            return self._with_libraries(self.install(replace(build, requirements=())), build)
+        return self._with_jax(build)
 
-    def _code_tree(self, scan_impls: sources.Files) -> Path:
-        probe = sources.inside("jaxwatch/probe", sources.read_folder(_JAXWATCH / "probe"))
-        files = {**probe, "jaxwatch/__init__.py": b"", **sources.inside("scan_impls", scan_impls)}
-        return sources.importable_tree(files)
-
-    def _build(self, revision: Revision, code: Path) -> Environment:
-        catalog = self._history.catalog
-        date = datetime.fromtimestamp(self._history.time(revision), UTC)
-        if release := revision.release:
+    def _with_jax(self, build: Build) -> Environment:
+        revision, catalog = build.pinned_jax or build.revision, self.history.catalog
+        code = self._code_tree(build.checkouts)
+        date = datetime.fromtimestamp(self.history.time(revision), UTC)
+        if release := revision.release and catalog.find(revision.release):
             files = sources.read_tar(catalog.sdist(release), f"jax-{release.version}/jax")
         else:
-            files = self.read_folder(revision, "jax")
+            files = read_committed(self.history.git(revision.line), revision.commit, "jax")
         bounds = pairing.read_bounds(files)
         if bounds.version > max(jaxlib.version for jaxlib in catalog.jaxlibs):
             catalog.refresh()
@@ -115,37 +143,30 @@ class Environments:
         pins = backends.pins_for(catalog, jaxlib)
         if not release:
             _stamp_version(files, f"{bounds.version}.dev0")
-        tree = sources.importable_tree(sources.inside("jax", files))
+        paths = (str(sources.importable_tree(sources.inside("jax", files))), str(code))
         try:
-            return _verified(pins, tree, code)
+            return _verified(build, pins, paths)
         except BrokenRevision:
             raised = None if release else self._raised_pins(revision, pins, date)
             if not raised:
                 raise
-            return _verified(pins | raised, tree, code)
+            return _verified(build, pins | raised, paths)
 
-    def _with_libraries(self, bare: Environment, revision: Revision) -> Environment:
-        if not self._requirements:
-            return bare
-        jaxlib = Version(bare.pins["jaxlib"])
-        later = [lib.date for lib in self._history.catalog.jaxlibs if lib.version > jaxlib]
-        fixed = {"jax": str(revision.release.version if revision.release else jaxlib), **bare.pins}
-        try:
-            interpreter, versions = libraries.add(
-                bare.interpreter, self._requirements, fixed, min(later, default=None)
-            )
-        except BrokenRevision as error:
-            if not self._may_lack_libraries:
-                raise
-            log.warning("The cases that need a library will fail, because %s", error)
-            return bare
-        return dataclasses.replace(bare, interpreter=interpreter, libraries=versions)
+    def _with_libraries(self, under: Environment, build: Build) -> Environment:
+        jaxlib = Version(under.pins["jaxlib"])
+        later = [lib.date for lib in self.history.catalog.jaxlibs if lib.version > jaxlib]
+        fixed = {"jax": str((build.pinned_jax or build.revision).release or jaxlib), **under.pins}
+        interpreter, versions = libraries.add(
+            under.interpreter, build.requirements, fixed, min(later, default=None)
+        )
+        installed = replace(build, packages=under.build.packages, libraries=versions)
+        return Environment(installed, interpreter, under.pins)
 
     def _raised_pins(
         self, revision: Revision, pins: dict[str, str], date: datetime
     ) -> dict[str, str] | None:
         """The lowest versions that meet the commit's own minimums, if the usual ones do not."""
-        git = self._history.git(revision.line)
+        git = self.history.git(revision.line)
         texts = [git.read(revision.commit, name) or "" for name in ("setup.py", "pyproject.toml")]
         floors = pairing.unmet_floors("\n".join(texts), pins)
         if not floors:
@@ -156,28 +177,40 @@ class Environments:
         ]
         return resolve(wanted, date + timedelta(days=1), "--resolution=lowest-direct")
 
-    def read_folder(self, revision: Revision, folder: str) -> dict[str, bytes]:
-        git = self._history.git(revision.line)
-        try:
-            if tree := git.folder_id(revision.commit, folder):
-                return sources.read_tar(git.archive(tree))
-        except GitError as error:
-            raise JaxwatchError(
-                f"Cannot read {folder}/ of commit {revision.label} in {git.path}: {error}\n"
-                "If that is a partial clone, it must be able to reach its origin."
-            ) from None
-        raise BrokenRevision(f"it has no folder named {folder}")
 
-
-def _verified(pins: dict[str, str], jax_tree: Path, code: Path) -> Environment:
-    venv = venvs.install(pins)
-    paths, expects = (str(jax_tree), str(code)), (str(jax_tree), pins["jaxlib"])
-    interpreter = Interpreter(str(venv / "bin/python"), paths, expects)
+def read_committed(git: Git, commit: str, folder: str) -> dict[str, bytes]:
+    """A folder's files at a commit. Raises BrokenRevision where the commit lacks it."""
     try:
-        packages = venvs.verified_packages(venv, jax_tree, interpreter)
+        if tree := git.folder_id(commit, folder):
+            return sources.read_tar(git.archive(tree))
+    except GitError as error:
+        raise JaxwatchError(
+            f"Cannot read {folder}/ of commit {commit[:8]} in {git.path}: {error}\n"
+            "If that is a partial clone, it must be able to reach its origin."
+        ) from None
+    raise BrokenRevision(f"it has no folder named {folder}")
+
+
+def _code_tree(checkouts: tuple[Checkout, ...]) -> Path:
+    files = sources.inside("jaxwatch/probe", sources.read_folder(_JAXWATCH / "probe"))
+    for checkout in checkouts:
+        folder, commit = checkout.folder, checkout.commit
+        if commit:
+            package = read_committed(Git(folder.parent), commit, folder.name)
+        else:
+            package = sources.read_folder(folder)
+        files |= sources.inside(folder.name, package)
+    return sources.importable_tree({**files, "jaxwatch/__init__.py": b""})
+
+
+def _verified(build: Build, pins: dict[str, str], paths: tuple[str, ...]) -> Environment:
+    venv, jax_tree = venvs.install(pins), paths[0]
+    interpreter = Interpreter(str(venv / "bin/python"), paths, (jax_tree, pins["jaxlib"]))
+    try:
+        packages = venvs.verified_packages(venv, Path(jax_tree), interpreter)
     except BrokenRevision as error:
         raise BrokenRevision(f"with jaxlib {pins['jaxlib']}, {error}") from None
-    return Environment(interpreter, packages, jax_tree, pins)
+    return Environment(replace(build, packages=packages), interpreter, pins)
 
 
 def _stamp_version(files: dict[str, bytes], version: str) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import subprocess
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -63,10 +64,13 @@ class Git:
         """The way from the repository's top to this folder, as in COMMIT:PATH."""
         return self.text("rev-parse", "--show-prefix")
 
-    def commit_times(self, commits: Sequence[str]) -> list[int]:
-        listing = self._ask(commits, "rev-list", "--no-walk", "--timestamp", "--stdin")
-        times = {commit: int(time) for time, commit in map(str.split, listing)}
-        return [times[commit] for commit in commits]
+    def times_and_subjects(self, commits: Collection[str]) -> dict[str, tuple[int, str]]:
+        """For many commits in one call, where asking for each takes seconds."""
+        listing = self.run(
+            "rev-list", "--no-walk", "--stdin", "--format=%ct %s", stdin=_as_lines(commits)
+        )
+        rows = re.findall(r"(?m)^commit (\w+)\n(\d+) (.*)$", listing.decode(errors="replace"))
+        return {commit: (int(time), subject) for commit, time, subject in rows}
 
     def object_ids(self, names: Sequence[str]) -> list[str | None]:
         """For names such as COMMIT:PATH, in one call. None where there is no such object."""
@@ -100,9 +104,7 @@ class Git:
         return self.run(*args, stdin=_as_lines(lines)).decode(errors="replace").splitlines()
 
     def subject(self, commit: str) -> str:
-        return self.text("rev-list", "--max-count=1", "--format=%s", commit, "--").partition("\n")[
-            2
-        ]
+        return self.times_and_subjects([commit])[commit][1]
 
     def ref_names(self) -> list[str]:
         try:

@@ -60,7 +60,7 @@ def run_uv(*args: str | Path, stdin: str = "") -> str:
     # uv takes a refused package for a missing one, and tells them apart only in a hint.
     if re.search(r"\b(401 Unauthorized|403 Forbidden)\b", reason):
         raise index.PackageRefused(reason)
-    if "No solution found" in reason:
+    if "No solution found" in reason or "Failed to build" in reason:
         raise BrokenRevision(f"its packages cannot be installed: {reason}")
     raise JaxwatchError(f"uv could not install packages: {reason}")
 

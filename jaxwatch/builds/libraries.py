@@ -31,7 +31,10 @@ def add(
     fixed: dict[str, str],
     superseded: datetime | None,
 ) -> tuple[Interpreter, dict[str, str]]:
-    """Returns the versions chosen too. `superseded` is when the next jaxlib came out."""
+    """An interpreter with these libraries too, and the versions that were chosen.
+
+    `superseded` is when the next jaxlib came out.
+    """
     key = short_digest(requirements, sorted(fixed.items()), superseded, _local_edits(requirements))
     folder = cache_dir() / "libraries" / key
     failure = None

@@ -1,4 +1,4 @@
-"""The two committed tables: jax's releases, and the jaxlibs with their fixed companions."""
+"""The two committed tables: jax's releases, and the jaxlibs with their fixed dependencies."""
 
 import csv
 from collections.abc import Callable, Iterable, Sequence
@@ -14,7 +14,7 @@ from jaxwatch.files import write_whole
 
 RELEASES_FILE = "releases.tsv"
 JAXLIBS_FILE = "jaxlibs.tsv"
-COMPANIONS = ("numpy", "scipy", "ml-dtypes", "opt-einsum")
+DEPENDENCIES = ("numpy", "scipy", "ml-dtypes", "opt-einsum")
 _TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 
 
@@ -51,24 +51,24 @@ class Jaxlib:
     version: Version
     date: datetime
     yanked: bool
-    companions: dict[str, str]
+    dependencies: dict[str, str]
 
     @property
     def pins(self) -> dict[str, str]:
-        return {"jaxlib": str(self.version), **self.companions}
+        return {"jaxlib": str(self.version), **self.dependencies}
 
     @classmethod
     def from_row(cls, row: dict[str, str]) -> Self:
-        companions = {name: str(Version(row[name])) for name in COMPANIONS}
+        dependencies = {name: str(Version(row[name])) for name in DEPENDENCIES}
         date = datetime.fromisoformat(row["date"])
-        return cls(Version(row["version"]), date, row["yanked"] == "yes", companions)
+        return cls(Version(row["version"]), date, row["yanked"] == "yes", dependencies)
 
     def to_row(self) -> dict[str, str]:
         return {
             "version": str(self.version),
             "date": self.date.strftime(_TIME_FORMAT),
             "yanked": "yes" if self.yanked else "no",
-            **self.companions,
+            **self.dependencies,
         }
 
 

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from packaging.version import Version
 
-from jaxwatch.builds.manifest import COMPANIONS, Jaxlib
+from jaxwatch.builds.manifest import DEPENDENCIES, Jaxlib
 from jaxwatch.errors import BrokenRevision
 
 VERSION_FILES = ("version.py", "_src/version.py")  # A few commits keep it in the second.
@@ -51,7 +51,7 @@ def choose_jaxlib(jaxlibs: Sequence[Jaxlib], bounds: Bounds, committed: datetime
 def unmet_floors(build_file: str, pins: Mapping[str, str]) -> dict[str, str]:
     """The minimum versions in a setup.py or pyproject.toml that `pins` fall below."""
     unmet = {}
-    for name in COMPANIONS:
+    for name in DEPENDENCIES:
         spelling = name.replace("-", "[-_]")
         floors = re.findall(rf"""["']{spelling}\s*>=\s*(\d+(?:\.\d+)*)["']""", build_file)
         if floors and Version(floors[0]) > Version(pins[name]):

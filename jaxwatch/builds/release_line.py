@@ -13,9 +13,9 @@ from jaxwatch.files import new_folder, short_digest
 
 
 class ReleaseLine:
-    def __init__(self, releases: Sequence[Release], store: Path) -> None:
+    def __init__(self, releases: Sequence[Release], state: Path) -> None:
         script = "".join(map(_commit_script, releases))
-        self.git = Git(store / f"releases-{short_digest(script)}.git")
+        self.git = Git(state / f"releases-{short_digest(script)}.git")
         if not self.git.path.exists():
             with new_folder(self.git.path) as draft:
                 Git(draft).init_bare()

@@ -8,11 +8,11 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from jaxwatch.builds.manifest import COMPANIONS
+from jaxwatch.builds.manifest import DEPENDENCIES
 from jaxwatch.errors import JaxwatchError
 
 # These belong to the revision, whatever a script asks for.
-FIXED = ("jax", "jaxlib", *COMPANIONS)
+FIXED = ("jax", "jaxlib", *DEPENDENCIES)
 
 
 def from_script(path: Path) -> list[str]:

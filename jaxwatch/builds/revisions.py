@@ -3,18 +3,16 @@
 import difflib
 import re
 import shlex
-from dataclasses import dataclass
-from enum import Enum
 from pathlib import Path
 
 from packaging.version import Version
 
 from jaxwatch.builds.catalog import OLDEST, OLDEST_DATE, Catalog
 from jaxwatch.builds.git import Git
-from jaxwatch.builds.manifest import Release
 from jaxwatch.builds.release_line import ReleaseLine
 from jaxwatch.builds.upstream import Upstream
 from jaxwatch.errors import JaxwatchError
+from jaxwatch.model import Line, Revision
 
 _RELEASE_NAME = re.compile(r"(jax-v?|jax==|v)?(?P<version>\d+(\.\d+){1,3})")
 _HASH = re.compile(r"[0-9a-f]{7,40}")
@@ -23,38 +21,18 @@ _RANGE_WORD = re.compile(r"(?P<exclude>\^?)(?P<name>.*?)(?P<parents>\^[!@]|\^-\d
 _OPTIONS_WITH_VALUE = {"-n", "--max-count", "--skip", "--since", "--after", "--until", "--before"}
 
 
-class Line(Enum):
-    RELEASES = "jax/releases"
-    UPSTREAM = "jax/main"
-    PROJECT = "main"
-
-
-@dataclass(frozen=True)
-class Revision:
-    line: Line
-    commit: str
-    release: Release | None = None
-
-    @property
-    def name(self) -> str:
-        """A spelling that commands accept."""
-        return self.release.tag if self.release else self.commit[:12]
-
-    @property
-    def label(self) -> str:
-        return str(self.release.version) if self.release else self.commit[:8]
-
-
 class UnknownRevision(JaxwatchError):
     pass
 
 
 class History:
+    """Resolves names and ranges to revisions."""
+
     def __init__(self, root: Path, catalog: Catalog | None = None) -> None:
         self.root = root
-        self.store = root / ".asv"
+        self.state = root / ".asv"
         self.catalog = catalog or Catalog()
-        self.upstream = Upstream(self.store)
+        self.upstream = Upstream(self.state)
         self.project = Git(root)
         self._release_line: ReleaseLine | None = None
 
@@ -66,7 +44,7 @@ class History:
     def release_line(self) -> ReleaseLine:
         line = self._release_line
         if line is None or len(line.releases) != len(self.catalog.releases):
-            line = self._release_line = ReleaseLine(self.catalog.releases, self.store)
+            line = self._release_line = ReleaseLine(self.catalog.releases, self.state)
         return line
 
     def git(self, line: Line) -> Git:
@@ -77,7 +55,7 @@ class History:
 
     def time(self, revision: Revision) -> int:
         if revision.release:
-            return int(revision.release.date.timestamp())
+            return int(self.release_line.releases[revision.commit].date.timestamp())
         return self.git(revision.line).commit_time(revision.commit)
 
     def find(self, commit: str) -> Revision | None:
@@ -161,7 +139,7 @@ class History:
         return self.git(line).first_parent_commits(*floor, *args)
 
     def _revision(self, line: Line, commit: str) -> Revision:
-        release = self.release_line.releases[commit] if line is Line.RELEASES else None
+        release = self.release_line.releases[commit].version if line is Line.RELEASES else None
         return Revision(line, commit, release)
 
     def _with_hashes(self, word: str, lines: set[Line]) -> str:

@@ -7,15 +7,19 @@ from packaging.version import Version
 
 from jaxwatch.builds import pairing
 from jaxwatch.builds.git import Git, GitError
-from jaxwatch.builds.revisions import History, Line, Revision
+from jaxwatch.builds.revisions import History
 from jaxwatch.errors import BrokenRevision, JaxwatchError
+from jaxwatch.model import Line, Revision
 
 # A release is branched off main some days before main's version number moves on.
 _BRANCHED_WITHIN = timedelta(days=21)
 
 
 def releases_between(history: History, first: Revision, last: Revision) -> list[Revision]:
-    """By version, with both ends. Raises where `first` is the later one."""
+    """The releases from one revision to another, by version, with both ends.
+
+    Raises where `first` is the later one.
+    """
     if first.line is last.line is Line.UPSTREAM:
         is_reversed = _is_ancestor(history.git(Line.UPSTREAM), last, first)
         inner = []
@@ -35,7 +39,7 @@ def releases_between(history: History, first: Revision, last: Revision) -> list[
 def commits_between(
     history: History, first: Revision, last: Revision, from_earlier: bool = False
 ) -> list[Revision]:
-    """Oldest first, with both ends, and without commits that leave jax/ as it was.
+    """The upstream commits that change jax/ between two revisions, oldest first, with both ends.
 
     A release is placed by main's version number, which needs no tag. `from_earlier` adds the
     weeks in which it may have been branched off.
@@ -54,7 +58,7 @@ def commits_between(
     if first.release and line:
         index = max(0, count_up_to(first) - 1)
         if from_earlier:
-            earliest = (first.release.date - _BRANCHED_WITHIN).timestamp()
+            earliest = history.time(first) - _BRANCHED_WITHIN.total_seconds()
             index = min(index, bisect.bisect(line, earliest, key=history.time))
         start = line[index]
     if not line:
@@ -69,7 +73,7 @@ def commits_between(
 
 def _version_of(history: History, revision: Revision) -> Version:
     if revision.release:
-        return revision.release.version
+        return revision.release
     git = history.git(Line.UPSTREAM)
     texts = {name: git.read(revision.commit, f"jax/{name}") or "" for name in pairing.VERSION_FILES}
     try:

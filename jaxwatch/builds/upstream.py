@@ -19,9 +19,9 @@ GITHUB_URL = "https://github.com/jax-ml/jax"
 
 
 class Upstream:
-    def __init__(self, store: Path) -> None:
-        self._store = store
-        self._last_used_note = store / "upstream-last-used"
+    def __init__(self, state: Path) -> None:
+        self._state = state
+        self._last_used_note = state / "upstream-last-used"
         self._chosen = os.environ.get("JAXWATCH_JAX_REPO", "").strip()
         self._fetched: set[str] = set()
         self.may_refresh = True
@@ -31,7 +31,7 @@ class Upstream:
         """The repository in use, or None before its first use. Never touches the network."""
         if not self._last_used_note.exists():
             return None
-        path = self._store / self._last_used_note.read_text("utf-8")
+        path = self._state / self._last_used_note.read_text("utf-8")
         return Git(path) if path.is_dir() else None
 
     def find(self, name: str) -> str | None:
@@ -53,7 +53,7 @@ class Upstream:
             try:
                 self._fetch_into_mirror(source, name)
             except GitError as error:
-                require_room(self._store)
+                require_room(self._state)
                 message = hide_passwords(f"Cannot fetch JAX's history from {source}: {error}")
                 if self._is_stale_choice(source) or not self.find(name):
                     raise JaxwatchError(
@@ -65,7 +65,7 @@ class Upstream:
         return self.find(name)
 
     def _mirror(self, source: str) -> Git:
-        return Git(self._store / f"upstream-{short_digest(source)}.git")
+        return Git(self._state / f"upstream-{short_digest(source)}.git")
 
     def _is_stale_choice(self, source: str) -> bool:
         """Whether the commits that are here came from another source than the one asked for."""

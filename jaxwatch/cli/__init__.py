@@ -1,5 +1,7 @@
 """The `jaxwatch` command: what asv has no command for."""
 
+import sys
+
 import typer
 
 from jaxwatch.cli import cases, machines, setup, suite
@@ -15,4 +17,4 @@ for commands in (cases, suite, machines, setup):
 
 
 def main() -> None:
-    app()
+    app(obj=sys.argv[1:])  # A report quotes the command as it was typed.

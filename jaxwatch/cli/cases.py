@@ -7,16 +7,19 @@ from typing import Annotated
 
 import typer
 
-from jaxwatch.analysis.answer import RESULT, STATUS, Answer
 from jaxwatch.builds import spans
 from jaxwatch.builds.catalog import OLDEST
-from jaxwatch.cli.inquiry import Inquiry, Request, parse_settings, run
+from jaxwatch.cli.questions import Question, Request, parse_settings, run
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.investigate import scaling
-from jaxwatch.investigate.changes import compare_cases, with_blame
-from jaxwatch.investigate.guilt import find_guilty
-from jaxwatch.investigate.lab import Lab
+from jaxwatch.investigate.answer import Answer
+from jaxwatch.investigate.blame import with_causes
+from jaxwatch.investigate.cases import compare_cases
+from jaxwatch.investigate.culprit import find_culprit
+from jaxwatch.investigate.runner import Runner
 from jaxwatch.investigate.sweep import sweep
+from jaxwatch.metrics import RESULT, STATUS
+from jaxwatch.model import Revision
 
 app = typer.Typer()
 
@@ -43,6 +46,7 @@ Plot = Annotated[Path | None, typer.Option(help="A .png, .svg or .pdf file to dr
 
 @app.command()
 def compare(
+    context: typer.Context,
     case: Case,
     a: Rev,
     b: Rev,
@@ -58,20 +62,22 @@ def compare(
 ) -> None:
     """Is it safe to go from A to B? Every metric, what changed, and why."""
 
-    def ask(_: Inquiry, lab: Lab) -> Answer:
+    def ask(question: Question, runner: Runner) -> Answer:
         settings = [parse_settings(texts) for texts in (env_a, env_b)]
-        revisions = [lab.history.resolve_jax(name) for name in (a, b)]
-        lab.environments.announce_downloads(revisions)
-        base, head = map(lab.new_side, revisions, settings)
-        answer = compare_cases(lab.subjects, base, head)
-        answer.changes = with_blame(lab.environments, lab.subjects, answer.changes, base, head)
+        revisions = [runner.builds.history.resolve_jax(name) for name in (a, b)]
+        runner.builds.announce_downloads(revisions)
+        answer = compare_cases(
+            runner, question.workloads, *map(runner.install, revisions, settings)
+        )
+        answer.changes = with_causes(runner, question.workloads, answer.changes)
         return answer
 
-    run(Request(case, env, libraries, timeout, memory, report, as_json, size), ask)
+    run(Request(context.obj, case, env, libraries, timeout, memory, report, as_json, size), ask)
 
 
 @app.command()
 def history(
+    context: typer.Context,
     case: Case,
     first: Annotated[str, typer.Option("--from", help=_REVISION)] = str(OLDEST),
     last: Annotated[str, typer.Option("--to", help=_REVISION)] = "latest",
@@ -86,17 +92,21 @@ def history(
 ) -> None:
     """Every step over the releases, worse and better, and which releases to avoid."""
 
-    def ask(_: Inquiry, lab: Lab) -> Answer:
-        releases = spans.releases_between(lab.history, *map(lab.history.resolve_jax, (first, last)))
-        lab.environments.announce_downloads(releases)
-        return sweep(lab, releases)
+    def ask(question: Question, runner: Runner) -> Answer:
+        releases = _releases(runner, first, last)
+        runner.builds.announce_downloads(releases)
+        return sweep(runner, question.workloads, releases)
 
     plot = plot or _plot_name(case, "history")
-    run(Request(case, env, libraries, timeout, memory, report, as_json, size, plot), ask)
+    run(
+        Request(context.obj, case, env, libraries, timeout, memory, report, as_json, size, plot),
+        ask,
+    )
 
 
 @app.command()
 def bisect(
+    context: typer.Context,
     case: Case,
     good: Rev,
     bad: Rev,
@@ -116,20 +126,22 @@ def bisect(
 ) -> None:
     """The first bad release, then the layer, then the commit. It finds fixes too."""
 
-    def ask(_: Inquiry, lab: Lab) -> Answer:
-        known = dict.fromkeys([*(m for s in lab.subjects for m in s.metrics), RESULT, STATUS])
-        wanted = STATUS if metric == "crash" else metric
-        if wanted and wanted not in known:
+    def ask(question: Question, runner: Runner) -> Answer:
+        own = [series.metric for workload in question.workloads for series in workload.series]
+        known = {each.name: each for each in (*own, RESULT, STATUS)}
+        wanted = STATUS if metric == "crash" else known.get(metric or "")
+        if metric and not wanted:
             raise JaxwatchError(f"--metric {metric} is unknown here. Use: {', '.join(known)}.")
-        releases = spans.releases_between(lab.history, *map(lab.history.resolve_jax, (good, bad)))
-        lab.environments.announce_downloads(releases, 2 + math.ceil(math.log2(len(releases) - 1)))
-        return find_guilty(lab, releases, wanted, upstream)
+        releases = _releases(runner, good, bad)
+        runner.builds.announce_downloads(releases, 2 + math.ceil(math.log2(len(releases) - 1)))
+        return find_culprit(runner, question.workloads, releases, wanted, upstream)
 
-    run(Request(case, env, libraries, timeout, memory, report, as_json, size), ask)
+    run(Request(context.obj, case, env, libraries, timeout, memory, report, as_json, size), ask)
 
 
 @app.command()
 def scale(
+    context: typer.Context,
     case: Case,
     revisions: Annotated[
         list[str] | None, typer.Argument(help=_REVISION, show_default="latest")
@@ -145,17 +157,26 @@ def scale(
 ) -> None:
     """How time and memory grow with the size: the exponents, and a plot."""
 
-    def ask(inquiry: Inquiry, lab: Lab) -> Answer:
+    def ask(question: Question, runner: Runner) -> Answer:
         chosen = re.split(r"\s*,\s*", sizes.strip()) if sizes else []
         if not all(re.fullmatch(r"[1-9]\d*", size) for size in chosen):
             raise JaxwatchError(f"--sizes {sizes} is not a list such as 10,100,1000.")
-        ladders = inquiry.ladders([int(size) for size in chosen])
-        found = list(dict.fromkeys(map(lab.history.resolve_jax, revisions or ["latest"])))
-        lab.environments.announce_downloads(found)
-        return scaling.scale(ladders, list(map(lab.side, found)), not (inquiry.file or chosen))
+        ladders = question.ladders([int(size) for size in chosen])
+        found = list(dict.fromkeys(map(runner.builds.history.resolve_jax, revisions or ["latest"])))
+        runner.builds.announce_downloads(found)
+        return scaling.scale(
+            runner, ladders, list(map(runner.install, found)), not (question.file or chosen)
+        )
 
     plot = plot or _plot_name(case, "scale")
-    run(Request(case, env, libraries, timeout, memory, report, as_json, plot=plot), ask)
+    run(
+        Request(context.obj, case, env, libraries, timeout, memory, report, as_json, plot=plot), ask
+    )
+
+
+def _releases(runner: Runner, first: str, last: str) -> list[Revision]:
+    history = runner.builds.history
+    return spans.releases_between(history, history.resolve_jax(first), history.resolve_jax(last))
 
 
 def _plot_name(case: str, question: str) -> Path:

@@ -1,19 +1,20 @@
 """Commands for long runs, on one machine or many."""
 
+import logging
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from jaxwatch.asv_plugin import backfill as backfilling
-from jaxwatch.asv_plugin import shards, suite
-from jaxwatch.asv_plugin.commands import measuring_alone
-from jaxwatch.asv_plugin.merge import Merger
-from jaxwatch.asv_plugin.start import asv_project, end_log_line
+from jaxwatch.asv_plugin.run import record_commit
+from jaxwatch.cli.projects import own_project
 from jaxwatch.cli.suite import Bench
-from jaxwatch.investigate.backfill import Budget
-from jaxwatch.report.backfill import print_summary
+from jaxwatch.report import backfill as report
+from jaxwatch.store import shards
+from jaxwatch.store.merge import Merger
+from jaxwatch.track.backfill import Backfill, Budget
 
+log = logging.getLogger(__name__)
 app = typer.Typer()
 
 
@@ -50,21 +51,20 @@ def backfill(
     """Pin each change in a range to its commit, measuring as few commits as that takes."""
     if scheduler and Path(scheduler).is_file():  # Before the current folder changes.
         scheduler = str(Path(scheduler).resolve())
-    with asv_project() as conf:
-        request = backfilling.Request(
-            revisions,
-            bench,
-            machine,
-            None if budget is None else Budget.parse(budget),
-            every,
-            None if shard is None else shards.parse(shard),
-            scheduler,
+    with own_project() as project, project.measuring_alone():
+        limit = None if budget is None else Budget.parse(budget)
+        work = Backfill(
+            project, revisions, bench, every, None if shard is None else shards.parse(shard)
         )
-        with measuring_alone():
-            summary = backfilling.backfill(conf, request)
-        end_log_line()
-        print()
-        print_summary(summary)
+        with work.workers(record_commit, machine, scheduler) as workers:
+            plan = work.plan(name := workers.machine["machine"], limit)
+            log.info("%s", report.opening(work, plan, name))
+            seconds = (limit or Budget()).seconds
+            is_complete = work.run(
+                plan, workers, seconds, lambda now: log.info("%s", report.progress(work, now))
+            )
+    print()
+    report.print_summary(work, plan, is_complete)
 
 
 @app.command()
@@ -75,12 +75,10 @@ def merge(
 ) -> None:
     """Add results from other machines. Exits with 1 after a conflict or a missing shard."""
     folders = [folder.absolute() for folder in folders]  # Before the current folder changes.
-    with asv_project() as conf, measuring_alone():
-        benchmarks = suite.discover(conf)
-        merger = Merger(conf, benchmarks)
+    with own_project() as project, project.measuring_alone():
+        merger = Merger(project.store, project.suite.benchmarks)
         merger.add_folders(folders)
-        benchmarks.save()
-        end_log_line()
+        project.store.save_benchmarks(project.suite.benchmarks)
     for problem in merger.problems:
         print(problem)
     print(f"Result files: {merger.changed} added or extended, {merger.unchanged} with nothing new.")

@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from jaxwatch.asv_plugin.commands import clear_errors
-from jaxwatch.asv_plugin.template import create_project
+from jaxwatch.asv_plugin.console import clear_errors
 from jaxwatch.builds import disk
+from jaxwatch.cli.template import create_project
 from jaxwatch.files import cache_dir, scratch_folder
 from jaxwatch.report.numbers import format_value
 

@@ -5,17 +5,15 @@ from typing import Annotated
 
 import typer
 
-from jaxwatch.analysis.verdict import Compared, GateReport
-from jaxwatch.asv_plugin import confirming, project, suite
-from jaxwatch.asv_plugin.commands import clear_errors, measuring_alone
-from jaxwatch.asv_plugin.machine import resolve_name
+from jaxwatch.asv_plugin.console import clear_errors, end_line
 from jaxwatch.asv_plugin.publish import publish
 from jaxwatch.asv_plugin.run import run
-from jaxwatch.asv_plugin.start import asv_project, end_log_line
-from jaxwatch.asv_plugin.steps import StoredSteps
-from jaxwatch.builds.catalog import Catalog
+from jaxwatch.cli.projects import own_project
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.report import gate_json, gate_markdown, terminal
+from jaxwatch.report.gate_json import GateReport, Side
+from jaxwatch.track.confirm import StoredSteps
+from jaxwatch.workloads.suite import FULL_TIER
 
 app = typer.Typer()
 
@@ -41,17 +39,17 @@ MachineName = Annotated[str | None, typer.Option("--machine", "-m", help="As for
 @app.command()
 def dashboard() -> None:
     """Measure a short selection on five releases, publish it, and say what changed."""
-    with asv_project() as conf, measuring_alone():
-        commits = [project.history().resolve(name).commit for name in TOUR_RELEASES]
-        failed = run(conf, commits, bench=TOUR_BENCHMARKS, skip_successful=True)
-        quick = StoredSteps(conf, suite.discover(conf, TOUR_CONFIRMED), resolve_name(None))
-        confirming.confirm(quick, among=commits)
-        stored = StoredSteps(conf, suite.discover(conf, TOUR_BENCHMARKS), resolve_name(None))
-        publish(conf)
-        end_log_line()
+    with own_project() as project, project.measuring_alone():
+        commits = [project.history.resolve(name).commit for name in TOUR_RELEASES]
+        failed = run(project, commits, bench=TOUR_BENCHMARKS, skip_successful=True)
+        StoredSteps(project, project.suite.select(TOUR_CONFIRMED), None, commits).confirm()
+        stored = StoredSteps(project, project.suite.select(TOUR_BENCHMARKS), None, commits)
+        publish(project)
+        end_line()
         print()
-        terminal.print_steps(stored.judged(among=commits))
-        print(f"\nThe site is in {conf.html_dir}. To see it: .venv/bin/asv preview --browser")
+        terminal.print_steps(stored.steps())
+        site = project.config.html_dir
+        print(f"\nThe site is in {site}. To see it: .venv/bin/asv preview --browser")
         print(f"These results are those of '{stored.machine}', in the menu under its header.")
         if failed:
             raise JaxwatchError("Some benchmarks failed. Their reasons are further up.")
@@ -69,11 +67,11 @@ def confirm(
     ] = False,
 ) -> None:
     """Measure both sides of each stored step alternately, and keep its verdict and its cause."""
-    with asv_project() as conf, measuring_alone():
-        stored = StoredSteps(conf, suite.discover(conf, bench, tier="full"), resolve_name(machine))
-        confirming.confirm(stored, at_least=at_least, stand_in=stand_in)
-        end_log_line()
-        terminal.print_steps(stored.judged())
+    with own_project() as project, project.measuring_alone():
+        stored = StoredSteps(project, project.suite.select(bench, FULL_TIER), machine)
+        stored.confirm(at_least, stand_in)
+        end_line()
+        terminal.print_steps(stored.steps())
 
 
 @app.command()
@@ -83,15 +81,15 @@ def releases(
     ] = False,
 ) -> None:
     """List the tracked JAX releases."""
-    with asv_project():
+    with own_project() as project:
         if update:
-            added = Catalog().update_manifest()
-            end_log_line()
+            added = project.history.catalog.update_manifest()
+            end_line()
             print(f"Added to the manifest: {', '.join(r.tag for r in added) or 'nothing'}.")
             return
-        history = project.history()
+        history = project.history
         history.catalog.refresh()
-        end_log_line()
+        end_line()
         rows = [
             (release.tag, commit[:8], f"{release.date:%Y-%m-%d}", str(release.parent or "-"))
             for commit, release in sorted(
@@ -117,6 +115,6 @@ def comment(
             checked = gate_json.load(report)
         except JaxwatchError as error:  # Or an older verdict would stay up.
             checked = GateReport(
-                "error", Compared("main"), Compared("HEAD"), "asv continuous main HEAD", str(error)
+                "error", Side("main"), Side("HEAD"), "asv continuous main HEAD", str(error)
             )
         print(post_comment(gate_markdown.render(checked)))

@@ -1,1 +1,1 @@
-"""Runs probes and judges what they return."""
+"""Answers questions by comparing builds: compare, the gate, bisection, blame, growth."""

@@ -1,81 +1,111 @@
 """Says whether jax or jaxlib caused a change, by exchanging one and keeping the other."""
 
 import base64
-import dataclasses
 import functools
 import logging
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from packaging.version import Version
 
 from jaxwatch.analysis import attribution, paired, results
-from jaxwatch.analysis.answer import RESULT, STATUS
 from jaxwatch.analysis.attribution import Share
-from jaxwatch.analysis.findings import Blame, Finding, Layer
-from jaxwatch.analysis.thresholds import is_exact, ratio_of
-from jaxwatch.builds.environments import Environments
 from jaxwatch.errors import BrokenRevision
-from jaxwatch.investigate.outcomes import value_in
-from jaxwatch.investigate.subjects import Side, Subject, side_in
+from jaxwatch.investigate.runner import Runner, environment_for, value_in
+from jaxwatch.metrics import FIRST_CALL, RESULT, STATUS, Metric, ratio_of
+from jaxwatch.model import Build, Cause, Comparison, Layer, Pair, Workload
 from jaxwatch.probe.client import Outcome, ProbeFailure
 
 log = logging.getLogger(__name__)
 
-# An exported program is traced and lowered already.
-_BEFORE_EXPORT = ("trace_time", "lower_time", "python_calls", "stablehlo_chars", "compilations")
 _MORE_PYTHON = 1.1
 
 
-@dataclasses.dataclass(frozen=True)
+def with_causes(
+    runner: Runner, workloads: Sequence[Workload], changes: Sequence[Comparison]
+) -> list[Comparison]:
+    """Finds the layer behind each change between one base and one head."""
+    causes: dict[str, Cause] = {}
+    for workload in workloads:
+        if not (own := [change for change in changes if change.series.workload == workload.name]):
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            examiner = _Examiner(runner, workload, own[0].base, own[0].head, Path(folder))
+            for change in sorted(own, key=lambda change: change.metric is FIRST_CALL):
+                if main := main_phase_of(change, own):
+                    found = causes[main.series.name]
+                    evidence = f"Most of it is {main.metric.name}. {found.evidence}"
+                    causes[change.series.name] = Cause(found.layer, evidence)
+                elif change.is_step or change.metric in (STATUS, RESULT):
+                    causes[change.series.name] = examiner.cause_of(change)
+    return [replace(c, cause=causes.get(c.series.name, c.cause)) for c in changes]
+
+
+def main_phase_of(change: Comparison, others: Sequence[Comparison]) -> Comparison | None:
+    """For a first call, the change in the phase that moved most, whose cause it shares."""
+    if change.metric is not FIRST_CALL or not change.is_step:
+        return None
+    wanted = (change.series.workload, f"{change.phase}_time", change.verdict)
+    return next(
+        (c for c in others if (c.series.workload, c.metric.name, c.verdict) == wanted), None
+    )
+
+
+@dataclass(frozen=True)
 class _Experiment:
+    """The base against another build, which differs from it in one layer."""
+
     exchanged: Literal["jax", "jaxlib"]
     description: str
-    sides: tuple[Side, Side]
+    other: Build
     artifact: str = ""
 
 
-class Examiner:
-    """For one case between two sides."""
+class _Examiner:
+    """Makes the experiments on one workload between two builds, each at most once."""
 
     def __init__(
-        self, environments: Environments, case: Subject, base: Side, head: Side, stack: ExitStack
+        self, runner: Runner, workload: Workload, base: Build, head: Build, scratch: Path
     ) -> None:
-        self._environments, self._case, self._stack = environments, case, stack
+        self._runner, self._workload, self._scratch = runner, workload, scratch
         self._base, self._head = base, head
         self._obstacles: list[str] = []
         self._samples: dict[tuple[str, str], list[Sequence[Outcome]]] = {}
 
-    def blame(self, subject: Subject, metric: str, finding: Finding | None = None) -> Blame:
-        """`metric` may be STATUS or RESULT, which have no finding."""
-        old, new = self._base.environment, self._head.environment
-        if old.interpreter.settings != new.interpreter.settings:
-            return Blame("unknown", "The two sides have different --env settings.")
-        if metric == RESULT and self._inputs_differ():
-            return Blame("unknown", "build() itself gives other inputs on the two sides.")
-        if old.packages["jaxlib"] == new.packages["jaxlib"]:
-            found = Blame("jax", f"Both sides run on jaxlib {old.packages['jaxlib']}.")
-        elif old.jax_tree == new.jax_tree and old.libraries == new.libraries:
-            found = Blame("jaxlib", "The Python code of jax is the same on both sides.")
+    def cause_of(self, change: Comparison) -> Cause:
+        builds = self._runner.builds
+        old, new = (environment_for(builds, b, self._workload) for b in (self._base, self._head))
+        if isinstance(old, ProbeFailure) or isinstance(new, ProbeFailure):
+            return Cause("unknown", "Its libraries cannot be installed on one side.")
+        if dict(self._base.settings) != dict(self._head.settings):
+            return Cause("unknown", "The two sides have different --env settings.")
+        if change.metric is RESULT and self._inputs_differ():
+            return Cause("unknown", "build() itself gives other inputs on the two sides.")
+        same_libraries = old.build.libraries == new.build.libraries
+        if self._base.jaxlib == self._head.jaxlib:
+            found = Cause("jax", f"Both sides run on jaxlib {self._base.jaxlib}.")
+        elif old.jax_tree == new.jax_tree and same_libraries:
+            found = Cause("jaxlib", "The Python code of jax is the same on both sides.")
         else:
-            found = self._by_experiment(subject, metric, finding)
-        if found.layer in ("jax", "both") and old.libraries != new.libraries:
-            return Blame(
+            found = self._by_experiment(change)
+        if found.layer in ("jax", "both") and not same_libraries:
+            return Cause(
                 "unknown",
                 f"{found.evidence} But the libraries' versions differ too, so it may be theirs. "
                 "Pin them with --with NAME==VERSION.",
             )
         return found
 
-    def _by_experiment(self, subject: Subject, metric: str, finding: Finding | None) -> Blame:
-        is_early = metric in _BEFORE_EXPORT or bool(finding and finding.phase in ("trace", "lower"))
+    def _by_experiment(self, change: Comparison) -> Cause:
+        metric = change.metric
+        is_early = metric.is_before_xla or change.phase in ("trace", "lower")
         # An export's first call has a loading cost of its own, which would dilute the change.
-        for experiment in self._experiments(not is_early and metric != "first_call_time"):
-            log.info("%s %s: trying %s", subject.name, metric, experiment.description)
-            if outcome := self._try(experiment, subject, metric, finding):
+        for experiment in self._experiments(not is_early and metric is not FIRST_CALL):
+            log.info("%s %s: trying %s", self._workload.name, metric.name, experiment.description)
+            if outcome := self._try(experiment, change):
                 share, seen = outcome
                 if share == "none" and experiment.artifact and self._lower_alike():
                     self._obstacles.append("both sides lower alike, yet the export hides it")
@@ -86,124 +116,110 @@ class Examiner:
                     "part": "both",
                     "none": other,
                 }
-                return Blame(layers[share], f"With {experiment.description}, {seen}.")
+                return Cause(layers[share], f"With {experiment.description}, {seen}.")
             self._obstacles.append(f"{experiment.description} decided nothing")
-        if is_early and finding and (found := self._by_python_work(finding)):
+        if is_early and (found := self._by_python_work(change)):
             return found
-        if metric == STATUS and self._raises_before_compiling():
-            return Blame("jax", "It raises in Python, before anything is compiled.")
-        return Blame("unknown", f"Not told apart: {'; '.join(dict.fromkeys(self._obstacles))}.")
+        if metric is STATUS and self._raises_before_compiling():
+            return Cause("jax", "It raises in Python, before anything is compiled.")
+        return Cause("unknown", f"Not told apart: {'; '.join(dict.fromkeys(self._obstacles))}.")
 
     def _experiments(self, with_export: bool) -> Iterator[_Experiment]:
         if with_export and self._exported:
             yield self._exported
-        if self._head_on_old_jaxlib:
-            yield self._head_on_old_jaxlib
-        if self._base_on_new_jaxlib:
-            yield self._base_on_new_jaxlib
+        yield from self._crossed("jax", self._head, self._base)
+        yield from self._crossed("jaxlib", self._base, self._head)
 
     @functools.cached_property
     def _exported(self) -> _Experiment | None:
         # From the older side, because only that direction is promised to load.
-        older = min(self._base, self._head, key=lambda s: Version(s.environment.pins["jaxlib"]))
-        (outcome,) = dataclasses.replace(self._case, task="export").measure(older)
+        older = min(self._base, self._head, key=lambda build: Version(build.packages["jaxlib"]))
+        (outcome,) = self._runner.measure(replace(self._workload, task="export"), older)
         if not isinstance(outcome, dict):
             self._obstacles.append(f"it cannot be exported ({str(outcome)[-150:]})")
             return None
-        artifact = Path(self._stack.enter_context(tempfile.TemporaryDirectory()), "program")
-        artifact.write_bytes(base64.b64decode(outcome["artifact"]))
-        description = f"one program, exported on {older.revision.label} and run on both sides"
-        return _Experiment("jaxlib", description, (self._base, self._head), str(artifact))
-
-    @functools.cached_property
-    def _head_on_old_jaxlib(self) -> _Experiment | None:
-        return self._crossed("jax", self._head, self._base)
-
-    @functools.cached_property
-    def _base_on_new_jaxlib(self) -> _Experiment | None:
-        return self._crossed("jaxlib", self._base, self._head)
+        (artifact := self._scratch / "program").write_bytes(base64.b64decode(outcome["artifact"]))
+        description = f"one program, exported on {older.label} and run on both sides"
+        return _Experiment("jaxlib", description, self._head, str(artifact))
 
     def _crossed(
-        self, exchanged: Literal["jax", "jaxlib"], jax_of: Side, jaxlib_of: Side
-    ) -> _Experiment | None:
-        name = f"jax {jax_of.revision.label} on jaxlib {jaxlib_of.environment.pins['jaxlib']}"
+        self, exchanged: Literal["jax", "jaxlib"], jax_of: Build, jaxlib_of: Build
+    ) -> Iterator[_Experiment]:
+        name = f"jax {jax_of.label} on jaxlib {jaxlib_of.jaxlib}"
         try:
-            mixed = self._environments.crossed(jax_of.environment, jaxlib_of.environment)
+            crossed = self._runner.builds.install(replace(jax_of, jaxlib_of=jaxlib_of.revision))
         except BrokenRevision:
             self._obstacles.append(f"{name} does not run")
-            return None
-        settings = jax_of.environment.interpreter.settings
-        side = self._stack.enter_context(side_in(jax_of.revision, mixed, settings))
-        return _Experiment(exchanged, name, (self._base, side))
+        else:
+            yield _Experiment(exchanged, name, crossed.build)
 
-    def _try(
-        self, experiment: _Experiment, subject: Subject, metric: str, finding: Finding | None
-    ) -> tuple[Share, str] | None:
-        if finding is None:
-            before, after = self._sample(experiment, subject, 0)
-            share = self._share_of_behaviour(subject, metric, before, after)
+    def _try(self, experiment: _Experiment, change: Comparison) -> tuple[Share, str] | None:
+        """How much of the change the experiment shows, and that in words."""
+        if not change.is_step:
+            share = self._share_of_behaviour(change.metric, *self._sample(experiment, change, 0))
             return share and (share, "it happens too" if share == "all" else "it does not happen")
-        assert (
-            finding.before is not None and finding.after is not None and finding.ratio is not None
-        )
-        pairs: list[paired.Pair] = []
-        for index in range(attribution.LOOKS[-1]):
-            old, new = (value_in(one, metric) for one in self._sample(experiment, subject, index))
+        assert change.ratio is not None
+        pairs: list[Pair] = []
+        for number in range(attribution.PAIR_COUNTS[-1]):
+            outcomes = self._sample(experiment, change, number)
+            old, new = (value_in(outcome, change.metric.name) for outcome in outcomes)
             if old is None or new is None:
                 return None
             pairs.append((old, new))
-            if is_exact(metric):
-                share = attribution.exact_share((finding.before, finding.after), (old, new))
+            if change.metric.is_exact:
+                share = attribution.exact_share(change.values, (old, new))
                 return share, f"it goes from {old:,.0f} to {new:,.0f}"
-            if share := attribution.timed_share(finding.ratio, pairs):
+            if share := attribution.timed_share(change.ratio, pairs):
                 ratio = paired.estimate(pairs).ratio
-                return share, f"the ratio is {ratio:.4g}, against {finding.ratio:.4g} in all"
+                return share, f"the ratio is {ratio:.4g}, against {change.ratio:.4g} in all"
         return None
 
-    def _sample(self, experiment: _Experiment, subject: Subject, index: int) -> Sequence[Outcome]:
-        """Kept, because one process gives several metrics."""
-        taken = self._samples.setdefault((experiment.description, subject.task), [])
-        if index == len(taken):
-            case = dataclasses.replace(subject.case, artifact=experiment.artifact)
-            taken.append(dataclasses.replace(subject, case=case).pair(*experiment.sides, index))
-        return taken[index]
+    def _sample(
+        self, experiment: _Experiment, change: Comparison, number: int
+    ) -> Sequence[Outcome]:
+        """A pair of the experiment. It is kept, because one process gives several metrics."""
+        parts = self._workload.by_task()
+        part = next(
+            (p for p in parts if change.series.name in (s.name for s in p.series)), self._workload
+        )
+        taken = self._samples.setdefault((experiment.description, part.task), [])
+        if number == len(taken):
+            part = replace(part, case=replace(part.case, artifact=experiment.artifact))
+            taken.append(self._runner.pair(part, self._base, experiment.other, number))
+        return taken[number]
 
-    def _share_of_behaviour(
-        self, subject: Subject, metric: str, before: Outcome, after: Outcome
-    ) -> Share | None:
+    def _share_of_behaviour(self, metric: Metric, before: Outcome, after: Outcome) -> Share | None:
         if isinstance(before, dict) and isinstance(after, dict):
-            differs = metric == RESULT and results.difference(before["result"], after["result"])
+            differs = metric is RESULT and results.difference(before["result"], after["result"])
             return "all" if differs else "none"
-        original = subject.measure_once(self._base, self._head)
-        if metric == STATUS and list(map(_failure, original)) == list(
-            map(_failure, (before, after))
-        ):
-            return "all"
-        return None
+        original = self._runner.measure_once(self._workload, self._base, self._head)
+        is_alike = [*map(_failure, original)] == [_failure(before), _failure(after)]
+        return "all" if metric is STATUS and is_alike else None
 
-    def _by_python_work(self, finding: Finding) -> Blame | None:
-        if is_exact(finding.metric):
-            return Blame("jax", f"{finding.metric} counts what the Python code of jax does.")
-        old, new = (value_in(outcome, "python_calls") for outcome in self._lowered)
-        if old and new and finding.ratio:
+    def _by_python_work(self, change: Comparison) -> Cause | None:
+        if change.metric.is_exact:
+            return Cause("jax", f"{change.metric.name} counts what the Python code of jax does.")
+        old, new = (value_in(outcome, "python_calls") for outcome in self._lowered())
+        if old and new and change.ratio:
             ratio = ratio_of(old, new)
-            if (ratio if finding.ratio > 1 else 1 / ratio) >= _MORE_PYTHON:
-                return Blame("jax", f"Python calls while lowering go from {old:,} to {new:,}.")
+            if (ratio if change.ratio > 1 else 1 / ratio) >= _MORE_PYTHON:
+                return Cause("jax", f"Python calls while lowering go from {old:,} to {new:,}.")
         return None
 
-    @functools.cached_property
     def _lowered(self) -> Sequence[Outcome]:
-        return dataclasses.replace(self._case, task="lowered").measure(self._base, self._head)
+        return self._runner.measure_once(
+            replace(self._workload, task="lowered"), self._base, self._head
+        )
 
     def _lower_alike(self) -> bool:
-        old, new = (value_in(outcome, "program_digest") for outcome in self._lowered)
+        old, new = (value_in(outcome, "program_digest") for outcome in self._lowered())
         return bool(old) and old == new
 
     def _raises_before_compiling(self) -> bool:
-        return any(isinstance(o, ProbeFailure) and o.kind == "error" for o in self._lowered)
+        return any(isinstance(o, ProbeFailure) and o.kind == "error" for o in self._lowered())
 
     def _inputs_differ(self) -> bool:
-        old, new = self._case.measure_once(self._base, self._head)
+        old, new = self._runner.measure_once(self._workload, self._base, self._head)
         assert isinstance(old, dict) and isinstance(new, dict)
         return bool(results.difference(old["inputs"], new["inputs"]))
 

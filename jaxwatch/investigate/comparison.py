@@ -1,105 +1,134 @@
-"""Compares two revisions: exact metrics once, and everything else in alternating pairs."""
+"""The one operation: compares two builds, on exact metrics once and on all others in pairs."""
 
-import dataclasses
 import logging
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
 
-from jaxwatch.analysis.findings import Comparison, Finding, Kind
+from jaxwatch.analysis import paired
 from jaxwatch.analysis.hlo_diff import hlo_change
-from jaxwatch.analysis.thresholds import Threshold, is_exact, is_memory, ratio_of, threshold_for
-from jaxwatch.builds.revisions import Line
-from jaxwatch.investigate.alternation import alternate
-from jaxwatch.investigate.outcomes import judge_outcomes, value_in
-from jaxwatch.investigate.subjects import Metric, Side, Subject
-from jaxwatch.probe.client import Outcome
+from jaxwatch.analysis.judging import judge, with_phases
+from jaxwatch.investigate.runner import Runner, reading_in
+from jaxwatch.metrics import FIRST_CALL, FIRST_CALL_PHASES
+from jaxwatch.model import Build, Comparison, HloChange, Pair, Series, Workload
+from jaxwatch.probe.client import Outcome, ProbeFailure
 
 log = logging.getLogger(__name__)
 
-_LOWERING_PHASES = ("trace_time", "lower_time")
+# Forks share their parent's memory layout, which can favour one side by a few percent.
+ROUNDS_PER_PARENT = 4
+_LOWERING_PHASES = [metric for metric in FIRST_CALL_PHASES if metric.is_before_xla]
 
 
-def compare(
-    subjects: Sequence[Subject],
-    base: Side,
-    head: Side,
-    *,
-    factor: float | None = None,
-    shortcut: bool = True,
-    screen: bool = False,
-) -> Comparison:
-    # Never between JAX revisions: dispatch is Python code, and is not in the program's text.
-    same_jax = base.revision.line is head.revision.line is Line.PROJECT
-    return _Comparer(base, head, factor, shortcut and same_jax).run(subjects, screen)
+@dataclass
+class Comparer:
+    """Compares a head with a base."""
 
+    runner: Runner
+    base: Build
+    head: Build
+    factor: float | None = None  # In place of every threshold's ratio.
+    shortcut: bool = True  # Whether a program that is the same on both sides goes untimed.
+    screen: bool = False  # Whether a few pairs may clear a series, as in a sweep of releases.
+    _same_program: dict[str, bool] = field(default_factory=dict)
+    _hlo: dict[str, HloChange | None] = field(default_factory=dict)
+    _logged: set[tuple[str, str]] = field(default_factory=set)
 
-class _Comparer:
-    def __init__(self, base: Side, head: Side, factor: float | None, shortcut: bool) -> None:
-        self.base, self.head, self.factor, self.shortcut = base, head, factor, shortcut
-        self.result = Comparison()
-        self.same_program: dict[str, bool] = {}
-
-    def run(self, subjects: Sequence[Subject], screen: bool) -> Comparison:
-        exact = [s for s in subjects if all(map(is_exact, s.metrics))]
-        memory = [s for s in subjects if all(map(is_memory, s.metrics))]
-        timed = [s for s in subjects if s not in exact and s not in memory]
+    def compare(self, workloads: Sequence[Workload]) -> list[Comparison]:
+        """A comparison for each of the workloads' series."""
+        parts = [part for workload in workloads for part in workload.by_task()]
+        exact = [p for p in parts if all(s.metric.is_exact for s in p.series)]
+        memory = [p for p in parts if {s.metric.noise for s in p.series} == {"memory"}]
         if len(exact) > 1:
             log.info("Measuring %d cases once on each side", len(exact) + len(memory))
-        for subject in exact:
-            self.compare_once(subject)
-        to_pair = {subject: self.screen_memory(subject) for subject in memory}
-        for subject in timed:
-            remaining = self.without_known_parts(subject)
-            to_pair[remaining] = list(remaining.metrics)
-        self.result.findings += alternate(to_pair, self.base, self.head, self.threshold, screen)
-        return self.result
+        found, to_pair = [], []
+        for part in exact + memory:
+            before, after = self.runner.measure_once(part, self.base, self.head)
+            once = [self.judge(series, before, after) for series in part.series]
+            if part in exact:
+                self._note_programs(part, before, after)
+            else:  # Memory varies little, so one pair clears it.
+                to_pair.append(part.only(each.series for each in once if each.is_step))
+            found += [each for each in once if part in exact or not each.is_step]
+        for part in parts:
+            if part not in exact and part not in memory:
+                to_pair.append(self._without_known_series(part, found))
+        found += self._alternate(to_pair)
+        return with_phases([replace(c, hlo=self._hlo.get(c.series.workload)) for c in found])
 
-    def threshold(self, metric: str) -> Threshold:
-        return threshold_for(metric, self.base.shares_jaxlib_with(self.head), self.factor)
+    def judge(self, series: Series, before: Outcome, after: Outcome) -> Comparison:
+        """The verdict of one process on each side."""
+        if isinstance(after, ProbeFailure):
+            message = (series.workload, f"{after.details}\n{after}".strip())
+            if message not in self._logged:
+                self._logged.add(message)
+                log.warning("%s failed:\n%s", *message)
+        old = reading_in(before, series.metric, self.base)
+        return judge(series, old, reading_in(after, series.metric, self.head), self.factor)
 
-    def compare_once(self, subject: Subject) -> None:
-        before, after = subject.measure_once(self.base, self.head)
-        self.note_programs(subject, before, after)
-        for metric in subject.metrics:
-            self.result.findings.append(self.judge_once(subject, metric, before, after))
+    def _alternate(self, parts: Sequence[Workload]) -> list[Comparison]:
+        """Takes a pair of each open workload in turn, so a burst of noise is spread over all."""
+        samples: dict[Series, list[Pair]] = {s: [] for part in parts for s in part.series}
+        tests, found, number = len(samples), [], 0
+        while samples:
+            if number % ROUNDS_PER_PARENT == 0:
+                log.info("Pair %d: %d of %d benchmarks open", number + 1, len(samples), tests)
+                if number:
+                    self.runner.restart()
+            for part in parts:
+                if not (needed := part.only(s for s in part.series if s in samples)).series:
+                    continue
+                before, after = self.runner.pair(needed, self.base, self.head, number)
+                if number and isinstance(before, Exception):  # The base's mishap is no verdict.
+                    before, after = self.runner.pair(needed, self.base, self.head, number)
+                for series in needed.series:
+                    if done := self._add_pair(
+                        self.judge(series, before, after), samples[series], tests
+                    ):
+                        found.append(done)
+                        del samples[series]
+            number += 1
+        return found
 
-    def judge_once(self, subject: Subject, metric: str, before: Outcome, after: Outcome) -> Finding:
-        old, new = value_in(before, metric), value_in(after, metric)
-        if old is None or new is None:
-            return judge_outcomes(subject, metric, before, after)
-        kind: Kind = "unchanged"
-        if self.threshold(metric).is_met(old, new):
-            kind = "regression" if new > old else "improvement"
-        return subject.finding(metric, kind, before=old, after=new, ratio=ratio_of(old, new))
+    def _add_pair(self, latest: Comparison, taken: list[Pair], tests: int) -> Comparison | None:
+        """The final comparison, once the pairs that were taken allow one."""
+        if latest.ratio is None:
+            return (
+                replace(latest, verdict="unconfirmed")
+                if taken and latest.before is None
+                else latest
+            )
+        taken.append(latest.values)
+        threshold = latest.metric.threshold(self.base.shares_jaxlib_with(self.head), self.factor)
+        verdict = paired.judge(taken, threshold, tests, self.screen)
+        return verdict and replace(latest, verdict=verdict, **asdict(paired.estimate(taken)))
 
-    def note_programs(self, subject: Subject, before: Outcome, after: Outcome) -> None:
-        self.same_program[subject.name] = False
+    def _note_programs(self, workload: Workload, before: Outcome, after: Outcome) -> None:
+        self._same_program[workload.name] = False
         if isinstance(before, dict) and isinstance(after, dict):
             digest = before.get("program_digest")
-            self.same_program[subject.name] = bool(digest) and digest == after.get("program_digest")
+            self._same_program[workload.name] = bool(digest) and digest == after.get(
+                "program_digest"
+            )
             if change := hlo_change(before.get("hlo_text", ""), after.get("hlo_text", "")):
-                self.result.hlo[subject.name] = change
+                self._hlo[workload.name] = change
 
-    def screen_memory(self, subject: Subject) -> list[str]:
-        """Memory varies little, so one pair clears it. Returns the metrics that need more."""
-        before, after = subject.measure_once(self.base, self.head)
-        findings = [self.judge_once(subject, metric, before, after) for metric in subject.metrics]
-        suspects = [f for f in findings if f.kind in ("regression", "improvement")]
-        self.result.findings += [f for f in findings if f not in suspects]
-        return [finding.metric for finding in suspects]
-
-    def without_known_parts(self, subject: Subject) -> Subject:
+    def _without_known_series(self, part: Workload, found: list[Comparison]) -> Workload:
         """Where both sides lower to one program, only tracing and lowering can have changed."""
-        if not self.shortcut or subject.task not in ("warm_call", "first_call"):
-            return subject
-        if subject.name not in self.same_program:
-            lowering = dataclasses.replace(subject, task="lowered")
-            self.note_programs(subject, *lowering.measure(self.base, self.head))
-        if not self.same_program[subject.name]:
-            return subject
-        phases = {m: named for m, named in subject.metrics.items() if m in _LOWERING_PHASES}
-        known = [metric for metric in subject.metrics if metric not in phases]
-        self.result.findings += [subject.finding(metric, "same_program") for metric in known]
-        if whole := subject.metrics.get("first_call_time"):
-            for phase in _LOWERING_PHASES:
-                phases.setdefault(phase, Metric(f"{whole.benchmark} [{phase}]", whole.unit))
-        return dataclasses.replace(subject, task="first_lowering", metrics=phases)
+        # Never between JAX revisions: dispatch is Python code, and is not in the program's text.
+        is_same_jax = self.base.pinned_jax and self.base.pinned_jax == self.head.pinned_jax
+        if not (self.shortcut and is_same_jax and part.task in ("warm_call", "first_call")):
+            return part
+        if part.name not in self._same_program:
+            lowering = replace(part, task="lowered")
+            self._note_programs(part, *self.runner.measure(lowering, self.base, self.head))
+        if not self._same_program[part.name]:
+            return part
+        phases = {s.metric: s for s in part.series if s.metric in _LOWERING_PHASES}
+        for series in part.series:
+            if series.metric not in _LOWERING_PHASES:
+                phase = series.metric.phase
+                found.append(Comparison(series, self.base, self.head, "same_program", phase=phase))
+            for metric in _LOWERING_PHASES if series.metric is FIRST_CALL else ():
+                name = f"{series.name} [{metric.name}]"
+                phases.setdefault(metric, replace(series, name=name, metric=metric))
+        return part.only(replace(series, task="first_lowering") for series in phases.values())

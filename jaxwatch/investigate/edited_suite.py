@@ -1,43 +1,45 @@
-"""Compares two commits of this repository, whose benchmarks may themselves differ."""
+"""Compares two commits of the project, whose benchmarks may themselves differ."""
 
-import dataclasses
-from collections.abc import Collection, Sequence
-
-from jaxwatch.analysis.findings import Finding
-from jaxwatch.investigate.outcomes import judge_outcomes
-from jaxwatch.investigate.subjects import Side, Subject
+from jaxwatch.investigate.comparison import Comparer
+from jaxwatch.model import Comparison, Workload
 from jaxwatch.probe.case import Unsupported
+from jaxwatch.workloads.suite import Suite
 
 
-def separate_edits(
-    old: Sequence[Subject], new: Sequence[Subject], edited: Collection[str], base: Side, head: Side
-) -> tuple[list[Subject], list[Finding]]:
-    """The subjects whose values can be compared, and findings for all others.
+def compare_suites(comparer: Comparer, old: Suite, new: Suite) -> list[Comparison]:
+    """A comparison for each series that either side selects.
 
     Values are compared with the head's definition on both sides, so that a larger workload is no
     regression. But whether a benchmark worked before is a question for the base's own definition.
     """
-    old_subjects = {named.benchmark: s for s in old for named in s.metrics.values()}
-    new_names = {named.benchmark for subject in new for named in subject.metrics.values()}
-    findings = [
-        subject.finding(metric, "removed")
-        for subject in old
-        for metric, named in subject.metrics.items()
-        if named.benchmark not in new_names
+    runner, base, head = comparer.runner, comparer.base, comparer.head
+    old_parts = {s.name: (s, part) for part in _parts(old) for s in part.series}
+    new_names = {series.name for series in new.series}
+    found = [
+        Comparison(series, base, head, "removed", phase=series.metric.phase)
+        for name, (series, _) in old_parts.items()
+        if name not in new_names
     ]
     comparable = []
-    for subject in new:
-        kept = {m: named for m, named in subject.metrics.items() if named.benchmark in old_subjects}
-        if added := [metric for metric in subject.metrics if metric not in kept]:
-            (after,) = subject.measure(head)
-            findings += [judge_outcomes(subject, m, Unsupported(), after) for m in added]
-        if changed := [named.benchmark for named in kept.values() if named.benchmark in edited]:
-            before, after = *old_subjects[changed[0]].measure(base), *subject.measure(head)
-            if isinstance(before, dict) and not isinstance(subject.measure(base)[0], dict):
+    for part in _parts(new):
+        kept = [series for series in part.series if series.name in old_parts]
+        if added := [series for series in part.series if series not in kept]:
+            (after,) = runner.measure(part, head)
+            found += [comparer.judge(series, Unsupported(), after) for series in added]
+        if edited := [s for s in kept if s.version != old_parts[s.name][0].version]:
+            before, after = (
+                *runner.measure(old_parts[edited[0].name][1], base),
+                *runner.measure(part, head),
+            )
+            if isinstance(before, dict) and not isinstance(runner.measure(part, base)[0], dict):
                 before = Unsupported("its new definition does not run on the base")
             if isinstance(before, Exception) or isinstance(after, Exception):
-                findings += [judge_outcomes(subject, metric, before, after) for metric in kept]
+                found += [comparer.judge(series, before, after) for series in kept]
                 continue
         if kept:
-            comparable.append(dataclasses.replace(subject, metrics=kept))
-    return comparable, findings
+            comparable.append(part.only(kept))
+    return found + comparer.compare(comparable)
+
+
+def _parts(suite: Suite) -> list[Workload]:
+    return [part for workload in suite.workloads() for part in workload.by_task()]

@@ -1,69 +1,61 @@
-"""One case over many releases: each is compared with the last one on which the case ran."""
+"""`jaxwatch history`: each release is compared with the last one on which the case ran."""
 
 import logging
 from collections.abc import Sequence
 
-from jaxwatch.analysis.answer import Answer, Curve
-from jaxwatch.analysis.avoid import bad_spans
-from jaxwatch.analysis.findings import Finding
-from jaxwatch.builds.revisions import Revision
+from jaxwatch.analysis.avoid import to_avoid
 from jaxwatch.errors import BrokenRevision, JaxwatchError
-from jaxwatch.investigate.changes import compare_working, outcomes_of, status_change, with_blame
-from jaxwatch.investigate.lab import Lab, by_case, point_of
-from jaxwatch.investigate.subjects import Side, Subject
+from jaxwatch.investigate.answer import Answer, Curve
+from jaxwatch.investigate.blame import with_causes
+from jaxwatch.investigate.cases import compare_working, outcomes_of, status_change
+from jaxwatch.investigate.comparison import Comparer
+from jaxwatch.investigate.runner import Runner
+from jaxwatch.model import Build, Comparison, Revision, Workload
 
 log = logging.getLogger(__name__)
 
 
-def sweep(lab: Lab, revisions: Sequence[Revision]) -> Answer:
+def sweep(runner: Runner, workloads: Sequence[Workload], revisions: Sequence[Revision]) -> Answer:
     answer = Answer("history", [])
-    last_working: dict[str, Revision] = {}
-    previous = None
+    last_working: dict[str, Build] = {}
+    curves: dict[tuple[str, str], Curve] = {}
     failures = []
     for number, revision in enumerate(revisions, start=1):
         log.info("Release %d of %d: %s", number, len(revisions), revision.label)
         try:
-            side = lab.side(revision)
+            build = runner.install(revision)
         except BrokenRevision as error:
             answer.notes.append(f"{revision.label} is left out: {error}")
             continue
-        answer.points.append(point_of(side))
-        for case in by_case(lab.subjects):
-            name = case[0].name
-            (outcome,) = outcomes_of(case, side)
-            if previous and (change := status_change(case, lab.side(previous), side)):
-                answer.changes += with_blame(
-                    lab.environments, case, [change], lab.side(previous), side
-                )
-            if isinstance(outcome, dict):
-                if name in last_working:
-                    _add_steps(lab, case, lab.side(last_working[name]), side, answer)
-                last_working[name] = revision
-            else:
-                failures.append(f"{name} does not run on {revision.label}: {outcome}")
-        previous = revision
-    if not (answer.curves or answer.changes):
+        for workload in workloads:
+            (outcome,) = outcomes_of(runner, workload, build)
+            if answer.builds and (
+                change := status_change(runner, workload, answer.builds[-1], build)
+            ):
+                answer.changes += with_causes(runner, [workload], [change])
+            if not isinstance(outcome, dict):
+                failures.append(f"{workload.name} does not run on {revision.label}: {outcome}")
+                continue
+            if base := last_working.get(workload.name):
+                step = Answer("compare", [], notes=answer.notes)
+                compare_working(Comparer(runner, base, build, screen=True), workload, step)
+                answer.changes += with_causes(runner, [workload], step.changes)
+                for comparison in step.comparisons:
+                    _add_to_curve(curves, comparison)
+            last_working[workload.name] = build
+        answer.builds.append(build)
+    if not (curves or answer.changes):
         reasons = (failures or answer.notes)[-1:]
         raise JaxwatchError("\n".join(["It ran on fewer than two of these releases.", *reasons]))
-    labels = [point.label for point in answer.points]
-    answer.avoid = list(bad_spans(labels, answer.changes, answer.curves))
+    answer.curves = list(curves.values())
+    values = {key: curve.values for key, curve in curves.items()}
+    answer.avoid = list(to_avoid(answer.builds, answer.changes, values))
     return answer
 
 
-def _add_steps(lab: Lab, case: Sequence[Subject], base: Side, head: Side, answer: Answer) -> None:
-    step = Answer("compare", [], notes=answer.notes)
-    compare_working(case, base, head, step, screen=True)
-    answer.changes += with_blame(lab.environments, case, step.changes, base, head)
-    for finding in step.findings:
-        values = _curve_of(finding, answer).values
-        for side, value in ((base, finding.before), (head, finding.after)):
-            if value is not None:
-                values.setdefault(side.revision.label, value)
-
-
-def _curve_of(finding: Finding, answer: Answer) -> Curve:
-    for curve in answer.curves:
-        if (curve.case, curve.metric) == (finding.case, finding.metric):
-            return curve
-    answer.curves.append(Curve(finding.case, finding.metric, finding.unit))
-    return answer.curves[-1]
+def _add_to_curve(curves: dict[tuple[str, str], Curve], found: Comparison) -> None:
+    key = (found.series.workload, found.metric.name)
+    values = curves.setdefault(key, Curve(*key, found.series.unit)).values
+    for build, value in ((found.base, found.before), (found.head, found.after)):
+        if value is not None:
+            values.setdefault(build.label, value)

@@ -6,9 +6,9 @@ import math
 from typing import Any
 
 from jaxwatch.analysis import growth
-from jaxwatch.analysis.answer import Answer, Change, Curve
-from jaxwatch.analysis.findings import Finding
-from jaxwatch.report.answer_words import headline
+from jaxwatch.investigate.answer import Answer, Curve
+from jaxwatch.model import Build, Comparison
+from jaxwatch.report.answer_words import headline, kind_of
 
 
 def dump(answer: Answer, plot: str | None) -> str:
@@ -16,23 +16,19 @@ def dump(answer: Answer, plot: str | None) -> str:
         "summary": headline(answer),
         "changes": [_change(change) for change in answer.changes],
         "revisions": [
-            {"name": point.name, "packages": point.packages, "env": point.settings}
-            for point in answer.points
+            {"name": _name(b), "packages": {**b.packages, **b.libraries}, "env": dict(b.settings)}
+            for b in answer.builds
         ],
-        "metrics": [
-            {"case": f.case, "metric": f.metric, "outcome": f.kind, **_values(f)}
-            for f in answer.findings
-        ],
+        "metrics": [{**_series(c), "outcome": c.verdict, **_values(c)} for c in answer.comparisons],
         "curves": [_curve(curve) for curve in answer.curves],
         "avoid": [
             {
-                "case": span.change.case,
-                "metric": span.change.metric,
-                "first": span.first,
-                "last": span.last,
-                "open": span.is_open,
+                **_series(regression.start),
+                "first": regression.start.head.label,
+                "last": answer.last_with(regression).label,
+                "open": regression.status == "open",
             }
-            for span in answer.avoid
+            for regression in answer.avoid
         ],
         "notes": answer.notes,
         "plot": plot,
@@ -44,32 +40,37 @@ def dump_error(message: str) -> str:
     return json.dumps({"changes": [], "error": message}, indent=1)
 
 
-def _change(change: Change) -> dict[str, Any]:
+def _change(change: Comparison) -> dict[str, Any]:
     return {
-        "case": change.case,
-        "metric": change.metric,
-        "before": change.before.name,
-        "after": change.after.name,
-        "kind": change.kind,
-        **_values(change.finding),
+        **_series(change),
+        "before": _name(change.base),
+        "after": _name(change.head),
+        "kind": kind_of(change),
+        **(_values(change) if change.is_step else dict.fromkeys(_values(change))),
         "reason": change.reason or None,
-        "cause": change.blame.layer,
-        "evidence": change.blame.evidence or None,
-        "jaxlibs": [point.packages["jaxlib"] for point in (change.before, change.after)],
-        "commit": change.commit,
+        "cause": change.cause.layer,
+        "evidence": change.cause.evidence or None,
+        "jaxlibs": [change.base.jaxlib, change.head.jaxlib],
+        "commit": change.cause.commit,
         "suspects": change.suspects,
         "hlo": dataclasses.asdict(change.hlo) if change.hlo else None,
     }
 
 
-def _values(finding: Finding | None) -> dict[str, Any]:
-    if finding is None:
-        return dict.fromkeys(("ratio", "interval", "values", "unit"))
+def _name(build: Build) -> str:
+    return build.label if build.revision.release else build.commit
+
+
+def _series(found: Comparison) -> dict[str, str]:
+    return {"case": found.series.workload, "metric": found.metric.name}
+
+
+def _values(found: Comparison) -> dict[str, Any]:
     return {
-        "ratio": None if finding.ratio == math.inf else finding.ratio,
-        "interval": finding.interval,
-        "values": [finding.before, finding.after],
-        "unit": finding.unit,
+        "ratio": None if found.ratio == math.inf else found.ratio,
+        "interval": found.interval,
+        "values": [found.before, found.after],
+        "unit": found.series.unit,
     }
 
 

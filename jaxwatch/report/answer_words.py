@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from jaxwatch.analysis import growth
-from jaxwatch.analysis.answer import WORSE, Answer, BadSpan, Change, Curve, Point
-from jaxwatch.analysis.findings import Finding
+from jaxwatch.investigate.answer import Answer, Curve
+from jaxwatch.model import WORSE, Build, Comparison, Regression
 from jaxwatch.report.numbers import format_change, format_value
 
 _TIME_METRICS = ("run_time", "first_call_time", "lower_time")
@@ -22,24 +22,27 @@ class Table:
 def headline(answer: Answer) -> str:
     if answer.question == "scale":
         return " ".join(_growth_sentences(answer))
-    first, last = answer.points[0].label, answer.points[-1].label
+    first, last = answer.builds[0].label, answer.builds[-1].label
     if not answer.changes:
         return f"No change from {first} to {last}."
     if answer.question == "bisect":
         return _culprit(answer.changes[0])
-    worse = sum(change.kind in WORSE for change in answer.changes)
+    worse = sum(change.verdict in WORSE for change in answer.changes)
     counts = {"worse": worse, "better": len(answer.changes) - worse}
     summary = ", ".join(f"{count} {word}" for word, count in counts.items() if count)
     return f"From {first} to {last}: {summary}."
 
 
 def tables(answer: Answer) -> list[Table]:
-    ends = (answer.points[0].label, answer.points[-1].label)
+    ends = (answer.builds[0].label, answer.builds[-1].label)
     found = [
         Table(
             "Every metric, from {} to {}".format(*ends),
             ("Case", "Metric", "Before", "After", "Ratio (95% interval)", "Outcome"),
-            [[f.case, f.metric, *_values(f), _outcome(f)] for f in answer.findings],
+            [
+                [c.series.workload, c.metric.name, *_values(c), _outcome(c)]
+                for c in answer.comparisons
+            ],
         ),
         Table(
             "Changes",
@@ -49,7 +52,7 @@ def tables(answer: Answer) -> list[Table]:
         Table(
             "Releases to avoid",
             ("Case", "Releases", "Why"),
-            [[span.change.case, _releases(span), _why(span.change)] for span in answer.avoid],
+            [[r.start.series.workload, _releases(answer, r), _why(r.start)] for r in answer.avoid],
         ),
         Table(
             "Growth",
@@ -72,23 +75,27 @@ def explanations(answer: Answer) -> Iterator[str]:
     for change in answer.changes:
         words = [_reason(change), _cause(change)]
         if any(words):
-            key = (change.case, _between(change), " ".join(filter(None, words)))
-            grouped.setdefault(key, []).append(change.metric)
+            key = (change.series.workload, _between(change), " ".join(filter(None, words)))
+            grouped.setdefault(key, []).append(change.metric.name)
     has_several_cases = len({case for case, _, _ in grouped}) > 1
     for (case, between, text), metrics in grouped.items():
         yield f"{f'{case}, ' if has_several_cases else ''}{between}, {', '.join(metrics)}: {text}"
 
 
-def changes_with_hlo(answer: Answer) -> list[Change]:
+def changes_with_hlo(answer: Answer) -> list[Comparison]:
     """One for each case and pair of revisions."""
-    shown = [c for c in answer.changes if c.hlo and c.blame.layer != "jax"] or answer.changes
-    return list({(c.case, _between(c)): c for c in shown if c.hlo}.values())
+    shown = [c for c in answer.changes if c.hlo and c.cause.layer != "jax"] or answer.changes
+    return list({(c.series.workload, _between(c)): c for c in shown if c.hlo}.values())
 
 
-def describe_point(point: Point) -> str:
-    parts = [f"{name} {version}" for name, version in point.packages.items()]
-    parts += [f"{name}={value}" for name, value in point.settings.items()]
-    return f"{point.label}: {', '.join(parts)}"
+def kind_of(change: Comparison) -> str:
+    return "recovery" if change.verdict == "fixed" else change.verdict
+
+
+def describe_build(build: Build) -> str:
+    parts = [f"{name} {version}" for name, version in {**build.packages, **build.libraries}.items()]
+    parts += [f"{name}={value}" for name, value in build.settings]
+    return f"{build.label}: {', '.join(parts)}"
 
 
 def main_curves(answer: Answer) -> dict[tuple[str, str], tuple[Curve | None, Curve | None]]:
@@ -121,65 +128,73 @@ def _growth_row(curve: Curve) -> list[str]:
     return [curve.case, curve.revision, curve.metric, *ends, *fit]
 
 
-def _culprit(change: Change) -> str:
-    layer = change.blame.layer
-    if not change.blame.evidence and change.finding:
+def _culprit(change: Comparison) -> str:
+    layer = change.cause.layer
+    if not change.cause.evidence and change.is_step:
         return f"{_why(change)} from {_between(change)}, but at no single release."
-    parts = [f"{'First bad' if change.kind in WORSE else 'Fixed in'}: {change.after.label}"]
+    parts = [f"{'First bad' if change.verdict in WORSE else 'Fixed in'}: {change.head.label}"]
     if change.suspects:
         parts.append(f"It is one of {', '.join(change.suspects)}; all but the last do not run")
     parts += [_why(change), f"Cause: {layer}"]
-    if change.commit:
-        parts.append(f"Commit: {change.commit} ({change.commit_title})")
+    if change.cause.commit:
+        parts.append(f"Commit: {change.cause.commit} ({change.cause.commit_title})")
     return ". ".join(parts) + "."
 
 
-def _why(change: Change) -> str:
-    if change.finding:
-        before, after, ratio = _values(change.finding)
-        return f"{change.metric} {before} -> {after}, {ratio}"
-    return change.kind.replace("_", " ").capitalize()
+def _why(change: Comparison) -> str:
+    if change.is_step:
+        before, after, ratio = _values(change)
+        return f"{change.metric.name} {before} -> {after}, {ratio}"
+    return kind_of(change).replace("_", " ").capitalize()
 
 
-def _reason(change: Change) -> str:
+def _reason(change: Comparison) -> str:
     if not change.reason:
         return ""
-    start = f"On {change.before.label}, " if change.kind == "recovery" else ""
+    start = f"On {change.base.label}, " if change.verdict == "fixed" else ""
     text = start + change.reason.rstrip(".")
     return f"{text[0].upper() + text[1:] if text.startswith(('the ', 'it ', 'array ')) else text}."
 
 
-def _cause(change: Change) -> str:
-    layer, evidence = change.blame.layer, change.blame.evidence
+def _cause(change: Comparison) -> str:
+    layer, evidence = change.cause.layer, change.cause.evidence
     if not evidence:
         return ""
-    jaxlibs = "jaxlib {} to {}".format(
-        *(p.packages["jaxlib"] for p in (change.before, change.after))
-    )
+    jaxlibs = f"jaxlib {change.base.jaxlib} to {change.head.jaxlib}"
     named = {"jaxlib": jaxlibs, "both": f"both jax and {jaxlibs}"}.get(layer, layer)
     return f"Cause: {named}. {evidence}"
 
 
-def _change_row(change: Change) -> list[str]:
-    values = _values(change.finding) if change.finding else ["-"] * 3
-    kind = change.kind.replace("_", " ")
-    return [change.case, _between(change), kind, change.metric, *values, change.blame.layer]
+def _change_row(change: Comparison) -> list[str]:
+    values = _values(change) if change.is_step else ["-"] * 3
+    kind = kind_of(change).replace("_", " ")
+    return [
+        change.series.workload,
+        _between(change),
+        kind,
+        change.metric.name,
+        *values,
+        change.cause.layer,
+    ]
 
 
-def _values(finding: Finding) -> list[str]:
-    before, after = (format_value(value, finding.unit) for value in (finding.before, finding.after))
-    return [before, after, format_change(finding)]
+def _values(found: Comparison) -> list[str]:
+    before, after = (
+        format_value(value, found.series.unit) for value in (found.before, found.after)
+    )
+    return [before, after, format_change(found)]
 
 
-def _outcome(finding: Finding) -> str:
-    is_missing = finding.kind in ("new", "now_skipped")
-    return "missing on one side" if is_missing else finding.kind.replace("_", " ")
+def _outcome(found: Comparison) -> str:
+    is_missing = found.verdict in ("new", "now_skipped")
+    return "missing on one side" if is_missing else found.verdict.replace("_", " ")
 
 
-def _between(change: Change) -> str:
-    return f"{change.before.label} -> {change.after.label}"
+def _between(change: Comparison) -> str:
+    return f"{change.base.label} -> {change.head.label}"
 
 
-def _releases(span: BadSpan) -> str:
-    releases = span.first if span.first == span.last else f"{span.first} to {span.last}"
-    return releases + (" (not fixed in this range)" if span.is_open else "")
+def _releases(answer: Answer, regression: Regression) -> str:
+    first, last = regression.start.head.label, answer.last_with(regression).label
+    releases = first if first == last else f"{first} to {last}"
+    return releases + (" (not fixed in this range)" if regression.status == "open" else "")

@@ -1,67 +1,55 @@
 """A backfill's progress, and where it found changes."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 
-from jaxwatch.analysis.gaps import Change, Gap, size_of
-from jaxwatch.analysis.thresholds import ratio_of
-from jaxwatch.builds.variants import Variant
-from jaxwatch.investigate.backfill import Progress
+from jaxwatch.analysis.backfill import Plan
+from jaxwatch.analysis.halving import Gap
+from jaxwatch.metrics import ratio_of
 from jaxwatch.report.numbers import format_ratio, format_value
 from jaxwatch.report.terminal import print_table
+from jaxwatch.track.backfill import Backfill, Progress
 
 _VERBS = {"anchor": "Measured", "halve": "Halved at", "confirm": "Compared", "fill": "Filled in"}
 
 
-@dataclass(frozen=True)
-class Summary:
-    variants: Sequence[Variant]
-    changes: Sequence[tuple[str, Change]]
-    units: Mapping[str, str]
-    subject: Callable[[str], str]
-    measured: int
-    is_complete: bool
-
-
-def opening(variants: Sequence[Variant], benchmarks: int, stored: int, machine: str) -> str:
-    commits = sum(len(variant.revisions) for variant in variants)
+def opening(backfill: Backfill, plan: Plan, machine: str) -> str:
+    commits = sum(len(stretch.revisions) for stretch in backfill.stretches)
     return (
-        f"Backfilling {_count(benchmarks, 'benchmark')} over {_count(commits, 'commit')} as "
-        f"'{machine}'. Worth measuring: {len(variants):,}. With results already: {stored:,}."
+        f"Backfilling {_count(len(backfill.suite.series), 'benchmark')} over "
+        f"{_count(commits, 'commit')} as '{machine}'. Worth measuring: "
+        f"{len(backfill.stretches):,}. With results already: {plan.touched:,}."
     )
 
 
-def progress(now: Progress, variants: Sequence[Variant]) -> str:
-    labels = " with ".join(variants[point].revisions[0].label for point in now.job.points)
+def progress(backfill: Backfill, now: Progress) -> str:
+    labels = " with ".join(backfill.stretches[point].revisions[0].label for point in now.job.points)
     did = f"{_VERBS[now.job.purpose]} {labels} ({_count(len(now.job.series), 'benchmark')})."
     left = f" About {_duration(now.seconds_left)} left." if now.left else ""
     return f"[{now.done}/{now.done + now.left}] {did}{left}"
 
 
-def print_summary(summary: Summary) -> None:
-    sure = sorted((item for item in summary.changes if item[1].is_sure), key=lambda i: i[1].gap)
+def print_summary(backfill: Backfill, plan: Plan, is_complete: bool) -> None:
+    found = sorted(plan.changes(), key=lambda item: item[0])
+    sure = [(gap, change) for gap, change in found if change.metric.is_exact or change.pairs]
     rows = []
-    for gap, group in itertools.groupby(sure, lambda item: item[1].gap):
-        changes = sorted(group, key=lambda item: -size_of(*item[1].values))
-        name, largest = changes[0]
-        values = [format_value(value, summary.units[name]) for value in largest.values]
-        others = f" and {len(changes) - 1} more" if len(changes) > 1 else ""
-        ratio = format_ratio(ratio_of(*largest.values))
-        rows.append([_place(summary, gap), name + others, *values, ratio])
+    for gap, group in itertools.groupby(sure, lambda item: item[0]):
+        largest, *rest = sorted((c for _, c in group), key=lambda c: -ratio_of(*sorted(c.values)))
+        values = [format_value(value, largest.series.unit) for value in largest.values]
+        name = largest.series.name + (f" and {len(rest)} more" if rest else "")
+        rows.append([_place(backfill, gap), name, *values, format_ratio(ratio_of(*largest.values))])
     if rows:
         print_table(("Where", "Largest change", "Before", "After", "Ratio"), rows)
     else:
         print("No exact or confirmed change in this range.")
-    print(f"\n{_count(summary.measured, 'commit')} in the range with results.")
-    if unsure := len(summary.changes) - len(sure):
+    print(f"\n{_count(plan.touched, 'commit')} in the range with results.")
+    if unsure := len(found) - len(sure):
         print(f"Not confirmed: {_count(unsure, 'timed step')}. To check: jaxwatch confirm")
-    if not summary.is_complete:
+    if not is_complete:
         print("The budget is spent, and there is more to measure. A further run goes on from here.")
 
 
-def _place(summary: Summary, gap: Gap) -> str:
-    before, after = (summary.variants[point] for point in gap)
+def _place(backfill: Backfill, gap: Gap) -> str:
+    before, after = (backfill.stretches[point] for point in gap)
     start, end = before.revisions[-1], after.revisions[0]
     if end.release:
         return f"{start.label} -> {end.label}"
@@ -70,7 +58,7 @@ def _place(summary: Summary, gap: Gap) -> str:
         return f"jaxlib {before.jaxlib} -> {after.jaxlib}, which comes in at {span}"
     if gap[1] - gap[0] > 1:
         return f"one of {gap[1] - gap[0]:,} commits in {start.label}..{end.label}"
-    return f"{end.label} <{summary.subject(end.commit)}>"
+    return f"{end.label} <{backfill.project.history.git(end.line).subject(end.commit)}>"
 
 
 def _count(number: int, noun: str) -> str:

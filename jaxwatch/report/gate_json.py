@@ -1,13 +1,54 @@
 """The gate's report as JSON. Reading checks every field, because the file may be a stranger's."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from jaxwatch.analysis.verdict import GateReport
+from jaxwatch.analysis.judging import GateVerdict
 from jaxwatch.errors import JaxwatchError
+from jaxwatch.investigate.gate import Gate
+from jaxwatch.model import HloChange, Verdict
+from jaxwatch.store.confirmations import ComparisonJson
 
 MAX_BYTES = 5_000_000  # The full tier's report has under 1 MB.
+
+
+@dataclass
+class Side:
+    """The base or the head, as far as the run got with it."""
+
+    name: str
+    commit: str | None = None
+    packages: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class GateReport:
+    """report.json. The terminal's and the Markdown report are made from it too."""
+
+    verdict: GateVerdict
+    base: Side
+    head: Side
+    command: str
+    error: str | None = None
+    notes: list[str] = field(default_factory=list)
+    findings: list[ComparisonJson] = field(default_factory=list)
+    hlo: dict[str, HloChange] = field(default_factory=dict)
+    format: Literal[1] = 1
+
+    def of_kind(self, *kinds: Verdict) -> list[ComparisonJson]:
+        return [finding for finding in self.findings if finding.kind in kinds]
+
+
+def report_of(gate: Gate, verdict: GateVerdict, error: str | None) -> GateReport:
+    answer, (base, head) = gate.answer, map(Side, gate.names)
+    for side, build in zip((base, head), answer.builds, strict=False):
+        side.commit, side.packages = build.commit, dict(build.packages)
+    findings = sorted(map(ComparisonJson.of, answer.comparisons), key=lambda row: row.benchmark)
+    hlo = {each.series.workload: each.hlo for each in answer.comparisons if each.hlo}
+    return GateReport(verdict, base, head, gate.command, error, answer.notes, findings, hlo)
 
 
 def dump(report: GateReport) -> bytes:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from jaxwatch.analysis.findings import FAILING, Finding, of_kind
-from jaxwatch.analysis.verdict import Compared, GateReport
+from jaxwatch.model import WORSE
+from jaxwatch.report.gate_json import GateReport, Side
 from jaxwatch.report.gate_words import HEADINGS, LISTED_KINDS, QUIET_KINDS, headline, row
 from jaxwatch.report.markdown import block, hlo_section, span, table_line
+from jaxwatch.store.confirmations import ComparisonJson
 
 MAX_BYTES = 65_000  # GitHub refuses a comment over 65,536, and the comment adds a marker.
 _ROOM_FOR_FRAMES = 2_000
@@ -20,20 +21,20 @@ def render(report: GateReport) -> str:
     bottom = ["To reproduce:", block(report.command, "sh")]
     page = _Page(MAX_BYTES - _ROOM_FOR_FRAMES - _size("\n\n".join(top + bottom)))
 
-    failing = of_kind(report.findings, *FAILING)
+    failing = report.of_kind(*WORSE)
     changed = sorted(failing, key=lambda f: -(f.ratio or float("inf")))
-    improved = sorted(of_kind(report.findings, "improvement"), key=lambda f: f.ratio or 0.0)
+    improved = sorted(report.of_kind("improvement"), key=lambda f: f.ratio or 0.0)
     body = [
         page.section("### Regressions", _table(changed)),
         page.section("### Improvements", _table(improved)),
-        page.section("### Also listed", _table(of_kind(report.findings, *LISTED_KINDS))),
+        page.section("### Also listed", _table(report.of_kind(*LISTED_KINDS))),
     ]
     cases = [
         case for case in dict.fromkeys(f.case for f in changed + improved) if case in report.hlo
     ]
     shown = [hlo_section(case, report.hlo[case]) for case in cases[:_MAX_HLO_CHANGES]]
     body.append(page.section("### What changed in the HLO", shown))
-    quiet = of_kind(report.findings, *QUIET_KINDS)
+    quiet = report.of_kind(*QUIET_KINDS)
     if folded := page.section(
         f"<details><summary>{len(quiet)} without a change</summary>", _table(quiet)
     ):
@@ -60,7 +61,7 @@ class _Page:
         return f"{title}\n\n" + "\n".join(kept)
 
 
-def _table(findings: Sequence[Finding]) -> list[str]:
+def _table(findings: Sequence[ComparisonJson]) -> list[str]:
     rows = [
         [span(cell) if index in _TEXT_COLUMNS else cell for index, cell in enumerate(row(finding))]
         for finding in findings
@@ -75,7 +76,7 @@ def _table(findings: Sequence[Finding]) -> list[str]:
     return [f"{head}\n{rule}\n{first}", *rest]
 
 
-def _side(side: Compared) -> str:
+def _side(side: Side) -> str:
     details = [side.commit[:8]] if side.commit else []
     details += [
         f"{name} {side.packages[name]}" for name in ("jax", "jaxlib") if name in side.packages

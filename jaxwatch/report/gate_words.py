@@ -1,15 +1,16 @@
 """The words that the gate's terminal and Markdown reports share."""
 
-from jaxwatch.analysis.findings import BREAKAGES, Finding, Kind, of_kind
-from jaxwatch.analysis.verdict import GateReport
+from jaxwatch.model import BREAKAGES, Verdict
+from jaxwatch.report.gate_json import GateReport
 from jaxwatch.report.numbers import format_change, format_value
+from jaxwatch.store.confirmations import ComparisonJson
 
 HEADINGS = ("Outcome", "Benchmark", "Before", "After", "Ratio (95% interval)", "Phase", "Reason")
-QUIET_KINDS: tuple[Kind, ...] = ("skipped", "same_program", "unchanged")
-LISTED_KINDS: tuple[Kind, ...] = ("new", "fixed", "removed", "unconfirmed", "still_failing")
+QUIET_KINDS: tuple[Verdict, ...] = ("skipped", "same_program", "unchanged")
+LISTED_KINDS: tuple[Verdict, ...] = ("new", "fixed", "removed", "unconfirmed", "still_failing")
 
 
-def row(finding: Finding) -> list[str]:
+def row(finding: ComparisonJson) -> list[str]:
     before, after = (format_value(value, finding.unit) for value in (finding.before, finding.after))
     phase = "" if finding.kind in QUIET_KINDS else finding.phase or ""
     outcome = finding.kind.replace("_", " ")
@@ -28,10 +29,10 @@ def headline(report: GateReport) -> str:
     if report.verdict == "error":
         return "No verdict"
     counts = {
-        "broken": len(of_kind(report.findings, *BREAKAGES)),
-        "worse": len(of_kind(report.findings, "regression")),
-        "better": len(of_kind(report.findings, "improvement")),
-        "unconfirmed": len(of_kind(report.findings, "unconfirmed")),
+        "broken": len(report.of_kind(*BREAKAGES)),
+        "worse": len(report.of_kind("regression")),
+        "better": len(report.of_kind("improvement")),
+        "unconfirmed": len(report.of_kind("unconfirmed")),
     }
     summary = ", ".join(f"{count} {word}" for word, count in counts.items() if count)
     word = {"pass": "Passed", "accepted": "Regression accepted", "regression": "Failed"}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from jaxwatch.analysis.findings import HloChange
+from jaxwatch.model import HloChange
 
 _MAX_SPAN = 300
 _MAX_BLOCK = 3_000

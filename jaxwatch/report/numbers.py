@@ -2,7 +2,8 @@
 
 import math
 
-from jaxwatch.analysis.findings import Finding
+from jaxwatch.model import Comparison
+from jaxwatch.store.confirmations import ComparisonJson
 
 _SCALES = {
     "seconds": ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs")),
@@ -27,11 +28,11 @@ def format_ratio(ratio: float | None) -> str:
     return f"{ratio:,.0f}x" if ratio >= 100 else f"{ratio:#.3g}x"
 
 
-def format_change(finding: Finding) -> str:
+def format_change(found: Comparison | ComparisonJson) -> str:
     """The ratio, with its 95% interval where it has one."""
     # JSON has no infinity, so a report that was read back holds no ratio for growth from 0.
-    text = format_ratio(math.inf if finding.before == 0 and finding.after else finding.ratio)
-    if finding.interval:
-        low, high = (format_ratio(end).removesuffix("x") for end in finding.interval)
+    text = format_ratio(math.inf if found.before == 0 and found.after else found.ratio)
+    if found.interval:
+        low, high = (format_ratio(end).removesuffix("x") for end in found.interval)
         text += f" ({low} to {high})"
     return text

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from jaxwatch.analysis.answer import WORSE, Answer, Curve
 from jaxwatch.files import write_whole
+from jaxwatch.investigate.answer import Answer, Curve
+from jaxwatch.model import WORSE
 from jaxwatch.report.answer_words import main_curves
 from jaxwatch.report.numbers import format_value
 
@@ -31,8 +32,8 @@ def save(answer: Answer, path: Path) -> None:
 
 
 def _draw_history(figure: Any, answer: Answer) -> None:
-    labels = [point.label for point in answer.points]
-    changed = {change.metric for change in answer.changes}
+    labels = [build.label for build in answer.builds]
+    changed = {change.metric.name for change in answer.changes}
     measured = list(dict.fromkeys(curve.metric for curve in answer.curves))
     shown = [m for m in _ALWAYS_DRAWN if m in measured]
     shown += [m for m in measured if m in changed and m not in shown]
@@ -57,14 +58,18 @@ def _mark_changes(
 ) -> None:
     for change in answer.changes:
         for curve in curves:
-            value = curve.values.get(change.after.label)
-            if (change.case, change.metric) == (curve.case, metric) and value is not None:
-                marker, color = ("^", _WORSE) if change.kind in WORSE else ("v", _BETTER)
-                axes.plot(labels.index(change.after.label), value, marker, color=color, ms=9)
-    for span in answer.avoid:
-        if span.change.metric == metric or not span.change.finding:
-            first, last = labels.index(span.first), labels.index(span.last)
-            hatch = None if span.change.finding else "xx"
+            value = curve.values.get(change.head.label)
+            if (change.series.workload, change.metric.name) == (
+                curve.case,
+                metric,
+            ) and value is not None:
+                marker, color = ("^", _WORSE) if change.verdict in WORSE else ("v", _BETTER)
+                axes.plot(labels.index(change.head.label), value, marker, color=color, ms=9)
+    for regression in answer.avoid:
+        start = regression.start
+        if start.metric.name == metric or not start.is_step:
+            first, last = map(answer.builds.index, (start.head, answer.last_with(regression)))
+            hatch = None if start.is_step else "xx"
             axes.axvspan(first - 0.5, last + 0.5, color=_WORSE, alpha=0.12, hatch=hatch, lw=0)
 
 

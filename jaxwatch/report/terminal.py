@@ -7,13 +7,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from jaxwatch.analysis.findings import FAILING, of_kind
-from jaxwatch.analysis.steps import JudgedStep
-from jaxwatch.analysis.verdict import GateReport
-from jaxwatch.builds.revisions import Line
-from jaxwatch.investigate.search import Culprit
+from jaxwatch.analysis.steps import best_of, evidence_for
+from jaxwatch.model import WORSE, Comparison, Line
+from jaxwatch.report.gate_json import GateReport
 from jaxwatch.report.gate_words import HEADINGS, LISTED_KINDS, QUIET_KINDS, headline, row
-from jaxwatch.report.numbers import format_change, format_ratio, format_value
+from jaxwatch.report.numbers import format_change, format_value
 
 _WIDTH_IN_LOGS = 200
 
@@ -30,23 +28,24 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     console.print(table)
 
 
-def describe_culprit(culprit: Culprit, subject: str, old_jaxlib: str, new_jaxlib: str) -> str:
-    finding, last = culprit.finding, culprit.suspects[-1]
-    before, after = (format_value(value, finding.unit) for value in (finding.before, finding.after))
-    change = f"{finding.benchmark}: {before} -> {after}, {format_change(finding)}"
-    if not culprit.is_confirmed:
+def describe_found(found: Comparison, is_confirmed: bool, subject: str) -> str:
+    """The answer of `asv find`. `subject` is that of the head's commit."""
+    before, after = (format_value(value, found.series.unit) for value in found.values)
+    change = f"{found.series.name}: {before} -> {after}, {format_change(found)}"
+    if not is_confirmed:
         return (
             f"No single commit is confirmed as the cause.\n{change} over the whole range.\n"
             "It may have crept in over several commits."
         )
-    if len(culprit.suspects) > 1:
-        suspects = ", ".join(revision.label for revision in culprit.suspects)
-        headline = f"The {finding.kind} is in one of {suspects}. All but the last do not run."
+    last, old_jaxlib, new_jaxlib = found.head.revision, found.base.jaxlib, found.head.jaxlib
+    if found.suspects:
+        suspects = ", ".join(found.suspects)
+        headline = f"The {found.verdict} is in one of {suspects}. All but the last do not run."
     elif old_jaxlib != new_jaxlib and last.line is Line.UPSTREAM:
-        headline = f"The {finding.kind} appears where the jaxlib switches, at {last.label}."
+        headline = f"The {found.verdict} appears where the jaxlib switches, at {last.label}."
     else:
         title = last.name if last.release else subject
-        headline = f"Greatest {finding.kind} found: {last.commit[:8]} <{title}>"
+        headline = f"Greatest {found.verdict} found: {last.commit[:8]} <{title}>"
     lines = [headline, change]
     if old_jaxlib != new_jaxlib:
         lines.append(
@@ -56,34 +55,31 @@ def describe_culprit(culprit: Culprit, subject: str, old_jaxlib: str, new_jaxlib
 
 
 def print_gate_report(report: GateReport, only_changed: bool) -> None:
-    """What matters most comes last, next to the verdict and the prompt."""
-    order = (*(() if only_changed else QUIET_KINDS), *LISTED_KINDS, "improvement", *FAILING)
-    print_table(HEADINGS, [row(f) for kind in order for f in of_kind(report.findings, kind)])
+    """Prints it with what matters most last, next to the verdict and the prompt."""
+    order = (*(() if only_changed else QUIET_KINDS), *LISTED_KINDS, "improvement", *WORSE)
+    print_table(HEADINGS, [row(f) for kind in order for f in report.of_kind(kind)])
     print()
     for note in report.notes:
         print(f"Note: {note}")
     print(f"{headline(report)}{f': {report.error}' if report.error else '.'}")
 
 
-def print_steps(steps: Sequence[JudgedStep]) -> None:
-    """Steps that a second, paired measurement did not bear out are counted, not shown."""
+def print_steps(steps: Sequence[Comparison]) -> None:
+    """Prints stored steps. Those that pairs did not bear out are counted, not shown."""
     rows = []
-    for judged in steps:
-        if judged.evidence == "refuted":
+    for step in steps:
+        if (evidence := evidence_for(step)) == "refuted":
             continue
-        step, check, evidence = judged.step, judged.confirmation, judged.evidence
-        change = format_change(check) if check else format_ratio(step.ratio)
-        span = f"{step.before.label} -> {step.after.label}"
-        shown = [format_value(value, judged.unit) for value in judged.values]
+        best = best_of(step)
         rows.append(
             [
-                span,
-                "worse" if step.ratio > 1 else "better",
-                step.benchmark,
-                *shown,
-                change,
-                f"{evidence} on other hardware" if judged.other_hardware else evidence,
-                judged.cause,
+                f"{step.base.label} -> {step.head.label}",
+                "worse" if step.verdict == "regression" else "better",
+                step.series.name,
+                *(format_value(value, step.series.unit) for value in best.values),
+                format_change(best),
+                f"{evidence} on other hardware" if best.other_hardware else evidence,
+                step.cause.layer,
             ]
         )
     if rows:
@@ -93,7 +89,7 @@ def print_steps(steps: Sequence[JudgedStep]) -> None:
         )
     else:
         print("No step between the measured revisions.")
-    if any(judged.evidence == "not confirmed" for judged in steps):
+    if any(evidence_for(step) == "not confirmed" for step in steps):
         print("\nA step that is not confirmed may be noise. To check: jaxwatch confirm")
     if refuted := len(steps) - len(rows):
         print(f"\nLeft out: {refuted} apparent steps that alternating measurement did not confirm.")

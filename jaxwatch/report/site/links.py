@@ -4,34 +4,39 @@ import re
 import shlex
 from urllib.parse import quote, urlencode
 
-from jaxwatch.analysis.timeline import Column, Row, Timeline
-from jaxwatch.builds.revisions import Line
 from jaxwatch.builds.upstream import GITHUB_URL
+from jaxwatch.model import Line, Revision
+from jaxwatch.store.timelines import Row, Timeline
+from jaxwatch.workloads.suite import FULL_TIER, tags_of
 
 ASV_PAGE = "asv.html"
 
 
 def place_of(timeline: Timeline) -> dict[str, str]:
-    return {"line": timeline.line, "machine": timeline.machine, "environment": timeline.environment}
+    return {
+        "line": timeline.line.value,
+        "machine": timeline.machine,
+        "environment": timeline.environment,
+    }
 
 
 def series_page(timeline: Timeline, row: Row) -> str:
-    query = place_of(timeline) | {"name": row.name, "version": row.version}
+    query = place_of(timeline) | {"name": row.series.name, "version": row.series.version}
     return f"index.html#series?{urlencode(query)}"
 
 
 def asv_graph(timeline: Timeline, row: Row) -> str | None:
-    """asv draws today's versions only."""
+    """The address of a row in asv's own pages, which draw today's versions only."""
     if row.age:
         return None
-    query = {"branch": timeline.line, "machine": timeline.machine}
-    query |= {"environment": timeline.environment} | {f"p-{k}": v for k, v in row.params}
-    return f"{ASV_PAGE}#{quote(row.benchmark)}?{urlencode(query)}"
+    query = {"branch": timeline.line.value, "machine": timeline.machine}
+    query |= {"environment": timeline.environment} | {f"p-{k}": v for k, v in row.params().items()}
+    return f"{ASV_PAGE}#{quote(row.series.benchmark)}?{urlencode(query)}"
 
 
-def upstream_name(timeline: Timeline, column: Column) -> str | None:
+def upstream_name(revision: Revision) -> str | None:
     """What GitHub calls the revision. This repository's own commits are not there."""
-    return {Line.RELEASES.value: column.name, Line.UPSTREAM.value: column.commit}.get(timeline.line)
+    return {Line.RELEASES: revision.name, Line.UPSTREAM: revision.commit}.get(revision.line)
 
 
 def upstream_url(name: str) -> str:
@@ -39,11 +44,11 @@ def upstream_url(name: str) -> str:
 
 
 def bench_option(row: Row) -> str:
-    pattern = "^" + re.escape(row.name).replace("\\ ", " ") + "$"
+    pattern = "^" + re.escape(row.series.name).replace("\\ ", " ") + "$"
     # Most names hold single quotes, which shlex would spell as '"'"'.
-    is_plain = "'" in row.name and re.fullmatch(r"[\w.,()' -]+", row.name)
+    is_plain = "'" in row.series.name and re.fullmatch(r"[\w.,()' -]+", row.series.name)
     return "-b " + (f'"{pattern}"' if is_plain else shlex.quote(pattern))
 
 
 def tier_setting(row: Row) -> str:
-    return "JAXWATCH_TIER=full " if row.benchmark.rpartition(".")[0].endswith("Full") else ""
+    return "JAXWATCH_TIER=full " if FULL_TIER in tags_of(row.series) else ""

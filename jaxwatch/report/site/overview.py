@@ -7,10 +7,10 @@ from pathlib import Path
 
 import jinja2
 
-from jaxwatch.analysis.timeline import Timeline
 from jaxwatch.files import short_digest
 from jaxwatch.report.site.data import timeline_data
 from jaxwatch.report.site.links import ASV_PAGE, place_of
+from jaxwatch.store.timelines import Timeline
 
 _HERE = Path(__file__).parent
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from jaxwatch.analysis.timeline import Row
-from jaxwatch.report.site.metrics import describe
+from jaxwatch.metrics import METRICS
+from jaxwatch.store.timelines import Row
 
 
 @dataclass(frozen=True)
@@ -76,18 +76,22 @@ def scan_charts(rows: Sequence[Row]) -> Iterator[dict[str, Any]]:
 
 
 def _curves(chart: Chart, rows: Sequence[Row]) -> list[dict[str, Any]]:
-    """The points come from all classes of the module, and so from both tiers."""
+    """A chart's curves, from all classes of its module, and so from both tiers."""
     metrics = chart.left + chart.right
     points: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
     for index, row in enumerate(rows):
-        params = dict(row.params)
+        params = row.params()
         x = params.pop(chart.x, "")
-        if row.benchmark.startswith(f"{chart.module}.") and row.metric in metrics and x.isdigit():
+        if (
+            row.series.benchmark.startswith(f"{chart.module}.")
+            and row.series.metric.name in metrics
+            and x.isdigit()
+        ):
             variant = ", ".join(value.strip("'") for value in params.values())
-            points[row.metric, variant].append((int(x), index))
+            points[row.series.metric.name, variant].append((int(x), index))
     curves = []
     for (metric, variant), found in sorted(points.items(), key=lambda p: metrics.index(p[0][0])):
-        words = [describe(metric)[0] if len(metrics) > 1 or not variant else "", variant]
+        words = [METRICS[metric].title if len(metrics) > 1 or not variant else "", variant]
         label = ", ".join(filter(None, words))
         curves.append({"label": label, "isRight": metric in chart.right, "points": sorted(found)})
     return curves

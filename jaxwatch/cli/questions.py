@@ -1,0 +1,180 @@
+"""What the commands on a case share: their options, their setting, and their output."""
+
+import contextlib
+import dataclasses
+import os
+import re
+import shlex
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from jaxwatch.asv_plugin.console import clear_errors
+from jaxwatch.builds import requirements
+from jaxwatch.cli.projects import any_project
+from jaxwatch.errors import BrokenRevision, JaxwatchError
+from jaxwatch.files import write_whole
+from jaxwatch.investigate.answer import Answer
+from jaxwatch.investigate.runner import Runner
+from jaxwatch.model import Workload
+from jaxwatch.probe import case_text
+from jaxwatch.report import answer_json, answer_text, plots
+from jaxwatch.workloads.case_files import workload_of_file
+from jaxwatch.workloads.names import Ladder, ladders_of, workloads_named
+
+_RESERVED_SETTINGS = ("PYTHONPATH", "JAX_PLATFORMS", "JAXWATCH_EXPECTS")
+
+
+@dataclasses.dataclass
+class Request:
+    """The options that these commands share, as they were typed."""
+
+    words: list[str]
+    case: str
+    env: list[str] | None
+    libraries: list[str] | None
+    timeout: float | None
+    memory: str | None
+    report: Path | None
+    as_json: bool
+    size: int | None = None
+    plot: Path | None = None
+
+
+def parse_settings(texts: Sequence[str] | None) -> dict[str, str]:
+    settings = {}
+    for text in texts or []:
+        name, equals, value = text.partition("=")
+        if not (equals and re.fullmatch(r"[A-Za-z_]\w*", name)):
+            raise JaxwatchError(f"--env {text!r} is not NAME=VALUE, as in XLA_FLAGS=--a_flag=true.")
+        if name in _RESERVED_SETTINGS:
+            raise JaxwatchError(
+                f"--env cannot set {name}, which jaxwatch chooses. For a library use --with, and "
+                "for a device JAXWATCH_BACKEND."
+            )
+        settings[name] = value
+    return settings
+
+
+class Question:
+    """One of these commands. Making it checks all that was typed, before any download."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._settings = parse_settings(request.env)
+        self.file = _case_file(request.case)
+        self.sizes = case_text.sizes_in(self.file) if self.file else []
+        self._requirements = [requirements.from_option(text) for text in request.libraries or []]
+        if request.timeout is not None and not request.timeout > 0:
+            raise JaxwatchError("--timeout takes a number of seconds above 0.")
+        if request.memory:
+            os.environ["JAXWATCH_MEMORY_LIMIT"] = request.memory
+        if request.size is not None and not self.sizes:
+            raise JaxwatchError("--size is for a case file with SIZES and build(size).")
+        self._report, self._plot = (_output(path) for path in (request.report, request.plot))
+        if self._plot and self._plot.suffix.lower() not in plots.FORMATS:
+            raise JaxwatchError(f"--plot takes a name that ends in {' or '.join(plots.FORMATS)}.")
+        if self.file and self.file in (self._report, self._plot):
+            raise JaxwatchError("The report would replace the case file. Give it another name.")
+
+    @contextlib.contextmanager
+    def runner(self) -> Iterator[Runner]:
+        """Opens the project, and finds the workloads."""
+        with any_project() as project, project.measuring_alone():
+            if self.file:
+                size = self._request.size or max(self.sizes, default=None)
+                found = [workload_of_file(self.file, size)]
+            else:
+                self._suite = project.suite
+                found = workloads_named(project.suite, self._request.case)
+            self.workloads = list(map(self._limited, found))
+            # A revision on which these cannot be installed is no use to any of the workloads.
+            shared = set.intersection(*(set(each.requirements) for each in found))
+            with Runner(project.builds, [*shared, *self._requirements], self._settings) as runner:
+                yield runner
+
+    def ladders(self, sizes: list[int]) -> dict[str, Ladder]:
+        """The workloads at these sizes, or else at their own."""
+        if not self.file:
+            found = ladders_of(self._suite, self.workloads, sizes)
+        elif self.sizes:
+            rungs = {size: workload_of_file(self.file, size) for size in sizes or self.sizes}
+            found = {self.file.stem: rungs}
+        else:
+            raise JaxwatchError(
+                f"{self.file.name} has no SIZES. Add SIZES = [100, 200, 400, 800] and build(size)."
+            )
+        return {
+            name: {size: self._limited(rung) for size, rung in ladder.items()}
+            for name, ladder in found.items()
+        }
+
+    def print(self, answer: Answer) -> None:
+        if self._request.as_json:
+            print(answer_json.dump(answer, str(self._plot) if self._plot else None))
+        else:
+            answer_text.print_answer(answer)
+
+    def write_files(self, answer: Answer) -> None:
+        if self._report:
+            file = self.file
+            source = (file.name, file.read_text("utf-8-sig", "replace")) if file else None
+            write_whole(self._report, answer_text.markdown(answer, self._command(), source))
+            print(f"Report: {self._request.report}")
+        if self._plot:
+            plots.save(answer, self._plot)
+            print(f"Plot: {self._request.plot}")
+
+    def _limited(self, workload: Workload) -> Workload:
+        return dataclasses.replace(workload, timeout=self._request.timeout or workload.timeout)
+
+    def _command(self) -> str:
+        """As typed, without what concerns only this machine."""
+        typed, words = self._request.words, []
+        for before, word in zip(["", *typed], typed, strict=False):
+            is_output = word.startswith(("--report", "--plot", "--json"))
+            if not (is_output or before in ("--report", "--plot")):
+                words.append(self.file.name if self.file and word == self._request.case else word)
+        return shlex.join(["jaxwatch", *words])
+
+
+def run(request: Request, ask: Callable[[Question, Runner], Answer]) -> None:
+    """Asks and prints. Exits with 0, with 1 if anything got worse, or with 2 on an error."""
+    output = sys.stdout
+    # All but the answer goes to standard error, asv's log included.
+    with contextlib.redirect_stdout(sys.stderr), clear_errors(2):
+        try:
+            question = Question(request)
+            with question.runner() as runner:
+                answer = ask(question, runner)
+        except (JaxwatchError, BrokenRevision, case_text.BadCase, OSError) as error:
+            is_broken = isinstance(error, BrokenRevision)
+            message = f"A revision cannot be measured: {error}" if is_broken else str(error)
+            if request.as_json:
+                print(answer_json.dump_error(message), file=output)
+            raise JaxwatchError(message) from None
+        with contextlib.redirect_stdout(output):
+            question.print(answer)  # First, so that a file that cannot be written loses nothing.
+        question.write_files(answer)
+    sys.exit(int(answer.is_worse))
+
+
+def _case_file(name: str) -> Path | None:
+    """The checked file, or None for what may be a benchmark's name."""
+    path = Path(name).expanduser()
+    if not path.is_file():
+        if name.endswith((".py", ".ipynb")) or os.sep in name:
+            problem = "is a folder" if path.is_dir() else "does not exist"
+            raise JaxwatchError(f"{name} {problem}. Name a Python file with a build function.")
+        return None
+    if not case_text.may_define_build(case_text.parse(path)):
+        raise JaxwatchError(
+            f"{path.name} has no function named build. Add one: {case_text.EXAMPLE}"
+        )
+    return path.resolve()
+
+
+def _output(path: Path | None) -> Path | None:
+    if path and (path.is_dir() or not path.absolute().parent.is_dir()):
+        raise JaxwatchError(f"Cannot write {path}. Name a file in a folder that exists.")
+    return path and path.resolve()

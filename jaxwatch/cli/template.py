@@ -1,0 +1,48 @@
+"""The shipped suite and configuration, for use outside the checkout."""
+
+from pathlib import Path
+
+from jaxwatch.builds import sources
+from jaxwatch.errors import JaxwatchError
+from jaxwatch.files import write_whole
+from jaxwatch.project import CONFIG_FILE
+
+_PACKAGE = Path(__file__).parents[1]
+
+_EXAMPLE = '''"""An example. Each file here with a `build` function is a benchmark."""
+
+import jax.numpy as jnp
+from jax import lax
+
+SIZES = [1_000, 10_000, 100_000]
+
+
+def build(size):
+    def running_total(xs):
+        return lax.scan(lambda total, x: (total + x, total), 0.0, xs)[1]
+
+    return running_total, (jnp.ones(size),)
+'''
+
+
+def shipped() -> Path:
+    """The folder with `benchmarks` and the configuration: in the wheel, or in the checkout."""
+    return _PACKAGE / "_shipped" if (_PACKAGE / "_shipped").is_dir() else _PACKAGE.parent
+
+
+def create_project(folder: Path) -> None:
+    files = {
+        **sources.inside("benchmarks", sources.read_folder(shipped() / "benchmarks")),
+        CONFIG_FILE: (shipped() / CONFIG_FILE).read_bytes(),  # Last: it marks a project.
+    }
+    if folder.exists() and not folder.is_dir():
+        raise JaxwatchError(f"{folder} is a file. Name a folder.")
+    for taken in (CONFIG_FILE, "benchmarks"):
+        if (folder / taken).exists():
+            raise JaxwatchError(f"{folder / taken} exists already. Name a new or empty folder.")
+    if not any(folder.glob("cases/*.py")):
+        write_whole(folder / "cases/running_total.py", _EXAMPLE)
+    if not (folder / ".gitignore").exists():
+        write_whole(folder / ".gitignore", ".asv/\n__pycache__/\n")
+    for name, content in files.items():
+        write_whole(folder / name, content)

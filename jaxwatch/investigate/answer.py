@@ -1,0 +1,38 @@
+"""What a command found: the content of every form of its report."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from jaxwatch.model import WORSE, Build, Comparison, Regression
+
+
+@dataclass
+class Curve:
+    """One metric of one case, over releases or over sizes."""
+
+    case: str
+    metric: str
+    unit: str
+    revision: str = ""  # Over sizes only, like the next one.
+    exponent: float | None = None
+    values: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass
+class Answer:
+    """The builds that a question was about, and what was measured on them."""
+
+    question: Literal["compare", "history", "bisect", "scale", "gate"]
+    builds: list[Build]
+    changes: list[Comparison] = field(default_factory=list)  # Each with its cause.
+    comparisons: list[Comparison] = field(default_factory=list)  # Every series, from end to end.
+    curves: list[Curve] = field(default_factory=list)
+    avoid: list[Regression] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def is_worse(self) -> bool:
+        return any(change.verdict in WORSE for change in self.changes)
+
+    def last_with(self, regression: Regression) -> Build:
+        return self.builds[self.builds.index(regression.until) - (regression.status != "open")]

@@ -1,0 +1,159 @@
+"""Narrows a known change down to two neighbouring revisions, for `bisect` and `asv find`."""
+
+import logging
+import math
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from jaxwatch.analysis.halving import narrow
+from jaxwatch.errors import BrokenRevision, JaxwatchError
+from jaxwatch.investigate.cases import (
+    compare_cases,
+    failure_verdict,
+    outcomes_of,
+    result_difference,
+)
+from jaxwatch.investigate.comparison import Comparer
+from jaxwatch.investigate.runner import Runner, value_in
+from jaxwatch.metrics import RESULT, STATUS, ratio_of
+from jaxwatch.model import Build, Comparison, Revision, Verdict, Workload
+from jaxwatch.probe.client import ProbeFailure
+
+log = logging.getLogger(__name__)
+
+# Rounds of timings that choose a half: few for a change of at least LARGE_RATIO, else many.
+LARGE_RATIO, FEW_ROUNDS, MANY_ROUNDS = 2.0, 3, 9
+
+Visit = Callable[[Revision], object]
+
+
+@dataclass
+class Bisection:
+    """Follows the changes of one workload."""
+
+    runner: Runner
+    workload: Workload
+    notes: list[str] = field(default_factory=list)
+    on_visit: Visit = lambda revision: None
+
+    def locate(self, known: Sequence[Comparison], line: Sequence[Revision]) -> list[Comparison]:
+        """The step that is like the first known change, and then all else that changed there.
+
+        Empty where no step is confirmed.
+        """
+        wanted = known[0]
+        low, high = narrow(
+            0,
+            len(line) - 1,
+            lambda *three: self._is_in_first_half(wanted, [line[i] for i in three]),
+        )
+        base, head = map(self.runner.install, (line[low], line[high]))
+        if (base, head) != (wanted.base, wanted.head):
+            log.info("Confirming %s to %s", base.label, head.label)
+            known = compare_cases(self.runner, [self.workload], base, head).changes
+        alike = [
+            c for c in known if (c.series.name, c.verdict) == (wanted.series.name, wanted.verdict)
+        ]
+        suspects = tuple(revision.label for revision in line[low + 1 : high + 1])
+        others = [change for change in known if change not in alike]
+        return alike and [replace(alike[0], suspects=suspects if high > low + 1 else ()), *others]
+
+    def _is_in_first_half(self, change: Comparison, three: Sequence[Revision]) -> bool | None:
+        """None where the middle one cannot tell."""
+        log.info("Testing %s", three[1].label)
+        self.on_visit(three[1])
+        try:
+            low, middle, high = map(self.runner.install, three)
+        except BrokenRevision as error:
+            _step_around(three[1], error)
+            return None
+        (outcome,) = outcomes_of(self.runner, self.workload, middle)
+        if change.metric is STATUS and isinstance(outcome, dict):
+            return change.verdict == "fixed"
+        if change.metric is STATUS and isinstance(outcome, ProbeFailure):
+            ends = outcomes_of(self.runner, self.workload, low, high)
+            if outcome.kind in (end.kind for end in ends if isinstance(end, ProbeFailure)):
+                return change.verdict != "fixed"
+        if not isinstance(outcome, dict):
+            _step_around(three[1], outcome)
+            return None
+        if change.metric is RESULT:
+            return bool(result_difference(self.runner, self.workload, low, middle, self.notes))
+        part = next(part for part in self.workload.by_task() if change.series in part.series)
+        if change.is_step:
+            return self._is_mostly_in_first_half(part, change, [low, middle, high])
+        (timed,) = self.runner.measure(
+            part, middle
+        )  # A failure that only repeated calls bring out.
+        return isinstance(timed, ProbeFailure) and failure_verdict(timed.kind) == change.verdict
+
+    def _is_mostly_in_first_half(
+        self, part: Workload, change: Comparison, three: list[Build]
+    ) -> bool | None:
+        rounds = FEW_ROUNDS if change.size > math.log(LARGE_RATIO) else MANY_ROUNDS
+        measure = self.runner.measure_once if change.metric.is_exact else self.runner.measure
+        halves = []
+        for _ in range(1 if change.metric.is_exact else rounds):
+            low, middle, high = (
+                value_in(each, change.metric.name) for each in measure(part, *three)
+            )
+            if low is None or middle is None or high is None:
+                _step_around(three[1].revision, "it lacks this metric")
+                return None
+            halves.append((ratio_of(low, middle), ratio_of(middle, high)))
+        first, second = (statistics.median(half) for half in zip(*halves, strict=True))
+        return first >= second if change.verdict == "regression" else first <= second
+
+
+def greatest_change(
+    runner: Runner,
+    workloads: Sequence[Workload],
+    line: Sequence[Revision],
+    wanted: Verdict,
+    on_visit: Visit,
+) -> tuple[Comparison, bool] | None:
+    """The greatest change of one kind over a line, and whether it is one confirmed step."""
+
+    def first_that_runs(revisions: Sequence[Revision]) -> Build:
+        for revision in revisions:
+            log.info("Testing %s", revision.label)
+            on_visit(revision)
+            if build := _if_it_runs(runner, workloads, revision):
+                return build
+        raise JaxwatchError(
+            "The benchmark gives a value on fewer than two commits of the range. Widen the range, "
+            "or see why with 'asv run --show-stderr'."
+        )
+
+    base = first_that_runs(line)
+    line = line[line.index(base.revision) :]
+    head = first_that_runs(line[:0:-1])
+    line = line[: line.index(head.revision) + 1]
+    changes = [c for c in Comparer(runner, base, head).compare(workloads) if c.verdict == wanted]
+    if not (overall := max(changes, key=lambda change: change.size, default=None)):
+        return None
+    log.info("%s changes %.3g-fold over the range", overall.series.name, overall.ratio)
+    workload = next(each for each in workloads if each.name == overall.series.workload)
+    found = Bisection(runner, workload.only([overall.series]), [], on_visit).locate([overall], line)
+    return (found[0], True) if found else (overall, False)
+
+
+def _if_it_runs(runner: Runner, workloads: Sequence[Workload], revision: Revision) -> Build | None:
+    reason: object = "it lacks this metric"
+    try:
+        build = runner.install(revision)
+    except BrokenRevision as error:
+        _step_around(revision, error)
+        return None
+    for part in (part for workload in workloads for part in workload.by_task()):
+        (outcome,) = runner.measure_once(part, build)
+        if any(value_in(outcome, series.metric.name) is not None for series in part.series):
+            return build
+        reason = outcome if isinstance(outcome, Exception) else reason
+    _step_around(revision, reason)
+    return None
+
+
+def _step_around(revision: Revision, reason: object) -> None:
+    log.warning("Stepping around %s: %s", revision.label, reason)

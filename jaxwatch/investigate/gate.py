@@ -1,0 +1,135 @@
+"""`asv continuous`: compares two revisions on the suite. It never touches the stored results."""
+
+import logging
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from jaxwatch.analysis.judging import GateVerdict, gate_verdict
+from jaxwatch.builds import sources
+from jaxwatch.builds.environments import read_committed
+from jaxwatch.errors import BrokenRevision, JaxwatchError
+from jaxwatch.investigate.answer import Answer
+from jaxwatch.investigate.comparison import Comparer
+from jaxwatch.investigate.edited_suite import compare_suites
+from jaxwatch.investigate.runner import Runner
+from jaxwatch.metrics import metric_named
+from jaxwatch.model import Build, Comparison, Line, Revision, Series
+from jaxwatch.project import CONFIG_FILE, Project
+from jaxwatch.workloads.suite import Suite
+
+log = logging.getLogger(__name__)
+
+_SETTINGS = ("JAXWATCH_TIER", "JAXWATCH_SHORTCUT")
+_EVERYTHING = Series("all benchmarks", "", metric_named(""), "")
+
+
+@dataclass
+class Gate:
+    """One run of the gate. Its answer holds what is known so far, also after an error."""
+
+    project: Project
+    names: tuple[str, str]  # Of the base and the head.
+    command: str  # How to run it again.
+    patterns: Sequence[str] | None = None
+    factor: float | None = None
+    answer: Answer = field(default_factory=lambda: Answer("gate", []))
+
+    def judge(self) -> GateVerdict:
+        """Raises where there is no verdict."""
+        if self.factor is not None and not self.factor >= 1:
+            raise JaxwatchError(
+                f"--factor {self.factor:g} is not a ratio of at least 1. Try 1.1 for 10%."
+            )
+        answer, (old, new) = self.answer, map(self.project.history.resolve, self.names)
+        answer.builds, self.command = [Build(old), Build(new)], self._command(old, new)
+        answer.notes += self._notes(old, new)
+        for note in answer.notes:
+            log.warning("%s", note)
+        with Runner(self.project.builds) as runner:
+            try:
+                answer.builds[0] = runner.install(old)
+            except BrokenRevision as error:
+                raise JaxwatchError(
+                    f"There is nothing to compare with in {old.label}: {error}"
+                ) from None
+            try:
+                answer.builds[1] = runner.install(new)
+            except BrokenRevision as error:
+                base, head = answer.builds
+                answer.comparisons = [
+                    Comparison(_EVERYTHING, base, head, "crash", reason=str(error))
+                ]
+            else:
+                shortcut = os.environ.get("JAXWATCH_SHORTCUT") != "0"
+                comparer = Comparer(
+                    runner, answer.builds[0], answer.builds[1], self.factor, shortcut
+                )
+                answer.comparisons = compare_suites(comparer, *self._suites(old, new))
+        accept = os.environ.get("JAXWATCH_ACCEPT") == "true"
+        if (verdict := gate_verdict((c.verdict for c in answer.comparisons), accept)) == "error":
+            raise JaxwatchError(
+                "Nothing was measured: each benchmark is skipped, or fails on both sides."
+            )
+        return verdict
+
+    def _suites(self, old: Revision, new: Revision) -> tuple[Suite, Suite]:
+        """Two commits of the project each bring their own."""
+        both_ours = old.line is new.line is Line.PROJECT
+        whole = (
+            self.project.suite_in(self._committed_suite(new)) if both_ours else self.project.suite
+        )
+        if not (head := whole.select(self.patterns)).series:
+            raise JaxwatchError(
+                f"No benchmark matches {' or '.join(self.patterns or ['anything'])}."
+            )
+        try:
+            folder = self._committed_suite(old) if both_ours else head.folder
+            return head if folder == head.folder else self.project.suite_in(folder).select(
+                self.patterns
+            ), head
+        except JaxwatchError:
+            self.answer.notes.append(
+                "The base's own suite does not load, so the head's is used for both."
+            )
+            return head, head
+
+    def _committed_suite(self, revision: Revision) -> Path:
+        folder = self.project.config.benchmark_dir
+        try:
+            files = read_committed(self.project.history.project, revision.commit, folder)
+        except BrokenRevision as error:
+            raise JaxwatchError(f"Commit {revision.label} has no benchmarks: {error}.") from None
+        name = Path(folder).name
+        return sources.importable_tree(sources.inside(name, files)) / name
+
+    def _notes(self, old: Revision, new: Revision) -> Iterator[str]:
+        git, config = self.project.history.git(new.line), self.project.config
+        ours = [self.project.builds.library, config.benchmark_dir]
+        folders = ours if new.line is Line.PROJECT else ["jax"]
+        is_checkout = git.text("rev-parse", "--is-inside-work-tree") == "true"
+        if is_checkout and git.text("status", "--porcelain", "--", *folders):
+            yield f"Uncommitted changes in {' or '.join(folders)} are left out."
+        if old == new:
+            yield "Both sides are the same commit."
+        elif old.line is new.line is Line.PROJECT and git.text(
+            "diff", "-Gpinned_jax", old.commit, new.commit, "--", CONFIG_FILE
+        ):
+            yield (
+                f"The pinned JAX differs, but both sides ran on {config.pinned_jax}. To judge that "
+                "change, run asv continuous on the two releases."
+            )
+
+    def _command(self, old: Revision, new: Revision) -> str:
+        words = [f"{name}={os.environ[name]}" for name in _SETTINGS if os.environ.get(name)]
+        words += ["asv", "continuous", old.name, new.name]
+        for pattern in self.patterns or []:
+            words += ["-b", pattern]
+        words += [] if self.factor is None else ["--factor", f"{self.factor:g}"]
+        if new.line is Line.PROJECT and not self.project.history.project.text(
+            "for-each-ref", "--contains", new.commit, "refs/heads"
+        ):
+            return f"git fetch origin {new.commit} && {shlex.join(words)}"  # GitHub's trial merge.
+        return shlex.join(words)

@@ -1,0 +1,123 @@
+"""Runs workloads on builds, each time in a fresh process."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Self
+
+from jaxwatch.builds.environments import Builds, Environment
+from jaxwatch.builds.index import PackageRefused
+from jaxwatch.errors import BrokenRevision
+from jaxwatch.files import require_room
+from jaxwatch.metrics import Metric
+from jaxwatch.model import Build, Reading, Revision, Workload
+from jaxwatch.probe.client import Outcome, Probe, ProbeFailure, measure_in_turns
+from jaxwatch.workloads import asv_script
+
+log = logging.getLogger(__name__)
+
+# Each holds an imported JAX. A bisection uses three, and blame two more.
+_PROBES_KEPT = 5
+
+# A build, and which of its places in one call this is: it may be compared with itself.
+_Side = tuple[Build, int]
+
+
+class Runner:
+    """Keeps the probes of one command. Its requirements and settings go into every build."""
+
+    def __init__(
+        self,
+        builds: Builds,
+        requirements: Sequence[str] = (),
+        settings: Mapping[str, str] | None = None,
+    ) -> None:
+        self.builds, self._requirements, self._settings = builds, requirements, settings or {}
+        self._probes: dict[_Side, Probe] = {}  # The last one used comes last.
+        self._known: dict[tuple[_Side, str, str], Outcome] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._probes:
+            self._probes.popitem()[1].close()
+
+    def install(self, revision: Revision, own_settings: Mapping[str, str] | None = None) -> Build:
+        """The build of a revision, ready to run. Raises BrokenRevision."""
+        settings = tuple({**self._settings, **(own_settings or {})}.items())
+        build = replace(self.builds.of(revision).requiring(self._requirements), settings=settings)
+        return self.builds.install(build).build
+
+    def measure(self, workload: Workload, *builds: Build) -> list[Outcome]:
+        """One process on each build. What is timed runs in the order given."""
+        return self._measure(workload, _sides(builds))
+
+    def measure_once(self, workload: Workload, *builds: Build) -> list[Outcome]:
+        """For what hardly varies: a build that has measured this already answers from memory."""
+        keys = {side: (side, repr(workload.case), workload.task) for side in _sides(builds)}
+        new = [side for side, key in keys.items() if key not in self._known]
+        self._known.update(
+            zip(map(keys.__getitem__, new), self._measure(workload, new), strict=True)
+        )
+        return [self._known[key] for key in keys.values()]
+
+    def pair(self, workload: Workload, base: Build, head: Build, number: int) -> list[Outcome]:
+        """One of several pairs. Who goes first alternates with their number."""
+        order = -1 if number % 2 else 1
+        return self._measure(workload, _sides([base, head])[::order])[::order]
+
+    def restart(self) -> None:
+        """Lets the next processes be forked from new parents."""
+        for probe in self._probes.values():
+            probe.restart()
+
+    def _measure(self, workload: Workload, sides: Sequence[_Side]) -> list[Outcome]:
+        outcomes: dict[_Side, Outcome] = {}
+        probes = {}
+        for side in sides:
+            found = environment_for(self.builds, side[0], workload)
+            if isinstance(found, ProbeFailure):
+                outcomes[side] = found
+            elif workload.task in asv_script.PLAIN_TASKS:
+                outcomes[side] = asv_script.measure(workload, found.interpreter)
+            else:
+                probes[side] = self._probe(found, side[1])
+        answers = measure_in_turns(
+            [*probes.values()], workload.case, workload.task, workload.timeout
+        )
+        outcomes.update(zip(probes, answers, strict=True))
+        if any(isinstance(outcome, ProbeFailure) for outcome in outcomes.values()):
+            require_room()  # A full disk is no build's fault.
+        return [outcomes[side] for side in sides]
+
+    def _probe(self, environment: Environment, place: int) -> Probe:
+        key = (environment.build, place)
+        is_open = key in self._probes
+        self._probes[key] = self._probes.pop(key) if is_open else Probe(environment.interpreter)
+        for idle in list(self._probes)[:-_PROBES_KEPT]:
+            self._probes.pop(idle).close()
+        return self._probes[key]
+
+
+def environment_for(builds: Builds, build: Build, workload: Workload) -> Environment | ProbeFailure:
+    """The build with the workload's own libraries. Where they cannot be had, it fails alone."""
+    try:
+        return builds.install(build.requiring(workload.requirements))
+    except (BrokenRevision, PackageRefused) as error:
+        return ProbeFailure("error", str(error))
+
+
+def reading_in(outcome: Outcome, metric: Metric, build: Build) -> Reading:
+    if isinstance(outcome, dict):
+        return Reading(build, outcome.get(metric.name))
+    failure = outcome.kind if isinstance(outcome, ProbeFailure) else None
+    return Reading(build, None, failure, str(outcome))
+
+
+def value_in(outcome: Outcome, name: str) -> float | None:
+    return outcome.get(name) if isinstance(outcome, dict) else None
+
+
+def _sides(builds: Sequence[Build]) -> list[_Side]:
+    return [(build, builds[:index].count(build)) for index, build in enumerate(builds)]

@@ -1,0 +1,221 @@
+"""What every part of jaxwatch speaks of. docs/architecture.md has a map of these types."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from pathlib import Path
+from typing import Literal, Self
+
+from packaging.version import Version
+
+from jaxwatch.metrics import Metric
+from jaxwatch.probe.limits import FailureKind
+from jaxwatch.probe.reference import CaseRef
+
+Pair = tuple[float, float]  # Two values that were taken back to back, on the base and the head.
+Layer = Literal["jax", "jaxlib", "both", "unknown"]
+Verdict = Literal[
+    # The head is worse.
+    "regression", "crash", "timeout", "out_of_memory", "error", "wrong_result", "now_skipped",
+    "result_changed",
+    # Worth a line in a report.
+    "improvement", "unconfirmed", "new", "fixed", "removed", "still_failing",
+    # Nothing to say.
+    "unchanged", "same_program", "skipped",
+]  # fmt: skip
+FAILURES: tuple[Verdict, ...] = ("crash", "timeout", "out_of_memory", "error")
+BREAKAGES: tuple[Verdict, ...] = (*FAILURES, "wrong_result", "now_skipped", "result_changed")
+WORSE: tuple[Verdict, ...] = ("regression", *BREAKAGES)
+
+
+class Line(Enum):
+    """A history, by the name of its branch."""
+
+    RELEASES = "jax/releases"
+    UPSTREAM = "jax/main"
+    PROJECT = "main"
+
+
+@dataclass(frozen=True)
+class Revision:
+    """A release of JAX, one of its commits, or a commit of the project."""
+
+    line: Line
+    commit: str
+    release: Version | None = None
+
+    @property
+    def name(self) -> str:
+        """A spelling that commands accept."""
+        return f"jax-v{self.release}" if self.release else self.commit[:12]
+
+    @property
+    def label(self) -> str:
+        return str(self.release) if self.release else self.commit[:8]
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """A package's own folder, as a commit has it or else as it is on disk."""
+
+    folder: Path
+    commit: str | None = None
+
+
+@dataclass(frozen=True)
+class Build:
+    """All that a workload runs on, and the key of the cache of environments."""
+
+    revision: Revision  # What it is called by.
+    pinned_jax: Revision | None = None  # Its JAX, where the revision is the project's.
+    jaxlib_of: Revision | None = None  # Whose jaxlib it takes in place of its own.
+    checkouts: tuple[Checkout, ...] = ()
+    requirements: tuple[str, ...] = ()  # Libraries, as pip takes them.
+    settings: tuple[tuple[str, str], ...] = ()  # Environment variables.
+    # The versions that were really imported, of JAX with its dependencies and of the libraries.
+    packages: Mapping[str, str] = field(default_factory=dict, compare=False)
+    libraries: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+    @property
+    def commit(self) -> str:
+        return self.revision.commit
+
+    @property
+    def label(self) -> str:
+        return self.revision.label
+
+    @property
+    def jaxlib(self) -> str | None:
+        return self.packages.get("jaxlib")
+
+    def shares_jaxlib_with(self, other: "Build") -> bool:
+        """Whether the close thresholds apply. Two releases never do, whatever they run on."""
+        is_release = self.revision.release or other.revision.release
+        return self.commit == other.commit or (self.jaxlib == other.jaxlib and not is_release)
+
+    def requiring(self, requirements: Iterable[str]) -> Self:
+        return replace(self, requirements=tuple(sorted({*self.requirements, *requirements})))
+
+
+@dataclass(frozen=True)
+class Series:
+    """One metric of one workload: a curve on the site, and what `-b` matches."""
+
+    name: str
+    workload: str
+    metric: Metric
+    unit: str
+    task: str = ""
+    version: str = ""  # Values of two versions are never compared.
+    # In a suite: asv's benchmark, and which combination of its parameters this is.
+    benchmark: str = ""
+    params: tuple[str, ...] = ()
+    index: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Workload:
+    """A case with its parameters, and what is measured of it."""
+
+    name: str
+    case: CaseRef
+    series: tuple[Series, ...]
+    timeout: float
+    requirements: tuple[str, ...] = ()
+    tags: frozenset[str] = frozenset()
+    task: str = "exact"  # What one process does with it, which also shows whether it runs.
+
+    def only(self, series: Iterable[Series]) -> Self:
+        """With just these series, and the cheapest task that gives the first of them."""
+        kept = tuple(series)
+        tasks = [each.task for each in kept] or [self.task]
+        task = "exact" if "exact" in tasks else tasks[0]  # That one checks the result too.
+        if task == "timings" and len(parts := {each.metric.task for each in kept}) == 1:
+            task = parts.pop() or task
+        return replace(self, series=kept, task=task)
+
+    def by_task(self) -> list[Self]:
+        """The parts that take one process each."""
+        tasks = dict.fromkeys(["exact"] * (self.task == "exact") + [s.task for s in self.series])
+        return [self.only(s for s in self.series if s.task == task) for task in tasks]
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What one series gave on one build: a value, a failure, or else a skip."""
+
+    build: Build
+    value: float | None = None
+    failure: FailureKind | None = None
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Cause:
+    """Who made a change. Without evidence, no experiment has been made."""
+
+    layer: Layer = "unknown"
+    evidence: str = ""
+    commit: str | None = None
+    commit_title: str = ""
+
+
+@dataclass(frozen=True)
+class HloChange:
+    """What differs between two compiled programs."""
+
+    operations: dict[str, tuple[int, int]]  # Counts before and after, where they differ.
+    diff: str
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """Two builds on one series. Each command makes these, and each report shows them."""
+
+    series: Series
+    base: Build
+    head: Build
+    verdict: Verdict
+    before: float | None = None
+    after: float | None = None
+    ratio: float | None = None
+    interval: tuple[float, float] | None = None
+    pairs: int = 0
+    reason: str = ""  # For a failure, a skip or a changed result.
+    phase: str | None = None
+    cause: Cause = Cause()
+    hlo: HloChange | None = None
+    suspects: tuple[str, ...] = ()  # Where revisions that do not run leave several to blame.
+    other_hardware: str | None = None  # Where it was measured, if not on the machine's own.
+    # For two stored values, taken at different times: the same builds, measured alternately.
+    confirmation: "Comparison | None" = None
+
+    @property
+    def metric(self) -> Metric:
+        return self.series.metric
+
+    @property
+    def is_step(self) -> bool:
+        return self.verdict in ("regression", "improvement")
+
+    @property
+    def values(self) -> Pair:
+        assert self.before is not None and self.after is not None
+        return self.before, self.after
+
+    @property
+    def size(self) -> float:
+        """The same for a ratio and its inverse, and infinite where there is none."""
+        return abs(math.log(self.ratio)) if self.ratio and self.ratio > 0 else math.inf
+
+
+@dataclass(frozen=True, slots=True)
+class Regression:
+    """A change for the worse, and what became of it. It is derived, and never stored."""
+
+    start: Comparison
+    status: Literal["open", "fixed", "looks fixed", "gone"]
+    until: Build  # Where it was over, or else last measured.
+    shape: Literal["step", "spike", "creep"] = "step"
+    remainder: Comparison | None = None  # The paired measurement that shows it to be open still.

@@ -1,0 +1,101 @@
+"""An asv project that uses jaxwatch. Each command opens one, and passes it along."""
+
+import contextlib
+import functools
+import logging
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import json5
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from jaxwatch.builds.environments import Builds
+from jaxwatch.builds.revisions import History
+from jaxwatch.builds.sources import remove_cut_bytecode
+from jaxwatch.errors import JaxwatchError
+from jaxwatch.orphans import no_orphans
+from jaxwatch.probe.limits import memory_limit
+from jaxwatch.store.folder import Store
+from jaxwatch.workloads.suite import Suite, discover
+
+log = logging.getLogger(__name__)
+
+CONFIG_FILE = "asv.conf.json"
+
+
+class Config(BaseModel):
+    """What jaxwatch reads of asv.conf.json, with asv's defaults. The other keys are asv's alone."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+    pinned_jax: str | None = None
+    unsteady_machines: list[str] = []
+    branches: list[str | None] = [None]
+    benchmark_dir: str = "benchmarks"
+    results_dir: str = "results"
+    html_dir: str = "html"
+    default_benchmark_timeout: float = 60.0
+
+    @classmethod
+    def checked(cls, settings: Mapping[str, Any]) -> Self:
+        try:
+            return cls.model_validate(settings)
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = ".".join(map(str, first["loc"])) or "the top"
+            raise JaxwatchError(f'Correct "{key}" in {CONFIG_FILE}: {first["msg"]}.') from None
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            return cls.checked(json5.loads(path.read_text("utf-8-sig")))
+        except ValueError as error:
+            raise JaxwatchError(f"Correct {path}, which is not JSON: {error}") from None
+
+
+class Project:
+    """The configuration, the builds, the suite and the store of one folder."""
+
+    def __init__(self, root: Path, config: Config) -> None:
+        try:  # Every command comes through here before it measures.
+            memory_limit()
+        except ValueError as error:
+            raise JaxwatchError(f"The memory limit {error}") from None
+        self.root, self.config = root, config
+        self.history = History(root)
+        self.state = self.history.state  # Kept between commands, and never committed.
+        self.builds = Builds(self.history, config.pinned_jax)
+        self.store = Store(root.absolute() / config.results_dir, self.state / "set-aside")
+
+    @functools.cached_property
+    def suite(self) -> Suite:
+        """Every benchmark of the working tree, read once, so that an edit cannot split a run."""
+        return self.suite_in((self.root / self.config.benchmark_dir).resolve())
+
+    def suite_in(self, folder: Path) -> Suite:
+        timeout = self.config.default_benchmark_timeout
+        return discover(folder, self.builds.working_code, timeout, self.store.benchmarks())
+
+    def is_steady(self, machine: str) -> bool:
+        """False for one that is declared to change from run to run, where only pairs count."""
+        declared = self.config.unsteady_machines
+        return not any(machine == name or machine.startswith(f"{name}-") for name in declared)
+
+    @contextlib.contextmanager
+    def measuring_alone(self) -> Iterator[None]:
+        """Waits for other runs, which would spoil this one's timings and overwrite its results."""
+        self.state.mkdir(exist_ok=True)
+        lock = FileLock(self.state / "measuring.lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            log.warning("Another run is measuring in this project. Waiting for it to end.")
+            lock.acquire()
+        try:
+            remove_cut_bytecode(self.root / "benchmarks")
+            with no_orphans():
+                yield
+        finally:
+            lock.release()

@@ -1,0 +1,100 @@
+"""Two results of one commit, machine and environment, as one."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from jaxwatch.metrics import Metric, metric_named
+from jaxwatch.store.formats import MAX_VALUES, VALUE_COLUMNS, Content
+from jaxwatch.store.results import Entry, Params, Result
+
+
+def combine(ours: Result, theirs: Result, suite: Mapping[str, Content]) -> tuple[Result, list[str]]:
+    """The result, and the conflicts. Theirs only fill in what we lack, or what failed here."""
+    packages = ours.packages or theirs.packages
+    if theirs.packages not in ({}, packages):
+        return ours, [f"it ran on {theirs.packages}, and the stored one on {packages}"]
+    if ours.packages and not theirs.packages:
+        return ours, []
+
+    header = {**ours.header, "requirements": packages}
+    both = Result(header, dict(ours.entries), list(ours.frozen), _united(ours.notes, theirs.notes))
+    if packages and not ours.packages:
+        both.notes["install_failure"] = None
+    for entry in theirs.frozen:
+        both.freeze(entry)
+    conflicts: list[str] = []
+    for name, entry in theirs.entries.items():
+        own, current = both.entries.get(name), suite.get(name, {})
+        if own and own.version == entry.version:
+            metric = metric_named(current.get("metric", ""))
+            both.entries[name] = _filled_in(own, entry, metric, conflicts)
+        elif own and entry.version != current.get("version"):
+            both.freeze(entry)
+        else:
+            if own:
+                both.freeze(own)
+            both.entries[name] = entry
+    return both, conflicts
+
+
+def _filled_in(own: Entry, other: Entry, metric: Metric, conflicts: list[str]) -> Entry:
+    if own.libraries and other.libraries and own.libraries != other.libraries:
+        conflicts.append(f"{own.name} ran on {other.libraries} there, and {own.libraries} here")
+        return own
+    axes = [list(dict.fromkeys(a + b)) for a, b in zip(own.params, other.params, strict=False)]
+    if len(own.params) != len(other.params) or math.prod(map(len, axes)) > MAX_VALUES:
+        conflicts.append(f"{own.name} has other parameters there")
+        return own
+    cells = _cells(own)
+    for params, cell in _cells(other).items():
+        old, new = cells.get(params, {}).get("result"), cell["result"]
+        if old is None:
+            cells[params] = cell
+        elif new is not None and _disagree(metric, old, new):
+            label = f"{own.name}({', '.join(params)})" if params else own.name
+            conflicts.append(f"{label} is {new} there, and {old} here")
+    combinations = list(itertools.product(*axes))
+    row = {**own.row(), "params": axes}
+    for key in VALUE_COLUMNS:
+        column = [cells.get(params, {"result": math.nan}).get(key) for params in combinations]
+        row[key] = column if any(each is not None for each in column) else None
+    merged = Entry.of_row(
+        own.name,
+        row,
+        unmeasured=[index for index, params in enumerate(combinations) if params not in cells],
+        description=own.description or other.description,
+        libraries=own.libraries or other.libraries,
+    )
+    return (
+        replace(merged, failure=own.failure or other.failure) if None in merged.values else merged
+    )
+
+
+def _cells(entry: Entry) -> dict[Params, dict[str, Any]]:
+    """Each combination's part of each column."""
+    row = entry.row()
+    return {
+        params: {key: row[key][index] if row.get(key) else None for key in VALUE_COLUMNS}
+        for params, index in entry.measured().items()
+    }
+
+
+def _disagree(metric: Metric, old: float, new: float) -> bool:
+    """Two timings always differ, and that is no conflict."""
+    if not metric.is_exact or (math.isnan(old) and math.isnan(new)):
+        return False
+    return not math.isclose(old, new, rel_tol=metric.repeats_within)
+
+
+def _united(ours: Any, theirs: Any) -> Any:
+    """Joins notes of any kind, so that those of a later jaxwatch come along too."""
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        united = {key: _united(value, theirs.get(key, value)) for key, value in ours.items()}
+        return united | {key: _united(v, v) for key, v in theirs.items() if key not in ours}
+    if isinstance(ours, list) and isinstance(theirs, list):
+        known = set(map(repr, ours))  # Unlike NaN, its text equals itself.
+        return ours + [entry for entry in theirs if repr(entry) not in known]
+    return ours

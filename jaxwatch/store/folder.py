@@ -1,0 +1,244 @@
+"""A folder of results. It parses each file once, and writes each whole or not at all."""
+
+import functools
+import hashlib
+import json
+import logging
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from jaxwatch.errors import JaxwatchError
+from jaxwatch.files import write_whole
+from jaxwatch.model import Build, Comparison
+from jaxwatch.store import confirmations, formats, shards
+from jaxwatch.store.confirmations import CONFIRMATIONS_FILE, ConfirmationLine
+from jaxwatch.store.formats import Content, DamagedFile
+from jaxwatch.store.results import Entry, Result
+from jaxwatch.store.shards import SHARDS_FILE, Shard
+
+log = logging.getLogger(__name__)
+
+BENCHMARKS_FILE, MACHINE_FILE, HARDWARE_FILE = "benchmarks.json", "machine.json", "hardware.txt"
+_LONGEST_ENVIRONMENT_NAME = 127  # In a file's name.
+
+
+class Store:
+    """Results, confirmations, machines and the list of benchmarks.
+
+    It remembers what it has read, so write only while the project's lock is held.
+    """
+
+    def __init__(self, folder: Path, set_aside: Path) -> None:
+        self.folder, self._set_aside = folder, set_aside
+        self._parsed: dict[Path, Result | DamagedFile] = {}
+        self._first_entries: dict[tuple[str, str | None], Entry] = {}
+        self._paths = functools.cache(self._list)
+        self._confirmations = functools.cache(self._read_confirmations)
+        self.require_benchmarks = functools.cache(self._read_benchmarks)
+        self.machine = functools.cache(self._read_machine)
+
+    def machines(self) -> list[str]:
+        return sorted(path.parent.name for path in self.folder.glob(f"*/{MACHINE_FILE}"))
+
+    def results(
+        self, machine: str | None = None, commit: str = "", keep: bool = True
+    ) -> Iterator[Result]:
+        """Those of every machine or one, and of every commit or one. Damaged ones are named.
+
+        Without `keep`, they take no memory once the caller is done with them.
+        """
+        for name in [machine] if machine else self.machines():
+            by_prefix = self._paths(name)
+            for paths in [by_prefix.get(commit[:8], [])] if commit else by_prefix.values():
+                for path in paths:
+                    if isinstance(found := self._read(path, keep), DamagedFile):
+                        log.warning("%s", found)
+                    elif found.machine != name:
+                        log.warning("%s is left out: it is not of the machine '%s'.", path, name)
+                    elif found.commit.startswith(commit):
+                        yield found
+
+    def stored_version_of(self, result: Result) -> Result | DamagedFile | None:
+        """What is there of the same machine, commit and environment."""
+        path = self._path_of(result)
+        return self._read(path) if path.exists() else None
+
+    def save(self, result: Result) -> None:
+        path = self._path_of(result)
+        write_whole(path, json.dumps(result.content()))
+        self._parsed[path] = result
+        if path not in (paths := self._paths(result.machine).setdefault(path.name[:8], [])):
+            paths.append(path)
+
+    def set_aside(self, result: Result) -> Path:
+        """Keeps a copy of the file that this result is about to replace."""
+        path = self._path_of(result)
+        kept = self._set_aside / f"{int(time.time())}-{path.name}"
+        write_whole(kept, path.read_bytes())
+        return kept
+
+    def comparisons(
+        self, machine: str, backend: str, builds: Mapping[str, Build]
+    ) -> list[Comparison]:
+        """What a machine measured in pairs between any two of these builds, which go by commit."""
+        return [
+            line.comparison(builds)
+            for line in self._confirmations(machine).values()
+            if line.backend == backend and line.before in builds and line.after in builds
+        ]
+
+    def add_comparisons(
+        self, machine: str, backend: str, comparisons: Iterable[Comparison]
+    ) -> None:
+        self.add_lines(machine, [ConfirmationLine.of(each, backend) for each in comparisons])
+
+    def add_lines(self, machine: str, lines: Iterable[ConfirmationLine]) -> None:
+        """Appends those that are new or outrank what is there. A step's last line counts."""
+        known, new = self._confirmations(machine), {}
+        for line in lines:
+            if line.key not in known or line.rank > known[line.key].rank:
+                known[line.key] = new[line.key] = line
+        if new:
+            path = self.folder / machine / CONFIRMATIONS_FILE
+            old = path.read_bytes().splitlines() if path.exists() else []
+            added = map(confirmations.LINE.dump_json, new.values())
+            write_whole(path, b"\n".join([*old, *added, b""]))
+
+    def benchmarks(self) -> dict[str, Content]:
+        """The suite as the last run listed it. Empty where that list is missing or damaged."""
+        try:
+            return self.require_benchmarks()
+        except JaxwatchError:
+            return {}
+
+    def _read_benchmarks(self) -> dict[str, Content]:
+        path = self.folder / BENCHMARKS_FILE
+        try:
+            listed = formats.parse_object(formats.read_bytes(path), path)
+        except DamagedFile as error:
+            problem = error if path.exists() else f"{path} is missing"
+            raise JaxwatchError(f"{problem}. Write it with: asv run -b just-discover") from None
+        return {name: each for name, each in listed.items() if isinstance(each, dict)}
+
+    def save_benchmarks(self, benchmarks: Mapping[str, Content]) -> None:
+        write_whole(self.folder / BENCHMARKS_FILE, _readable({**benchmarks, "version": 2}))
+        self.require_benchmarks.cache_clear()
+
+    def save_machine(self, described: Mapping[str, Any]) -> None:
+        path = self.folder / described["machine"] / MACHINE_FILE
+        write_whole(path, _readable({**described, "version": 1}))
+        self.machine.cache_clear()
+
+    def hardware(self, machine: str) -> str | None:
+        """What the machine really was at its first run, whatever its description says."""
+        path = self.folder / machine / HARDWARE_FILE
+        return (
+            formats.read_bytes(path).decode("utf-8-sig", "replace").strip()
+            if path.exists()
+            else None
+        )
+
+    def save_hardware(self, machine: str, summary: str) -> None:
+        write_whole(self.folder / machine / HARDWARE_FILE, f"{summary}\n")
+
+    def shards(self) -> set[Shard]:
+        path = self.folder / SHARDS_FILE
+        return set() if path.is_symlink() else set(formats.read_lines(path, shards.LINE))
+
+    def add_shards(self, added: Iterable[Shard]) -> None:
+        if (after := (before := self.shards()).union(added)) != before:
+            lines = (shards.LINE.dump_json(shard) + b"\n" for shard in sorted(after))
+            write_whole(self.folder / SHARDS_FILE, b"".join(lines))
+
+    def checked_json(self, path: Path) -> Content | None:
+        """One of the store's files, for asv's own commands. None for any other path."""
+        if not (path.is_file() and path.is_relative_to(self.folder)):
+            return None
+        if path.name == BENCHMARKS_FILE:
+            return {**self.require_benchmarks(), "version": 2}
+        if path.name == MACHINE_FILE:
+            return {**(self.machine(path.parent.name) or {}), "version": 1}
+        if isinstance(found := self._read(path), DamagedFile):
+            raise found
+        return found.content()
+
+    def save_json(self, path: Path, content: Content) -> bool:
+        """Takes a file from asv's own commands, if it is the store's. A result keeps its notes."""
+        if not path.is_relative_to(self.folder):
+            return False
+        if path.name == BENCHMARKS_FILE:
+            self.save_benchmarks(content)
+        elif path.name == MACHINE_FILE:
+            self.save_machine(content)
+        else:
+            old = self.stored_version_of(Result.parse(json.dumps(content).encode(), path))
+            notes = old.content()["jaxwatch"] if isinstance(old, Result) else {}
+            self.save(Result.parse(json.dumps({**content, "jaxwatch": notes}).encode(), path))
+        return True
+
+    def result_paths(self, machine: str) -> list[Path]:
+        return [path for paths in self._paths(machine).values() for path in paths]
+
+    def _list(self, machine: str) -> dict[str, list[Path]]:
+        by_prefix: dict[str, list[Path]] = {}
+        for path in sorted((self.folder / machine).glob("[!.]*-*.json")):
+            by_prefix.setdefault(path.name[:8], []).append(path)
+        return by_prefix
+
+    def _path_of(self, result: Result) -> Path:
+        """asv's name has 8 digits. Among 16,000 commits, two share those with a chance of 3%."""
+        name = result.environment
+        if len(name) > _LONGEST_ENVIRONMENT_NAME:  # asv's own rule.
+            name = f"env-{hashlib.md5(name.encode()).hexdigest()}"
+        usual, whole = (
+            self.folder / result.machine / f"{prefix}-{name}.json"
+            for prefix in (result.commit[:8], result.commit)
+        )
+        there = self._read(usual) if usual.exists() and not whole.exists() else None
+        is_taken = isinstance(there, Result) and there.commit != result.commit
+        return whole if is_taken or whole.exists() else usual
+
+    def _read(self, path: Path, keep: bool = True) -> Result | DamagedFile:
+        if found := self._parsed.get(path):
+            return found
+        try:
+            found = Result.read(path)
+        except DamagedFile as error:
+            found = error
+        if keep:
+            self._parsed[path] = found
+            for entry in found.entries.values() if isinstance(found, Result) else ():
+                self._share_memory(entry)
+        return found
+
+    def _share_memory(self, entry: Entry) -> None:
+        """A thousand files then hold one copy of each name, list of parameters and description."""
+        first = self._first_entries.setdefault((entry.name, entry.version), entry)
+        for field in ("name", "version", "params", "description"):
+            if getattr(entry, field) == getattr(first, field):
+                setattr(entry, field, getattr(first, field))
+
+    def _read_confirmations(self, machine: str) -> dict[tuple[str, ...], ConfirmationLine]:
+        lines = formats.read_lines(self.folder / machine / CONFIRMATIONS_FILE, confirmations.LINE)
+        return {line.key: line for line in lines}
+
+    def _read_machine(self, machine: str) -> Content | None:
+        """Its description. Every result repeats that, so a damaged one loses nothing."""
+        if not (path := self.folder / machine / MACHINE_FILE).exists():
+            return None
+        try:
+            content = formats.parse_object(formats.read_bytes(path), path)
+            if not isinstance(content.get("machine"), str) or content.pop("version", None) != 1:
+                raise DamagedFile(path, "it describes no machine")
+        except DamagedFile as error:
+            log.warning("%s. The description in its results is used instead.", error)
+            found = (self._read(path) for path in self.result_paths(machine))
+            described = (each.machine_description() for each in found if isinstance(each, Result))
+            return {**next(described, {}), "machine": machine}
+        return content
+
+
+def _readable(content: Content) -> str:
+    return json.dumps(content, indent=4, sort_keys=True)

@@ -1,0 +1,178 @@
+"""One result file: asv's values for one commit, and under "jaxwatch" what asv does not keep."""
+
+import itertools
+import math
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from jaxwatch.model import Build, Reading
+from jaxwatch.store import formats
+from jaxwatch.store.formats import COLUMNS, Content, DamagedFile, Row
+
+FORMAT = 1
+# What the site needs to know of a benchmark once benchmarks.json has forgotten it.
+DESCRIBING = ("type", "metric", "unit", "param_names", "pretty_name")
+MACHINE_FIELDS = ("machine", "os", "arch", "cpu", "num_cpu", "ram")
+# The notes that go by benchmark, and the field of an entry that holds each.
+_NOTES = {
+    "failures": "failure",
+    "unmeasured": "unmeasured",
+    "descriptions": "description",
+    "libraries": "libraries",
+}
+
+Params = tuple[str, ...]
+
+
+@dataclass(slots=True)
+class Entry:
+    """One version of one benchmark, with a value for each combination of its parameters."""
+
+    name: str
+    version: str | None
+    params: list[list[str]]
+    values: list[float | None]  # None for a failure, and NaN for a skip.
+    started_at: int | None = None
+    details: Row | None = None  # asv's other columns, such as its statistics.
+    unmeasured: list[int] | None = None  # What `-b` left out. asv stores those like skips.
+    description: dict[str, Any] | None = None
+    libraries: dict[str, str] | None = None
+    failure: str | None = None
+
+    @classmethod
+    def of_row(cls, name: str, row: Row, **notes: Any) -> Self:
+        rest = {key: value for key, value in row.items() if value is not None and key in COLUMNS}
+        params = rest.pop("params")
+        values = rest.pop("result", None) or [None] * math.prod(map(len, params))
+        version, started_at = rest.pop("version", None), rest.pop("started_at", None)
+        return cls(name, version, params, values, started_at, rest or None, **notes)
+
+    def row(self) -> Row:
+        result = self.values if any(value is not None for value in self.values) else None
+        own = {"version": self.version, "params": self.params, "started_at": self.started_at}
+        return {**(self.details or {}), **own, "result": result}
+
+    def measured(self) -> dict[Params, int]:
+        """The position of each combination that was measured, or tried."""
+        left_out = set(self.unmeasured or ())
+        combinations = enumerate(itertools.product(*self.params))
+        return {params: index for index, params in combinations if index not in left_out}
+
+    def readings(self, build: Build) -> Iterator[tuple[Params, Reading]]:
+        build = replace(build, libraries=self.libraries) if self.libraries else build
+        for params, index in self.measured().items():
+            if (value := self.values[index]) is None:
+                yield params, Reading(build, None, "error", self.failure or "")
+            else:
+                yield params, Reading(build, None if math.isnan(value) else value)
+
+
+@dataclass
+class Result:
+    """What one machine measured of one commit, in one environment."""
+
+    header: Content  # asv's keys, but for the values.
+    entries: dict[str, Entry] = field(default_factory=dict)
+    frozen: list[Entry] = field(default_factory=list)  # Those that a new version has replaced.
+    notes: Content = field(default_factory=lambda: {"install_failure": None, "drift": []})
+
+    @classmethod
+    def parse(cls, text: bytes, source: Path | str) -> Self:
+        content = formats.parse_result(text, source)
+        rows, notes = formats.rows_of(content), content.pop("jaxwatch", {})
+        by_name = {attribute: notes.pop(key, {}) for key, attribute in _NOTES.items()}
+        entries = {
+            name: Entry.of_row(name, row, **{key: each.get(name) for key, each in by_name.items()})
+            for name, row in rows.items()
+        }
+        frozen = [
+            Entry.of_row(row["name"], row, **{key: row.get(key) for key in by_name})
+            for row in notes.pop("frozen", ())
+        ]
+        del content["results"], content["result_columns"]
+        return cls(content, entries, frozen, notes)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        result = cls.parse(formats.read_bytes(path), path)
+        if not result.commit.startswith(path.name.partition("-")[0]):
+            raise DamagedFile(path, f"it holds another commit, {result.commit[:12]}")
+        return result
+
+    def content(self) -> Content:
+        """The file's JSON."""
+        notes: Content = {"format": FORMAT, **self.notes}
+        for key, attribute in _NOTES.items():
+            found = ((name, getattr(entry, attribute)) for name, entry in self.entries.items())
+            notes[key] = {name: note for name, note in found if note}
+        notes["frozen"] = [
+            {"name": entry.name, **entry.row(), "unmeasured": entry.unmeasured or []}
+            | {"description": entry.description or {}}
+            | ({"libraries": entry.libraries} if entry.libraries else {})
+            for entry in self.frozen
+        ]
+        rows = {name: _as_list(entry.row()) for name, entry in self.entries.items()}
+        return {**self.header, "result_columns": COLUMNS, "results": rows, "jaxwatch": notes}
+
+    @property
+    def commit(self) -> str:
+        return str(self.header["commit_hash"])
+
+    @property
+    def machine(self) -> str:
+        return str(self.header["params"].get("machine"))
+
+    @property
+    def environment(self) -> str:
+        return str(self.header["env_name"])
+
+    @property
+    def backend(self) -> str:
+        return str(self.header.get("env_vars", {}).get("JAXWATCH_BACKEND", "cpu"))
+
+    @property
+    def packages(self) -> dict[str, str]:
+        """Empty after a failed install."""
+        return dict(self.header["requirements"])
+
+    @property
+    def can_be_repeated(self) -> bool:
+        """False for one from `-E existing`, which jaxwatch did not install."""
+        return self.environment.startswith("jaxwatch")
+
+    def machine_description(self) -> Content:
+        """The machine.json that goes with it."""
+        return {k: v for k, v in self.header["params"].items() if k in MACHINE_FIELDS}
+
+    def add(self, entry: Entry, selected: Collection[int] | None) -> None:
+        """Takes a benchmark's new values, of which only those at these positions were measured."""
+        old = self.entries.get(entry.name)
+        if old and old.version != entry.version:
+            self.freeze(old)
+            old = None
+        known = old.measured() if old else {}
+        entry.unmeasured = [
+            index
+            for params, index in entry.measured().items()
+            if selected is not None and index not in selected and params not in known
+        ]
+        if old and not entry.failure and None in entry.values:
+            entry.failure = old.failure
+        self.entries[entry.name] = entry
+
+    def freeze(self, entry: Entry) -> None:
+        """Keeps the values of a version that is no longer the benchmark's."""
+        bare = replace(entry, details=None, failure=None, unmeasured=entry.unmeasured or [])
+        # By its text, because NaN does not equal itself.
+        is_new = repr(bare.row()) not in (repr(e.row()) for e in self.frozen if e.name == bare.name)
+        if is_new and bare.row()["result"]:
+            self.frozen.append(bare)
+
+
+def _as_list(row: Row) -> list[Any]:
+    cells = [row.get(key) for key in COLUMNS]
+    while cells[-1] is None:  # As asv does.
+        cells.pop()
+    return cells

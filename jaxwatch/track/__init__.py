@@ -1,0 +1,1 @@
+"""Fills the store: confirmations, backfills, and the machines that do them."""

@@ -1,0 +1,129 @@
+"""This machine's description, without asv's questions, and never under other hardware's name.
+
+asv knows a machine by its name and by what was once typed in about it. A resized virtual machine,
+or another node that shares the home folder, would continue the old series.
+"""
+
+import functools
+import logging
+import os
+import platform
+import re
+import sys
+from pathlib import Path
+
+from asv.machine import Machine, MachineCollection
+from asv.util import UserError
+
+from jaxwatch.errors import JaxwatchError
+from jaxwatch.files import short_digest
+from jaxwatch.project import Project
+from jaxwatch.store.formats import is_plain_name
+
+log = logging.getLogger(__name__)
+
+Description = dict[str, str]  # As in machine.json.
+
+
+def described(name: str | None, register: bool = False) -> Description:
+    """What asv knows by this name, or by this host's. Else what `asv machine --yes` would say.
+
+    Register only this machine: asv takes a lone entry in the home folder for its own.
+    """
+    name = checked_name(name or Machine.get_unique_machine_name())
+    try:
+        return dict(MachineCollection.load(name))
+    except UserError:
+        defaults = {**Machine.get_defaults(), "machine": name}
+        if register:
+            MachineCollection.save(name, defaults)
+        return defaults
+
+
+def own(project: Project, name: str | None = None) -> Description:
+    """The machine of that name, or else the one under which this hardware's results go."""
+    found = described(name, register=not name)
+    if not name and other_hardware(project, found):
+        return named_after(hardware(), found["machine"])
+    return found
+
+
+def claim(project: Project, name: str | None) -> Description:
+    """The description under which this machine may store results."""
+    found = own(project, name)
+    require_same_hardware(project, found, "Choose another name with --machine.")
+    if found["machine"] != described(name, register=True)["machine"]:
+        log.warning(
+            "Other hardware has results under this machine's name. Storing as '%s'.",
+            found["machine"],
+        )
+    if project.is_steady(found["machine"]) and not project.store.hardware(found["machine"]):
+        project.store.save_hardware(found["machine"], summary(hardware()))
+    return found
+
+
+def require_same_hardware(project: Project, machine: Description, remedy: str) -> None:
+    if other := other_hardware(project, machine):
+        raise JaxwatchError(
+            f"The results of '{machine['machine']}' were measured on {other}, and this is "
+            f"{summary(hardware())}. One series cannot hold both. {remedy}"
+        )
+
+
+def other_hardware(project: Project, machine: Description) -> str | None:
+    """What a machine's results were measured on, if that is not this hardware."""
+    if not project.is_steady(name := machine["machine"]):
+        return None
+    if noted := project.store.hardware(name):
+        return None if noted == summary(hardware()) else noted
+    stored = project.store.machine(name) or {}  # As in results that were copied here.
+    if any(stored.get(key, machine.get(key)) != machine.get(key) for key in ("cpu", "num_cpu")):
+        return f"{stored.get('cpu')} ({stored.get('num_cpu')} cores)"
+    return None
+
+
+@functools.cache
+def hardware() -> Description:
+    """What is the same on equal machines, and after an update of the kernel."""
+    found = Machine.get_defaults()
+    # The kernel keeps a varying part of the memory for itself.
+    ram = f"{int(found['ram']) / 2**30:.0f}GB" if found["ram"].isdigit() else "unknown"
+    if sys.platform == "linux":  # A batch queue may grant only some cores, and XLA uses those.
+        found["num_cpu"] = str(len(os.sched_getaffinity(0)))
+        found["cpu"] = with_generation(found["cpu"], Path("/proc/cpuinfo").read_text())
+    if cards := _graphics_cards():
+        found["cpu"] += f" with {', '.join(cards)}"
+    kept = {key: found[key] for key in ("arch", "cpu", "num_cpu")}
+    return {"os": platform.system(), **kept, "ram": ram}
+
+
+def with_generation(cpu: str, cpuinfo: str) -> str:
+    """Adds a processor's numbers, since a virtual machine may call every generation "AMD EPYC"."""
+    fields = re.findall(r"(?im)^(?:cpu )?(family|model|implementer|part)\s*: (\w+)$", cpuinfo)
+    numbers = ", ".join(" ".join(field) for field in dict.fromkeys(fields))
+    return f"{cpu} [{numbers}]".strip() if numbers else cpu
+
+
+def _graphics_cards() -> list[str]:
+    texts = [path.read_text() for path in Path("/proc/driver/nvidia/gpus").glob("*/information")]
+    return sorted({name for text in texts for name in re.findall(r"(?m)^Model:\s*(.*\S)", text)})
+
+
+def summary(machine: Description) -> str:
+    return "{cpu} ({num_cpu} cores, {ram}, {os} on {arch})".format_map(machine)
+
+
+def named_after(machine: Description, prefix: str) -> Description:
+    """Equal hardware gets one name wherever it stands, and any other hardware another."""
+    words = re.findall(r"[a-z0-9]+", re.sub(r"\(\w+\)|\[.*?\]|@.*", "", machine["cpu"].lower()))
+    name = "-".join([prefix, *words[:4], short_digest(summary(machine))[:6]])
+    return {**machine, "machine": checked_name(name)}
+
+
+def checked_name(name: str) -> str:
+    if not is_plain_name(name):
+        raise JaxwatchError(
+            f"'{name}' cannot name a machine, because it cannot name a folder of results. "
+            "Use up to 128 characters, with no slash, no dot at the start and no .json."
+        )
+    return name

@@ -1,0 +1,1 @@
+"""From suite classes and case files to workloads, and the versions of their series."""

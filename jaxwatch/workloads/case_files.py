@@ -1,0 +1,66 @@
+"""A plain Python file as a workload, and the libraries that a file needs."""
+
+import functools
+import logging
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from jaxwatch.builds import requirements
+from jaxwatch.errors import JaxwatchError
+from jaxwatch.metrics import METRICS
+from jaxwatch.model import Series, Workload
+from jaxwatch.probe.client import DEFAULT_TIMEOUT_SECONDS
+from jaxwatch.probe.reference import CaseRef
+from jaxwatch.workloads.fingerprint import imported_by, script_trees
+
+log = logging.getLogger(__name__)
+
+# One process gives both, for the price of one compilation.
+_SHARED_TASKS = {"warm_call": "timings", "first_call": "timings"}
+
+
+def workload_of_file(path: Path, size: int | None) -> Workload:
+    """A case file at one size, with every metric."""
+    name = path.stem if size is None else f"{path.stem}({size})"
+    case = CaseRef(str(path), params=() if size is None else (size,))
+    series = tuple(
+        Series(f"{name} {metric.name}", name, metric, metric.unit, _SHARED_TASKS.get(task, task))
+        for metric in METRICS.values()
+        if (task := metric.task)
+    )
+    needed = requirements.without_fixed(requirements.from_script(path))
+    return Workload(name, case, series, DEFAULT_TIMEOUT_SECONDS, needed)
+
+
+def requirements_in(cases: Path) -> Callable[[Path], tuple[str, ...]]:
+    """Gives the libraries of one file of a project, whose case files are in this folder.
+
+    They are those in its own metadata and its helpers', and any other that it imports and a case
+    file lists.
+    """
+
+    @functools.cache  # For one warning.
+    def listed_in(path: Path) -> list[str]:
+        try:
+            return requirements.from_script(path)
+        except JaxwatchError as error:
+            log.warning("%s", error)
+            return []
+
+    @functools.cache
+    def needed_by(script: Path) -> tuple[str, ...]:
+        trees = script_trees(script)
+        own = [text for path in trees for text in listed_in(path)]
+        imported = {canonicalize_name(top) for tree in trees.values() for top in imported_by(tree)}
+        lacking = imported - _names(own)
+        others = [text for path in cases.glob("[!.]*.py") for text in listed_in(path)]
+        return requirements.without_fixed([*own, *(t for t in others if _names([t]) & lacking)])
+
+    return needed_by
+
+
+def _names(texts: Iterable[str]) -> set[str]:
+    return {canonicalize_name(Requirement(text).name) for text in texts}

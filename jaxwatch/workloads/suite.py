@@ -1,0 +1,192 @@
+"""A folder of asv benchmarks: its series, a selection of them, and their workloads."""
+
+import ast
+import itertools
+import json
+import logging
+import math
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from packaging.requirements import Requirement
+
+from jaxwatch.errors import JaxwatchError
+from jaxwatch.files import short_digest
+from jaxwatch.metrics import metric_named
+from jaxwatch.model import Series, Workload
+from jaxwatch.probe.process import Interpreter
+from jaxwatch.probe.reference import CaseRef
+from jaxwatch.workloads.asv_script import PLAIN, PLAIN_CACHED, PLAIN_TASKS, run_script
+from jaxwatch.workloads.case_files import requirements_in
+from jaxwatch.workloads.versions import Definition, Versions
+
+log = logging.getLogger(__name__)
+
+Patterns = str | Sequence[str] | None
+FULL_TIER = "full"
+_METRIC_BY_TYPE = {"time": "run_time", "peakmemory": "peak_rss_bytes"}
+
+
+@dataclass(frozen=True)
+class Suite:
+    """Every benchmark of a folder, and the series among them that are selected."""
+
+    folder: Path
+    benchmarks: Mapping[str, Definition]  # All, because `publish` freezes what is not listed.
+    series: Sequence[Series]
+    default_timeout: float
+    sources: Mapping[str, Mapping[str, str]]  # By benchmark: digests of what made its version.
+
+    def select(self, patterns: Patterns = None, tier: str | None = None) -> Self:
+        """The series that `-b` and JAXWATCH_TIER ask for."""
+        tier = tier or os.environ.get("JAXWATCH_TIER") or "default"
+        if tier not in ("default", FULL_TIER):
+            raise JaxwatchError(f"JAXWATCH_TIER={tier} is unknown. Use 'default' or 'full'.")
+        try:
+            wanted = [
+                *map(re.compile, [patterns] if isinstance(patterns, str) else patterns or [""])
+            ]
+        except re.error as error:
+            raise JaxwatchError(
+                f"'{error.pattern!s}' is not a regular expression ({error.msg}). "
+                "Put a backslash before a bracket that is part of the name."
+            ) from None
+        matching = [s for s in self.series if any(pattern.search(s.name) for pattern in wanted)]
+        in_tier = [s for s in matching if tier == FULL_TIER or FULL_TIER not in tags_of(s)]
+        if matching and not in_tier:
+            raise JaxwatchError("Only benchmarks of the full tier match. Set JAXWATCH_TIER=full.")
+        return replace(self, series=in_tier)
+
+    def only(self, names: Collection[str]) -> Self:
+        return replace(self, series=[series for series in self.series if series.name in names])
+
+    def workloads(self) -> list[Workload]:
+        """One for each class and combination of parameters, or for each ordinary benchmark."""
+        grouped: dict[str, list[Series]] = {}
+        for series in self.series:
+            key = series.name if series.task in PLAIN_TASKS else series.workload
+            grouped.setdefault(key, []).append(series)
+        return [self._workload(series) for series in grouped.values()]
+
+    def begin_run(self) -> None:
+        """Says which selected series start anew and why, and notes their versions for next time."""
+        restarted: dict[str, list[str]] = {}
+        for name in dict.fromkeys(series.benchmark for series in self.series):
+            benchmark, new = self.benchmarks[name], self.sources[name]
+            if (last := benchmark["last_run"]) and last["version"] != benchmark["version"]:
+                old = last["sources"] or new
+                edited = sorted(part for part in {*old, *new} if old.get(part) != new.get(part))
+                restarted.setdefault(", ".join(edited) or "its code", []).append(name)
+            benchmark["last_run"] = {"version": benchmark["version"], "sources": new}
+        for reason, (first, *others) in restarted.items():
+            log.warning(
+                "A new series starts for %s, because of a change in %s. Earlier values stay, as a "
+                "frozen series.",
+                *(first + (f" and {len(others)} more" if others else ""), reason),
+            )
+
+    def _workload(self, series: list[Series]) -> Workload:
+        first, benchmark = series[0], self.benchmarks[series[0].benchmark]
+        if first.task in PLAIN_TASKS:
+            name, case = first.name, CaseRef(str(self.folder), runner_id(first))
+            series = [replace(first, workload=name)]
+        else:
+            name, params = first.workload, [ast.literal_eval(value) for value in first.params]
+            owner, case_file = first.benchmark.rpartition(".")[0], benchmark.get("case_file", "")
+            case = CaseRef.in_suite(self.folder, owner, params, case_file)
+        timeouts = [self.benchmarks[each.benchmark].get("timeout") for each in series]
+        timeout = max(seconds or self.default_timeout for seconds in timeouts)
+        needs = tuple(benchmark["requirements"])
+        return Workload(name, case, (), timeout, needs, tags_of(first)).only(series)
+
+
+def series_of(benchmark: Definition) -> list[Series]:
+    """One for each combination of a benchmark's parameters."""
+    name, unit, version = (benchmark[key] for key in ("name", "unit", "version"))
+    metric = metric_named(
+        benchmark.get("metric") or _METRIC_BY_TYPE.get(benchmark["type"], "value")
+    )
+    task = benchmark.get("task") or (PLAIN_CACHED if benchmark.get("setup_cache_key") else PLAIN)
+    found = []
+    for index, params in enumerate(itertools.product(*benchmark["params"])):
+        call = f"({', '.join(params)})" if params else ""
+        workload = name.rpartition(".")[0] + call
+        found.append(
+            Series(name + call, workload, metric, unit, task, version, name, params, index)
+        )
+    return found
+
+
+def tags_of(series: Series) -> frozenset[str]:
+    return frozenset([FULL_TIER] if series.benchmark.rpartition(".")[0].endswith("Full") else [])
+
+
+def runner_id(series: Series) -> str:
+    """What asv's script calls it."""
+    return series.benchmark + (f"-{series.index}" if series.params else "")
+
+
+def discover(folder: Path, code: Path, timeout: float, stored: Mapping[str, Definition]) -> Suite:
+    """Reads a suite. `code` holds its library, and `stored` is what the last run listed."""
+    log.info("Discovering benchmarks")
+    benchmarks, sources = read_benchmarks(folder, code)
+    for name, benchmark in benchmarks.items():
+        old, needs = stored.get(name, {}), benchmark["requirements"]
+        if pins := [text for text in needs if Requirement(text).specifier]:
+            sources[name]["the pinned libraries"] = short_digest(pins)[:8]
+            # Format 1 left pins out of a version. Such a series lasts until they change.
+            if (
+                old.get("version") != benchmark["version"]
+                or old.get("requirements", needs) != needs
+            ):
+                benchmark["version"] = short_digest(benchmark["version"], pins)
+        # Nor did it note what it ran, so all that it listed counts.
+        listed = {"version": old["version"], "sources": {}} if "version" in old else None
+        last = old.get("last_run", listed)
+        is_same = last and last["version"] == benchmark["version"]
+        benchmark["last_run"] = {**last, "sources": sources[name]} if is_same else last
+    series = [series for name in sorted(benchmarks) for series in series_of(benchmarks[name])]
+    return Suite(folder, benchmarks, series, timeout, sources)
+
+
+def read_benchmarks(
+    folder: Path, code: Path
+) -> tuple[dict[str, Definition], dict[str, dict[str, str]]]:
+    """Each benchmark with its libraries and the version of its code, and what made that version."""
+    with tempfile.TemporaryDirectory() as scratch:
+        ask_asv(folder, code, "discover", listing := f"{scratch}/benchmarks.json")
+        benchmarks = {each["name"]: each for each in json.loads(Path(listing).read_bytes())}
+    versions, requirements_of = Versions(folder, code), requirements_in(folder.parent / "cases")
+    for benchmark in benchmarks.values():
+        script = _file_of(benchmark, folder)
+        benchmark["requirements"] = list(requirements_of(script)) if script else []
+    return benchmarks, {name: versions.assign(each) for name, each in benchmarks.items()}
+
+
+def ask_asv(folder: Path, code: Path, command: str, *arguments: str) -> str:
+    """Has asv's script import a suite, with this Python, so that no build need be installed."""
+    if not (folder / "__init__.py").is_file():
+        raise JaxwatchError(
+            f"No __init__.py file in '{folder}'. Add one, or correct benchmark_dir."
+        )
+    interpreter = Interpreter(sys.executable, (str(code),))
+    with tempfile.TemporaryDirectory() as scratch:
+        done = run_script(interpreter, [command, str(folder), *arguments], math.inf, scratch)
+    output = (done.stdout + done.stderr).strip()
+    if done.returncode:
+        raise JaxwatchError(f"The benchmarks in {folder} are faulty:\n{output[-2000:]}")
+    return output
+
+
+def _file_of(benchmark: Definition, folder: Path) -> Path | None:
+    if case_file := benchmark.get("case_file"):
+        return (folder / case_file).resolve()
+    *path, _ = benchmark["name"].split(".")
+    modules = [folder.joinpath(*parts).with_suffix(".py") for parts in (path, path[:-1]) if parts]
+    return next((module for module in modules if module.is_file()), None)

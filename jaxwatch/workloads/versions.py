@@ -1,0 +1,114 @@
+"""Benchmark versions that follow the workload, its library and the method, and nothing else.
+
+asv's own version hashes only the benchmark method's text. An edited scan would continue the old
+series and be blamed on JAX, while an edited comment would drop the history.
+"""
+
+import ast
+import copy
+import functools
+from pathlib import Path
+from typing import Any
+
+from jaxwatch.files import short_digest
+from jaxwatch.workloads import methods
+from jaxwatch.workloads.fingerprint import Name, Sources, script_shapes, shape_of
+
+Definition = dict[str, Any]  # A benchmark, as in asv's benchmarks.json.
+
+# Parameters are matched one by one, so more sizes continue the series. More scans do not.
+_NOT_MEASURED = ("params", "param_names", "timeout", "case_file")
+_BENCHMARK_PREFIXES = ("time_", "timeraw_", "track_", "mem_", "peakmem_")
+_text_of = functools.cache(ast.unparse)
+
+
+class Versions:
+    """Gives the benchmarks of one suite their versions. `code` is the folder of its libraries."""
+
+    def __init__(self, suite: Path, code: Path) -> None:
+        self._suite, self._script_shapes = suite, functools.cache(script_shapes)
+        libraries = {path.name: path for path in code.iterdir() if path.name != "jaxwatch"}
+        self._sources = Sources({**libraries, suite.name: suite})
+
+    def assign(self, benchmark: Definition) -> dict[str, str]:
+        """Sets the version, and returns a digest of each thing that went into it."""
+        *path, _ = benchmark["name"].split(".")
+        task, case_file = benchmark.get("task"), benchmark.get("case_file")
+        reached = self._reached(benchmark)
+        parts: dict[str, list[tuple[str, str]]] = {}
+        for (module, name), definitions in reached.items():
+            if definitions:
+                parts.setdefault(module, []).append((name, " ".join(map(shape_of, definitions))))
+        if case_file:
+            parts[case_file.removeprefix("../")] = self._script_shapes(self._suite / case_file)
+        outside = [name for name, definitions in reached.items() if not definitions]
+        if method := methods.contribution(outside, task, bool(case_file)):
+            parts["the method"] = method
+        if not parts:  # Named by hand, so asv's own version has to do.
+            return {}
+        benchmark["version"] = short_digest(
+            sorted(each for part in parts.values() for each in part)
+        )
+        benchmark.pop("version_alts", None)
+        if task:  # The site shows it, and the method's own text says nothing about the workload.
+            own = ".".join([self._suite.name, *path[:-1]])
+            texts = [
+                _text_of(d)
+                for name, each in reversed(reached.items())
+                if name[0] == own
+                for d in each
+            ]
+            texts += (
+                [(self._suite / case_file).read_text("utf-8-sig", "replace")] if case_file else []
+            )
+            benchmark["code"] = "\n\n".join(texts)
+        return {name: short_digest(sorted(part))[:8] for name, part in parts.items()}
+
+    def _reached(self, benchmark: Definition) -> dict[Name, list[ast.stmt]]:
+        suite, (*path, method) = self._suite.name, benchmark["name"].split(".")
+        # It is a method of a class, or a function with its module's setup.
+        roots = [(".".join([suite, *path[:-1]]), path[-1])] if path else []
+        roots += [(".".join([suite, *path]), name) for name in (method, "setup")]
+        # A scan is selected by its name, in the parameters or in the workload's own text.
+        workload = self._sources.reached(roots, functools.partial(_trim, method=method, scans=""))
+        scans = " ".join(
+            _text_of(definition)
+            for (module, _), definitions in workload.items()
+            if module.startswith(suite)
+            for definition in definitions
+        )
+        scans += " ".join(value for values in benchmark["params"] for value in values)
+        return self._sources.reached(roots, functools.partial(_trim, method=method, scans=scans))
+
+
+def _trim(definition: ast.stmt, method: str, scans: str) -> ast.stmt:
+    """Drop a class's other benchmarks, and the scans that this benchmark does not select."""
+    if isinstance(definition, ast.ClassDef):
+        kept = tuple(part for part in definition.body if _is_relevant(_name_of(part), method))
+        return _class_with(definition, kept)
+    if (
+        isinstance(definition, ast.Assign)
+        and _name_of(definition) == "IMPLEMENTATIONS"
+        and isinstance(table := definition.value, ast.Dict)
+    ):
+        chosen = [i for i, key in enumerate(table.keys) if not key or ast.unparse(key) in scans]
+        smaller = ast.Dict([table.keys[i] for i in chosen], [table.values[i] for i in chosen])
+        return ast.copy_location(ast.Assign(definition.targets, smaller), definition)
+    return definition
+
+
+@functools.cache  # The same object each time, so that it is analysed once.
+def _class_with(definition: ast.ClassDef, body: tuple[ast.stmt, ...]) -> ast.ClassDef:
+    trimmed = copy.copy(definition)
+    trimmed.body = list(body)
+    return trimmed
+
+
+def _is_relevant(name: str, method: str) -> bool:
+    return name == method or not (name in _NOT_MEASURED or name.startswith(_BENCHMARK_PREFIXES))
+
+
+def _name_of(statement: ast.stmt) -> str:
+    if isinstance(statement, ast.Assign):
+        return ast.unparse(statement.targets[0])
+    return statement.name if isinstance(statement, ast.FunctionDef) else ""

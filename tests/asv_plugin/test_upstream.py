@@ -1,0 +1,161 @@
+"""asv over JAX's own commits, on a fixture shaped like upstream."""
+
+import subprocess
+
+import pytest
+from projects import NOWHERE, Project, column, git
+from upstream_fixture import UpstreamFixture
+
+pytestmark = pytest.mark.slow
+WARM = r"Polyval.time_run\(1\)"
+SIZE = r"Polyval.track_stablehlo_chars\(1\)"
+COMPILATIONS = r"StaticIndexing.track_compilations\('slices'\)"
+
+
+@pytest.fixture(scope="module")
+def upstream(tmp_path_factory):
+    return UpstreamFixture(tmp_path_factory.mktemp("upstream") / "jax clöne")
+
+
+@pytest.fixture
+def project(tmp_path, upstream):
+    project = Project(tmp_path)
+    project.env["JAXWATCH_JAX_REPO"] = str(upstream.path)
+    return project
+
+
+@pytest.fixture
+def served(upstream, project):
+    """The fixture behind a URL, so that it has to be fetched."""
+    url = "https://jax.invalid/jax.git"
+    git(
+        project.root,
+        "config",
+        "--file",
+        "../home/.gitconfig",
+        f"url.{upstream.path}.insteadOf",
+        url,
+    )
+    project.env["JAXWATCH_JAX_REPO"] = url
+    return project
+
+
+def test_run_records_a_slowdown_past_a_broken_commit_and_publish_draws_its_own_line(
+    served, upstream
+):
+    commits = upstream.commits
+    output = served.asv("run", "jax/main~8..jax/main~4", "-b", WARM, status=2)
+
+    stored = served.results()
+    assert set(stored) == {commits[n] for n in ("broken", "mended", "comment", "slowdown")}
+    assert "a_missing_module" in output
+    assert "a_missing_module" in stored[commits["broken"]]["jaxwatch"]["install_failure"]
+    assert stored[commits["slowdown"]]["requirements"] == {
+        "jax": "0.4.32.dev0",
+        "jaxlib": "0.4.31",
+        "numpy": "2.0.1",
+        "scipy": "1.14.0",
+        "ml_dtypes": "0.4.0",
+    }
+    assert column(stored[commits["slowdown"]], "polyval.Polyval.time_run")[0] > 0.005
+    (mirror,) = served.root.glob(".asv/upstream-*.git")
+    assert git(mirror, "for-each-ref", "--format=%(refname)") == "refs/heads/main"
+
+    served.asv("run", "jax-v0.4.31^!", "-b", WARM)
+    served.asv("publish", JAXWATCH_JAX_REPO="")
+    assert served.site_json("index.json")["params"]["branch"] == ["jax/releases", "jax/main"]
+    line = served.graph("jax/main", "polyval.Polyval.time_run")
+    assert list(line) == [commits[name] for name in ("mended", "comment", "slowdown")]
+    assert len(served.graph("jax/releases", "polyval.Polyval.time_run")) == 1
+    assert len(served.site_json("graphs/summary/polyval.Polyval.time_run.json")) == 1
+
+
+def test_find_names_the_slow_commit_past_a_broken_one(project, upstream):
+    output = project.asv("find", "jax/main~9..jax/main~3", WARM, "--skip-save")
+    assert f"Greatest regression found: {upstream.commits['slowdown'][:8]} <slowdown>" in output
+    assert not project.result_files()
+
+
+def test_static_indexing_catches_a_compilation_per_position(project, upstream):
+    output = project.asv("find", "jax/main~3..jax/main~2", COMPILATIONS)
+    assert f"Greatest regression found: {upstream.commits['static slices'][:8]}" in output
+    counts = {
+        commit: column(file, "static_indexing.StaticIndexing.track_compilations")[1]
+        for commit, file in project.results().items()
+    }
+    assert counts == {upstream.commits["more docs"]: 1, upstream.commits["static slices"]: 500}
+
+
+def test_find_blames_nothing_in_a_flat_range_that_starts_broken(project, upstream):
+    output = project.asv("find", "jax/main~7..jax/main~5", SIZE, "--skip-save")
+    assert f"Stepping around {upstream.commits['broken'][:8]}" in output
+    assert "No regression between" in output
+
+
+def test_find_does_not_blame_the_commit_where_the_jaxlib_switches(project):
+    output = project.asv("find", "jax/main^!", WARM, "--skip-save")
+    assert "appears where the jaxlib switches" in output
+    assert "from 0.4.31 to 0.4.33" in output
+
+
+def test_a_contributor_compares_a_branch_of_a_local_clone(project, upstream):
+    before = git(upstream.path, "for-each-ref")
+    (upstream.path / "jax/draft.py").touch()
+    output = project.asv("continuous", "jax/main~2", "jax/my-branch", "-b", SIZE, status=1)
+    assert "Failed: 1 worse" in output and "Uncommitted changes in jax" in output
+    assert git(upstream.path, "for-each-ref") == before
+
+
+def test_a_partial_clone_without_its_origin_is_enough(project, upstream, tmp_path):
+    clone = tmp_path / "partial"
+    serve = "git -c uploadpack.allowFilter=true upload-pack"
+    git(tmp_path, "clone", "-n", "--filter=blob:none", "-u", serve, upstream.path.as_uri(), clone)
+    git(clone, "checkout", "HEAD", "--", "jax")
+    git(clone, "remote", "set-url", "origin", f"{NOWHERE}/jax.git")
+    assert subprocess.run(["git", "archive", "HEAD"], cwd=clone, capture_output=True).returncode
+
+    project.asv("run", "jax/main^!", "-b", SIZE, JAXWATCH_JAX_REPO=str(clone))
+    assert project.results()[upstream.commits["switch"]]["requirements"]["jaxlib"] == "0.4.33"
+
+
+def test_a_bare_run_takes_upstream_only_once_it_was_used_and_works_offline_then(served, upstream):
+    served.asv("run", "-b", SIZE)
+    assert len(served.results()) == 1
+
+    served.asv("run", "jax/main~1^!", "-b", SIZE)
+    (served.root.parent / "home/.gitconfig").write_text(
+        f'[url "{NOWHERE}/"]\n\tinsteadOf = https://jax.invalid/\n'
+    )
+    output = served.asv("run", "-k", "-b", SIZE)
+    assert "Going on with the commits that are here" in output
+    assert upstream.commits["switch"] in served.results()
+
+
+def test_a_hash_is_fetched_on_first_use(served, upstream):
+    served.asv("run", upstream.commits["start"][:10] + "^!", "-b", SIZE)
+    assert list(served.results()) == [upstream.commits["start"]]
+
+
+def test_a_misspelt_branch_gets_a_suggestion(project):
+    assert "Nearest: jax/my-branch" in project.asv("run", "jax/my-brunch^!", status=1)
+
+
+def test_the_scheduled_run_keeps_its_results_on_a_branch_and_resumes_from_it(
+    project, upstream, tmp_path
+):
+    origin = tmp_path / "origin.git"
+    git(tmp_path, "clone", "--quiet", "--bare", project.root, origin)
+    for day in ("monday", "tuesday"):
+        project.root = tmp_path / day
+        git(tmp_path, "clone", "--quiet", "--depth=1", origin.as_uri(), project.root)
+        project.run("sh", "tools/results_branch.sh", "restore")
+        output = project.run("sh", "tools/track.sh", "-b", SIZE)
+        project.run("sh", "tools/results_branch.sh", "save")
+        assert ("Benchmarking" in output) == (day == "monday")
+        assert git(project.root, "status", "--porcelain", "--untracked-files=no") == ""
+    assert git(origin, "rev-list", "--count", "results") == "1"
+    kept = git(origin, "ls-tree", "-r", "--name-only", "results").split()
+    assert len(kept) == 4 and all(name.startswith("results/github-hosted/") for name in kept)
+    assert list(project.graph("jax/main", "polyval.Polyval.track_stablehlo_chars")) == [
+        upstream.commits["switch"]
+    ]

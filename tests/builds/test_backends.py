@@ -1,0 +1,73 @@
+"""Accelerators, as far as a machine without one can tell."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from asv.environment import get_environments
+from packaging.version import Version
+
+from jaxwatch.asv_plugin.serving import serving
+from jaxwatch.builds.backends import _libtpu_version, plug_in_pins
+from jaxwatch.builds.catalog import Catalog
+from jaxwatch.builds.index import PackageRefused
+from jaxwatch.errors import BrokenRevision
+from jaxwatch.project import Config, Project
+
+pytestmark = pytest.mark.slow
+SIZE = r"\.Polyval.track_hlo_chars\(1\)"
+
+
+def jaxlib_of(version):
+    (jaxlib,) = (lib for lib in Catalog().jaxlibs if lib.version == Version(version))
+    return jaxlib
+
+
+def pins(version, backend):
+    jaxlib = jaxlib_of(version)
+    found = plug_in_pins(Catalog(), jaxlib, backend)
+    assert found.items() >= jaxlib.pins.items()
+    return found
+
+
+@pytest.mark.parametrize("version", ["0.4.33", "0.12.1"])
+def test_the_cuda_plug_in_matches_the_jaxlib(version):
+    found = pins(version, "cuda")
+    assert found["jax-cuda12-plugin"] == found["jax-cuda12-pjrt"] == version
+
+
+def test_libtpu_is_the_one_that_the_release_names():
+    assert _libtpu_version(Catalog(), jaxlib_of("0.5.1")) == "0.0.10"
+    with pytest.raises(BrokenRevision, match="no libtpu"):
+        pins("0.4.33", "tpu")
+
+
+def test_libtpu_resolves_where_the_index_serves_it():
+    try:
+        found = pins("0.5.1", "tpu")
+    except PackageRefused:
+        pytest.skip("The package index refuses libtpu.")
+    assert found["libtpu"] == "0.0.10"
+
+
+@pytest.mark.skipif(
+    bool(shutil.which("nvidia-smi") or Path("/dev/nvidiactl").exists()), reason="There is a GPU."
+)
+@pytest.mark.parametrize(
+    "args",
+    [["0.12.1^!"], ["-E", "existing", "--set-commit-hash", "0.12.1"]],
+    ids=["own", "existing"],
+)
+def test_a_missing_device_is_an_error_and_never_a_run_on_the_cpu(project, args):
+    output = project.asv("run", *args, "-b", SIZE, status=1, JAXWATCH_BACKEND="cuda")
+    assert "there is no such device here" in output and "Traceback" not in output
+    assert not project.result_files()
+
+
+def test_each_back_end_has_a_series_of_its_own(project, monkeypatch):
+    names = []
+    for backend in ("cpu", "cuda"):
+        monkeypatch.setenv("JAXWATCH_BACKEND", backend)
+        with serving(Project(project.root, Config.read(project.root / "asv.conf.json"))) as conf:
+            names += [each.name for each in get_environments(conf, ["jaxwatch", "existing"])]
+    assert names[0] == "jaxwatch-py3.12" and len(set(names)) == 4

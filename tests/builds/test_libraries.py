@@ -1,0 +1,70 @@
+"""Libraries in a build: at a version, from a checkout, and for one workload alone."""
+
+import dataclasses
+import json
+
+import pytest
+from projects import column, git
+
+from jaxwatch.builds.environments import Builds
+from jaxwatch.builds.revisions import History
+from jaxwatch.model import Checkout
+from jaxwatch.workloads.case_files import requirements_in
+
+CASE = '# /// script\n# dependencies = ["{}"]\n# ///\nimport {}\ndef build(): return abs, (1.0,)\n'
+
+
+@pytest.mark.slow
+def test_a_build_holds_any_library_at_a_version_or_from_a_commit(project):
+    (project.root / "mine").mkdir()
+    (project.root / "mine/__init__.py").write_text("X = 'committed'")
+    commit = project.commit("Add a library")
+    (project.root / "mine/__init__.py").write_text("X = 'edited'")
+    builds = Builds(History(project.root), "0.4.31", library="mine")
+
+    def imported(build):
+        code = "import mine, six; print(mine.X, six.__version__)"
+        return builds.install(build).interpreter.run("-c", code, timeout=60).stdout.split()
+
+    of_commit = builds.of(builds.history.resolve(commit)).requiring(["six==1.15.0"])
+    assert imported(of_commit) == ["committed", "1.15.0"]
+    assert builds.install(of_commit).build.libraries == {"six": "1.15.0"}
+    on_disk = dataclasses.replace(of_commit, checkouts=(Checkout(project.root / "mine"),))
+    assert imported(on_disk) == ["edited", "1.15.0"]
+    assert git(project.root, "status", "--porcelain") == "M mine/__init__.py"
+
+
+@pytest.mark.slow
+def test_each_case_has_its_own_libraries_and_one_that_cannot_be_had_fails_alone(project):
+    (project.root / "cases").mkdir()
+    for name, needed in (("old", "six==1.15.0"), ("new", "six==1.16.0"), ("lost", "six==0.0.7")):
+        (project.root / f"cases/{name}.py").write_text(CASE.format(needed, "six"))
+    project.asv("run", "0.4.31^!", "-b", "cases.*track_hlo_chars", status=2)
+    (stored,) = project.results().values()
+    old, new, lost = (f"cases.{name}.track_hlo_chars" for name in ("old", "new", "lost"))
+    assert column(stored, old) == column(stored, new) > [0] and column(stored, lost) is None
+    assert stored["jaxwatch"]["libraries"] == {old: {"six": "1.15.0"}, new: {"six": "1.16.0"}}
+    assert "no six==0.0.7 fits jax 0.4.31" in stored["jaxwatch"]["failures"][lost]
+
+    project.asv("continuous", "0.4.31", "0.4.31", "-b", "cases.(old|lost).track_hlo_chars")
+    findings = json.loads((project.root / ".asv/gate/report.json").read_text())["findings"]
+    assert [finding["kind"] for finding in findings] == ["still_failing", "unchanged"]
+
+
+def test_a_file_gets_its_helpers_libraries_and_those_of_other_cases_that_it_imports(tmp_path):
+    for name, text in {
+        "helper": CASE.format("optax", "optax"),
+        "with_helper": "import helper\n",
+        "lister": CASE.format("Equinox==0.11.4", "equinox"),
+        "borrower": "def build():\n    import equinox\n",
+        "own": CASE.format("equinox", "equinox"),
+        "bare": "import numpy\n",
+    }.items():
+        (tmp_path / f"{name}.py").write_text(text)
+    needed = requirements_in(tmp_path)
+    assert [needed(tmp_path / f"{n}.py") for n in ("with_helper", "borrower", "own", "bare")] == [
+        ("optax",),
+        ("Equinox==0.11.4", "equinox"),
+        ("equinox",),
+        (),
+    ]

@@ -1,0 +1,155 @@
+"""Case files as people write them, in the probe."""
+
+import sys
+import textwrap
+
+import pytest
+from projects import ROOT
+
+from jaxwatch.analysis.results import difference
+from jaxwatch.builds import requirements
+from jaxwatch.errors import JaxwatchError
+from jaxwatch.probe.case_text import sizes_in
+from jaxwatch.probe.client import Probe, ProbeFailure, measure_in_turns
+from jaxwatch.probe.process import Interpreter
+from jaxwatch.probe.reference import CaseRef
+
+pytestmark = pytest.mark.slow
+INTERPRETER = Interpreter(sys.executable, (str(ROOT),))
+HEADER = "import os, jax, jax.numpy as jnp, numpy as np\n"
+
+
+@pytest.fixture(scope="module")
+def probe():
+    with Probe(INTERPRETER) as probe:
+        yield probe
+
+
+@pytest.fixture
+def case(tmp_path):
+    def write(body, name="my cäse.py", params=()):
+        (tmp_path / name).write_text(HEADER + textwrap.dedent(body).strip() + "\n")
+        return CaseRef(str(tmp_path / name), params=params)
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("body", "result_type", "first_value"),
+    [
+        ("print('ended 1')\ndef build(): return lambda x: x + 1, [jnp.ones(2)]", "float32[2]", 2),
+        ("from beside import K\ndef build(): return lambda x: x * K, (1.0,)", "float32[]", 7),
+        ("def build(): return jnp.sum, (np.loadtxt('data.txt', 'float32'),)", "float32[]", 3),
+        ("jax.config.update('jax_enable_x64', True)\ndef build(): return jnp.abs, (np.ones(2),)", "float64[2]", 1),
+        ("os.environ['JAX_ENABLE_X64'] = '1'\nX = jnp.ones(2)\ndef build(): return jnp.abs, (X,)", "float64[2]", 1),
+        ("def build(): return jax.jit(lambda x, n: jnp.tile(x, n), static_argnums=1), (jnp.ones(2), 3)", "float32[6]", 1),
+        ("def build(): return jax.jit(lambda x: x + 1, donate_argnums=0), (jnp.ones(2),)", "float32[2]", 2),
+        ("DONATE = (0,)\ndef build(): return lambda p: p['x'] + 1, ({'x': jnp.ones(2)},)", "float32[2]", 2),
+        ("def build(): return lambda p, k: p['f'](p['x']) * k, ({'f': jnp.abs, 'x': -np.ones(2, 'f')}, 3)", "float32[2]", 3),
+        ("f = jax.jit(jnp.abs)\ndef build(): f(-2.0); return f, (-2.0,)", "float32[]", 2),
+        ("JIT = False\ndef build(): return lambda n: sum(range(n)), (4,)", "int64[]", 6),
+        ("def build(): return lambda key: key, (jax.random.key(0),)", "uint32[2]", 0),
+        ("def build(): return jnp.abs, (1,)\nif __name__ == '__main__': raise SystemExit", "int32[]", 1),
+    ],
+)  # fmt: skip
+def test_it_just_works(probe, case, tmp_path, body, result_type, first_value):
+    (tmp_path / "beside.py").write_text("K = 7\n")
+    (tmp_path / "data.txt").write_text("1 2\n")
+    (result,) = probe.measure(case(body), "exact")["result"]
+    assert (result["type"], result["values"][0]) == (result_type, first_value)
+    times = probe.measure(case(body), "timings")
+    assert times["run_time"] > 0 and ("compile_time" in times) == ("JIT" not in body)
+
+
+def test_sizes_are_read_without_the_files_other_imports(tmp_path):
+    path = tmp_path / "case.py"
+    path.write_text(
+        "import no_such_lib\nimport numpy as np\nN = 5\nSIZES = N * np.array([4, 1, 2])"
+    )
+    assert sizes_in(path) == [5, 10, 20]
+
+
+def test_donation_reaches_the_compiler(probe, case):
+    body = "def build(): return lambda x: x + 1, (jnp.ones(9),)\n"
+    assert "input_output_alias" not in probe.measure(case(body), "exact")["hlo_text"]
+    assert "input_output_alias" in probe.measure(case(body + "DONATE = 0"), "exact")["hlo_text"]
+
+
+@pytest.mark.parametrize(
+    ("body", "kind", "message"),
+    [
+        ("def build(:", "bad_case", r"line 2 \(def build\(:\): SyntaxError"),
+        ("x = 1", "bad_case", "no function named build"),
+        ("def build():\n  return jnp.sin", "bad_case", r"line 3 .*a function and its arguments"),
+        ("def build():\n  return jnp.sin, jnp.ones(2)", "bad_case", r"line 3 .*write \(x,\)"),
+        ("def build(n): pass", "bad_case", r"line 2 .*unless there are SIZES"),
+        ("SIZES = [0]\ndef build(n): pass", "bad_case", "line 2 .*positive integers"),
+        ("DONATE = (1,)\ndef build(): return jnp.sin, (1.0,)", "bad_case", "line 2 .*from 0 to 0"),
+        ("import no_such_lib", "bad_case", "line 2 .*--with no_such_lib"),
+        ("import jax.no_such_part", "error", "line 2 .*jax.no_such_part"),
+        ("def f(x):\n  return x[0, 0]\ndef build(): return f, (jnp.ones(2),)", "error", "line 3 .*IndexError"),
+        ("raise SystemExit('usage')", "error", "line 2 .*usage"),
+        ("def build(): return np.ones(2**58, 'i1')", "out_of_memory", "line 2 .*MemoryError"),
+    ],
+)  # fmt: skip
+def test_a_fault_is_named_with_the_users_own_line(probe, case, body, kind, message):
+    with pytest.raises(ProbeFailure, match=f"my cäse.py.*{message}") as failure:
+        probe.measure(case(body), "exact")
+    assert failure.value.kind == kind
+
+
+def test_a_runaway_side_is_stopped_while_the_other_is_still_busy(probe, case, monkeypatch):
+    monkeypatch.setenv("JAXWATCH_MEMORY_LIMIT", "600MB")
+    body = """
+    import time
+    held = []
+    while "GREEDY" in os.environ and len(held) < 100:
+        held.append(np.ones(10**7, "i1")); time.sleep(0.005)
+    time.sleep(4)
+    def build(): return jnp.sin, (1.0,)
+    """
+    with Probe(Interpreter(sys.executable, (str(ROOT),), settings={"GREEDY": "1"})) as greedy:
+        fine, stopped = measure_in_turns([probe, greedy], case(body), "exact", 60)
+    assert fine["compilations"] == 1
+    assert stopped.kind == "out_of_memory" and "0.6 GB" in str(stopped)
+
+
+def test_a_process_that_imported_another_jax_measures_nothing(case):
+    misled = Interpreter(sys.executable, (str(ROOT),), expects=("/another/tree", "0.4.31"))
+    with Probe(misled) as probe, pytest.raises(ProbeFailure) as failure:
+        probe.measure(case("def build(): return jnp.sin, (1.0,)"), "exact")
+    assert "in place of /another/tree on 0.4.31" in failure.value.details
+
+
+@pytest.mark.parametrize(
+    ("edit", "differs"),
+    [
+        ("x * (1 + 1e-5)", False),
+        ("x.at[12_345].set(0)", True),
+        ("x.at[12_345].set(np.nan)", True),
+        ("x[::-1]", True),
+        ("x.astype('float16')", True),
+    ],
+)
+def test_rounding_is_no_changed_result_but_one_wrong_value_is(probe, case, edit, differs):
+    before, after = (
+        probe.measure(
+            case(f"def build(): return lambda x: {text}, (jnp.linspace(1, 2, 10**5),)"), "exact"
+        )["result"]
+        for text in ("x", edit)
+    )
+    assert bool(difference(before, after)) == differs
+    assert difference(after, after) is None
+
+
+def test_script_metadata_as_windows_saves_it_never_moves_jax(tmp_path):
+    text = (
+        '# /// script\n# dependencies = [\n#   "diffrax>=0.5", "JAX==0.4.1", "numpy",\n# ]\n# ///\n'
+    )
+    path = tmp_path / "case.py"
+    path.write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
+    assert requirements.without_fixed(requirements.from_script(path)) == ("diffrax>=0.5",)
+    for broken in (text.replace("]", ""), text.replace("# ///\n", ""), text.replace(">=", "!")):
+        path.write_text("\n" + broken)
+        with pytest.raises(JaxwatchError, match=r"case\.py, line 2"):
+            requirements.from_script(path)

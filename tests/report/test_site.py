@@ -1,0 +1,264 @@
+"""`asv publish` on real results: releases, upstream commits, frozen series and odd names."""
+
+import json
+import math
+import re
+import shutil
+import xml.etree.ElementTree as ET
+from pathlib import Path
+
+import asv
+import pytest
+from browser import heat_cells, launched, need, open_view, overview_data, visiting
+from projects import NOWHERE, Project, column, git, replace_in
+from upstream_fixture import UpstreamFixture
+
+from jaxwatch.report.site import vendor
+
+pytestmark = pytest.mark.slow
+GITHUB = "https://github.com/jax-ml/jax"
+RELEASES = ("0.4.31", "0.4.33", "0.12.1")
+HLO = "polyval.Polyval.track_hlo_chars"
+MARKUP = "<img src=x onerror=alert(1)>"
+ODD = f"planted.Odd.track_size({MARKUP + '$HOME'!r})"
+PLANTED = f"""
+def jax_version():
+    from importlib.metadata import version
+    return version("jaxlib")
+
+class Odd:
+    params = [[{MARKUP + "$HOME"!r}]]
+    param_names = [{MARKUP!r}]
+
+    def track_size(self, text):
+        return (900 if jax_version() == "0.4.33" else 300) + 0 * len({MARKUP!r})
+
+    track_size.pretty_name = {MARKUP!r}
+    track_size.unit = {MARKUP!r}
+    track_size.metric = "hlo_chars"
+
+def track_edited():
+    return 1000
+
+def track_removed():
+    if jax_version() == "0.4.33":
+        raise ValueError({MARKUP!r})
+    return 5
+
+track_removed.unit = "apples"
+"""
+
+
+@pytest.fixture(scope="module")
+def upstream(tmp_path_factory):
+    fixture = UpstreamFixture(tmp_path_factory.mktemp("upstream") / "jax")
+    date = git(fixture.path, "log", "-1", "--format=%cI")  # It decides the jaxlib.
+    git(fixture.path, "commit", "--quiet", "--amend", "-m", MARKUP, GIT_COMMITTER_DATE=date)
+    return fixture
+
+
+@pytest.fixture(scope="module")
+def published(tmp_path_factory, upstream):
+    project = Project(tmp_path_factory.mktemp("published"))
+    project.env["JAXWATCH_JAX_REPO"] = str(upstream.path)
+    planted = project.root / "benchmarks/planted.py"
+    planted.write_text(PLANTED)
+    machine = ("--machine", "box")
+    project.asv(
+        "machine", *machine, "--cpu", MARKUP, "--os", "Linux", "--arch", "x", "--ram", "8GB"
+    )
+    infeed = r"HostFeed.track_hlo_chars\('add', 'infeed'"
+    selection = ("-b", r"Polyval.(time_run|track_hlo_chars)\([12]\)", "-b", infeed, "-b", "planted")
+    project.asv("run", "jax-v0.4.30..jax-v0.4.33", *machine, *selection, status=2)
+    project.asv("run", "0.12.1^!", *machine, "-b", rf"{HLO}\(1\)", "-b", infeed, "-b", "planted")
+    project.asv("run", "jax/main~2..jax/main", *machine, "-b", "planted.Odd")
+
+    replace_in(planted, "return 1000", "return 7")
+    planted.write_text(planted.read_text().partition("def track_removed")[0])
+    project.asv("run", "0.4.33^!", *machine, "-b", "track_edited")
+
+    path = next(p for p in project.result_files() if '"jax": "0.4.31"' in p.read_text())
+    on_gpu = json.loads(path.read_text())
+    on_gpu |= {"env_name": "jaxwatch-cuda", "env_vars": {"JAXWATCH_BACKEND": "cuda"}}
+    column(on_gpu, HLO)[0] *= 10
+    path.with_name(f"{path.name[:8]}-jaxwatch-cuda.json").write_text(json.dumps(on_gpu))
+    project.asv("publish")
+    return project
+
+
+@pytest.fixture(scope="module")
+def site(published):
+    return published.root / ".asv/html"
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with launched() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(chromium, site):
+    with visiting(chromium, site) as page:
+        yield page
+
+
+def rows_named(timeline, name):
+    return [row for row in timeline["rows"] if row["name"] == name]
+
+
+def test_the_overview_holds_what_the_result_files_hold(published, site):
+    releases, on_gpu, _ = overview_data(site)
+    assert [(c["label"], c["url"]) for c in releases["columns"]] == [
+        (version, f"{GITHUB}/releases/tag/jax-v{version}") for version in RELEASES
+    ]
+    files = [json.loads(p.read_text()) for p in published.result_files() if "cuda" not in p.name]
+    by_jax = {file["requirements"]["jax"]: file for file in files}
+    sizes = [column(by_jax[version], HLO)[0] for version in RELEASES]
+    assert rows_named(releases, f"{HLO}(1)")[0]["values"] == sizes
+    assert rows_named(releases, "polyval.Polyval.time_run(2)")[0]["values"] == [
+        *(column(by_jax[version], "polyval.Polyval.time_run")[1] for version in RELEASES[:2]),
+        None,
+    ]
+    assert math.isnan(column(by_jax["0.4.31"], HLO)[2]) and not rows_named(releases, f"{HLO}(4)")
+
+    assert (releases["backend"], on_gpu["backend"], on_gpu["changes"]) == ("cpu", "cuda", [])
+    assert rows_named(on_gpu, f"{HLO}(1)")[0]["values"] == [10 * sizes[0]]
+    graphs = site.glob(f"graphs/**/branch-jax_releases/**/{HLO}.json")
+    assert {json.loads(p.read_text())[0][1][0] for p in graphs} == {sizes[0], 10 * sizes[0]}
+
+
+def test_an_edited_or_removed_benchmark_keeps_its_values_as_a_frozen_series(site):
+    releases = overview_data(site)[0]
+    edited = rows_named(releases, "planted.track_edited")
+    assert [(row["age"], row["values"]) for row in edited] == [
+        (0, [None, 7, None]),
+        (1, [1000, 1000, 1000]),
+    ]
+    (removed,) = rows_named(releases, "planted.track_removed")
+    assert (removed["values"], removed["unit"]) == ([5, "failed", 5], "apples")
+    assert removed["age"] == 1 and not removed["isInSuite"]
+
+
+def test_a_site_of_only_frozen_series_keeps_its_changes(published, project):
+    shutil.copytree(published.root / "results", project.root / "results")
+    listing = project.root / "results/benchmarks.json"
+    listing.write_text(re.sub(r'"version": "\w+"', '"version": "new"', listing.read_text()))
+    project.asv("publish", "jax-v0.4.30..jax-v0.4.33")
+    releases = overview_data(project.root / ".asv/html")[0]
+    assert [c["label"] for c in releases["columns"]] == ["0.4.31", "0.4.33"]
+    assert all(row["age"] for row in releases["rows"])
+    assert ODD in [releases["rows"][change["row"]]["name"] for change in releases["changes"]]
+
+
+def test_asvs_list_and_feed_tell_the_same_steps_as_the_overview(published, site):
+    (listing,) = site.glob("graphs/**/branch-jax_releases/**/*jaxwatch-py3.12/**/summary.json")
+    (row,) = [r for r in json.loads(listing.read_text()) if r["name"] == ODD.partition("(")[0]]
+    assert (row["prev_value"], row["last_value"]) == (900, 300)
+    assert row["change_rev"][1] == published.site_json("index.json")["tags"]["0.12.1"]
+    titles = [t.text for t in ET.parse(site / "regressions.xml").findall("{*}entry/{*}title")]
+    assert f"3.00x in 0.4.33: {ODD}" in titles
+
+
+def test_the_heat_map_tells_skipped_failed_unmeasured_and_unconfirmed_apart(page):
+    open_view(page, "index.html")
+
+    def kinds(name):
+        return [kind for kind, _ in heat_cells(page, name)[0]]
+
+    assert kinds("host_feed.HostFeed.track_hlo_chars('add', 'infeed')")[2] == "skipped"
+    assert kinds("planted.track_removed") == ["steady", "failed", "steady"]
+    assert kinds("polyval.Polyval.time_run(1)") == ["steady", "unconfirmed", "unmeasured"]
+    assert kinds(ODD) == ["steady", "worse medium", "better medium"]
+    looks = page.evaluate(
+        """["skipped", "failed", "unmeasured", "unconfirmed", "steady"]
+            .map(kind => getComputedStyle(document.querySelector(`td.${kind}`)).background)"""
+    )
+    assert len(set(looks)) == 5
+
+
+def test_a_listed_command_reproduces_its_step(page, published):
+    open_view(page, "#changes?find=Odd")
+    assert "spike" in page.locator(".entry").inner_text()
+    page.locator(".facts").click()
+    output = published.run("sh", "-c", page.locator(".command code").inner_text(), status=1)
+    assert "Failed: 1 worse" in output
+
+
+def test_the_upgrade_check_has_an_address_to_share(page):
+    open_view(page, "index.html")
+    page.get_by_role("link", name="Upgrade check").click()
+    page.locator("[data-kind=broken]").get_by_text("form=add, via=infeed").wait_for()
+    page.select_option("[name=from]", "0.4.31")
+    page.get_by_text("jaxlib 0.4.31 → 0.12.1").wait_for()
+    page.select_option("[name=to]", "0.4.33")
+    page.locator("[data-kind=worse]").get_by_text("300 → 900").wait_for()
+    shown = page.locator("main").inner_text()
+    open_view(page, page.url)
+    assert page.locator("main").inner_text() == shown
+
+
+def test_the_unroll_chart_draws_the_stored_values(page, site):
+    open_view(page, "#scans")
+    page.locator(".chart svg").wait_for()
+    names = [f"polyval.Polyval.time_run({unroll})" for unroll in (1, 2)]
+    stored = [rows_named(overview_data(site)[0], name)[0]["values"][1] for name in names]
+    drawn = [text.split(" ") for text in page.locator(".chart title").all_text_contents()]
+    assert [name for name, _, _ in drawn] == [f"{name}:" for name in names]
+    seconds = [float(number) * {"ms": 1e-3, "µs": 1e-6}[unit] for _, number, unit in drawn]
+    assert seconds == pytest.approx(stored, rel=0.005)
+
+
+def test_every_view_fits_a_phone_and_shows_names_as_text(page, upstream):
+    page.set_viewport_size({"width": 360, "height": 700})
+    for line in ("jax/releases", "jax/main"):
+        for view in ("glance", "changes", "upgrade", "scans", "method"):
+            open_view(page, f"#{view}?line={line}")
+            assert MARKUP in page.locator("#place").inner_text()
+            assert not page.locator("img").count()
+            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), view
+    open_view(page, "#changes?line=jax/main")
+    tip = git(upstream.path, "rev-parse", "main")
+    assert page.locator("h2 a").last.get_attribute("href") == f"{GITHUB}/commit/{tip}"
+    assert MARKUP in page.locator("section > .note").inner_text()
+
+
+def test_the_overview_leads_to_asvs_graphs_which_work_offline(page):
+    need("npm")
+    open_view(page, "index.html")
+    page.locator(".heat").get_by_role("link", name=MARKUP).click()
+    page.locator(".chart svg").wait_for()
+    page.get_by_role("link", name="Open asv's graph").click()
+    page.locator("#main-graph").get_by_text("0.4.33").wait_for()
+    assert page.locator("#range").input_value() == "0.4.31..0.12.1"
+    page.locator(".panel-heading", has_text=MARKUP).wait_for()
+    page.locator("#graphdisplay-state-params a", has_text="box").hover()
+    page.locator(".tooltip", has_text=f"cpu: {MARKUP}").wait_for()
+
+    page.get_by_role("link", name="Benchmark grid").click()
+    page.locator(".benchmark-text", has_text=MARKUP).wait_for()
+    page.locator('[id="summarygrid-planted.Odd.track_size"]').hover()
+    page.locator(".tooltip", has_text=MARKUP).wait_for()
+    page.get_by_role("link", name="Benchmark list").click()
+    page.locator("#summarylist-body table").wait_for()
+    page.get_by_role("link", name="Regressions").click()
+    page.locator("#regressions-body").get_by_role("link", name="0.4.33").first.wait_for()
+    assert not page.locator("img[src=x]").count()
+    page.get_by_role("link", name="Overview").click()
+    page.get_by_role("heading", name="Releases at a glance").wait_for()
+
+
+def test_a_damaged_library_is_not_used_and_offline_the_links_stay(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("JAXWATCH_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("npm_config_registry", NOWHERE)
+    monkeypatch.setenv("npm_config_cache", str(tmp_path / "npm"))
+    monkeypatch.setattr(vendor.log, "handlers", [caplog.handler])
+    (tmp_path / "site-libraries").mkdir()
+    for package in vendor.PACKAGES:
+        (tmp_path / "site-libraries" / package.tarball).write_text("damaged")
+    original = Path(asv.__file__).with_name("www") / "index.html"
+    page = Path(shutil.copy(original, tmp_path))
+    assert not vendor.copy_libraries(tmp_path)
+    vendor.link_to_copies(page)
+    assert page.read_text() == original.read_text()
+    assert "will load their libraries from CDNs, because npm" in caplog.text

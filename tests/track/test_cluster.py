@@ -1,0 +1,86 @@
+"""A backfill on real Dask workers, on the loopback."""
+
+import contextlib
+import subprocess
+import time
+
+import psutil
+import pytest
+from long_history import SIZE, LongHistory, sizes
+from projects import NOWHERE, Project
+
+pytestmark = pytest.mark.slow
+OTHER_HARDWARE = "import platform; platform.machine = lambda: 'abacus'"
+
+
+@contextlib.contextmanager
+def started(command, folder, env):
+    folder.mkdir(exist_ok=True)
+    with (
+        (folder / "log").open("w") as log,
+        subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log) as process,
+    ):
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 300
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
+
+
+def has_ended(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def probes_of(worker):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        children = psutil.Process(worker.pid).children(recursive=True)
+        return any("jaxwatch.probe.server" in child.cmdline() for child in children) and children
+
+
+@pytest.fixture
+def dask(tmp_path, project):
+    """Starts Dask's processes in folders of their own, where no history of JAX is to be had."""
+    contact = tmp_path / "scheduler.json"
+    local = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+    with contextlib.ExitStack() as stack:
+
+        def start(name, *command):
+            command = ["dask", *command, *local, "--scheduler-file", contact]
+            env = {**project.env, "JAXWATCH_JAX_REPO": f"{NOWHERE}/jax.git"}
+            return stack.enter_context(started(command, tmp_path / name, env))
+
+        start("scheduler", "scheduler", "--port", "0")
+        yield start
+
+
+def test_two_workers_of_which_one_is_killed_give_a_local_runs_values(project, dask, tmp_path):
+    upstream = LongHistory(tmp_path)
+    workers = [dask(name, "worker", "--no-nanny", "--nthreads", "4") for name in ("one", "two")]
+    dask("odd", "worker", "--no-nanny", "--preload", OTHER_HARDWARE + "\n")
+    backfill = ["jaxwatch", "backfill", upstream.around("unrolled", 1), *SIZE]
+    local = upstream.serve(Project(tmp_path, "local"))
+    local.run(*backfill)
+    for name in ("one", "two", "odd"):
+        wait_for(lambda name=name: "Registered to" in (tmp_path / name / "log").read_text())
+
+    command = [*backfill, "--scheduler", "../scheduler.json"]
+    with started(command, project.root, upstream.serve(project).env) as client:
+        children = wait_for(lambda: client.poll() is not None or probes_of(workers[0]))
+        workers[0].kill()
+        client.wait()
+    output = (project.root / "log").read_text()
+    assert client.returncode == 0, output
+    assert "will be measured again" in output and "on abacus" in output
+    assert f"{upstream.commits['unrolled'][:8]} <unrolled>" in output
+    assert sizes(project) == sizes(local)
+    assert len({path.parent for path in project.result_files()}) == 1
+    wait_for(lambda: all(map(has_ended, children)))

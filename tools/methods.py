@@ -1,0 +1,40 @@
+"""Records whether an edit of the probe changed what it measures.
+
+Usage: .venv/bin/python tools/methods.py            lists the files that wait for that answer
+       .venv/bin/python tools/methods.py same       it measures as before, and every version stays
+       .venv/bin/python tools/methods.py raise TASK ...   those tasks' series start anew
+"""
+
+import ast
+import json
+import sys
+from pathlib import Path
+
+import jaxwatch.probe
+from jaxwatch.files import short_digest
+from jaxwatch.workloads.fingerprint import bare_tree, shape_of
+from jaxwatch.workloads.methods import CASE_FILE, NUMBERS_FILE
+
+PROBE = Path(jaxwatch.probe.__file__).parent
+
+
+def main(answer: str = "", *raised: str) -> None:
+    known = json.loads(NUMBERS_FILE.read_bytes())
+    code = {
+        path.name: short_digest(shape_of(bare_tree(path))) for path in sorted(PROBE.glob("*.py"))
+    }
+    functions = [
+        n.name for n in bare_tree(PROBE / "tasks.py").body if isinstance(n, ast.FunctionDef)
+    ]
+    tasks = [CASE_FILE, *(name for name in functions if not name.startswith("_"))]
+    if not answer:
+        edited = sorted({name for name, _ in code.items() ^ known["code"].items()})
+        sys.exit(f"The probe has changed, in {', '.join(edited)}.\n\n{__doc__}" if edited else 0)
+    if answer != ("raise" if raised else "same") or not set(raised) <= set(tasks):
+        sys.exit(f"{__doc__}\nThe tasks: {', '.join(tasks)}")
+    numbers = {task: known["numbers"].get(task, 1) + (task in raised) for task in tasks}
+    NUMBERS_FILE.write_text(json.dumps({"numbers": numbers, "code": code}, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
