@@ -126,6 +126,10 @@ class Workload:
     tags: frozenset[str] = frozenset()
     task: str = "exact"  # What one process does with it, which also shows whether it runs.
 
+    @property
+    def metrics(self) -> list[Metric]:
+        return [series.metric for series in self.series]
+
     def only(self, series: Iterable[Series]) -> Self:
         """With just these series, and the cheapest task that gives the first of them."""
         kept = tuple(series)
@@ -194,6 +198,10 @@ class Comparison:
     @property
     def metric(self) -> Metric:
         return self.series.metric
+
+    @property
+    def workload(self) -> str:
+        return self.series.workload
 
     @property
     def is_step(self) -> bool:

@@ -39,11 +39,8 @@ def to_avoid(
             continue
         end = min(map(builds.index, ends), default=len(builds))
         bad_until[key] = max(end, bad_until.get(key, 0))
-        yield (
-            Regression(change, "fixed", builds[end])
-            if ends
-            else Regression(change, "open", builds[-1])
-        )
+        until = builds[min(end, len(builds) - 1)]
+        yield Regression(change, "fixed" if ends else "open", until)
 
 
 def _undoes(later: Comparison, start: Comparison) -> bool:
@@ -53,4 +50,4 @@ def _undoes(later: Comparison, start: Comparison) -> bool:
 
 
 def _key(change: Comparison) -> Key:
-    return change.series.workload, change.metric.name
+    return change.workload, change.metric.name

@@ -85,10 +85,8 @@ class Gaps:
                 base, head = (self._builds[point] for point in gap)
                 old, new = (self._values[point] for point in gap)
                 verdict: Verdict = "regression" if new > old else "improvement"
-                yield (
-                    gap,
-                    Comparison(self._series, base, head, verdict, old, new, ratio_of(old, new)),
-                )
+                step = Comparison(self._series, base, head, verdict, old, new, ratio_of(old, new))
+                yield gap, step
 
     def _gaps(self, first: int, last: int) -> Iterator[Gap]:
         """From value to value. The first starts at -1, and the last ends past the last point."""

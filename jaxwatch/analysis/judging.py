@@ -37,9 +37,9 @@ def with_phases(comparisons: Sequence[Comparison]) -> list[Comparison]:
     timings: dict[str, dict[Metric, Pair]] = {}
     for each in comparisons:
         if each.before is not None and each.after is not None:
-            timings.setdefault(each.series.workload, {})[each.metric] = each.values
+            timings.setdefault(each.workload, {})[each.metric] = each.values
     return [
-        replace(each, phase=main_phase(each.values, timings[each.series.workload]))
+        replace(each, phase=main_phase(each.values, timings[each.workload]))
         if each.metric is FIRST_CALL and each.is_step
         else each
         for each in comparisons

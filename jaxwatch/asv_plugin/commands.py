@@ -55,14 +55,12 @@ def _command(name: str, conf: Any, args: Any) -> Any:
         if name in _MEASURING:
             stack.enter_context(project.measuring_alone())
         conf = stack.enter_context(serving(project))
-        stack.enter_context(
-            patched(
-                run=lambda _, **options: run(project, **options),
-                publish=lambda conf, range_spec=None, **_: publish(
-                    project, range_spec, conf.html_dir
-                ),
-            )
-        )
+
+        def publish_to(conf: Any, range_spec: str | None = None, **_: Any) -> None:
+            publish(project, range_spec, conf.html_dir)
+
+        # Some of asv's commands go on to these two.
+        stack.enter_context(patched(run=lambda _, **kw: run(project, **kw), publish=publish_to))
         if name in _OURS:
             return _OURS[name](project, conf, args)
         return ORIGINAL[f"asv {name}"](conf, args)
@@ -127,9 +125,8 @@ def _find(project: Project, _: Any, args: Any) -> None:
 
 def _check(project: Project, *_: Any) -> None:
     Benchmarks.check_tree(folder := project.suite.folder)
-    log.info(
-        "%s", f"{ask_asv(folder, project.builds.working_code, 'check')}\nNo problems found.".strip()
-    )
+    output = ask_asv(folder, project.builds.working_code, "check")
+    log.info("%s", f"{output}\nNo problems found.".strip())
 
 
 def _compare(project: Project, conf: Any, args: Any) -> Any:

@@ -51,11 +51,8 @@ PATCHES: dict[str, list[str]] = {
     "publish_list": ["plugins.summarylist.SummaryList.publish"],
     "publish_regressions": ["plugins.regressions.Regressions.publish"],
 }
-# What asv has there. Reading this fails if it lacks a target.
-ORIGINAL = {
-    name: [pkgutil.resolve_name(f"asv.{target}") for target in targets][0]  # noqa: RUF015
-    for name, targets in PATCHES.items()
-}
+# What asv itself has there.
+ORIGINAL = {name: pkgutil.resolve_name(f"asv.{targets[0]}") for name, targets in PATCHES.items()}
 
 
 def patch(name: str, replacement: Callable[..., Any], undo: contextlib.ExitStack) -> None:

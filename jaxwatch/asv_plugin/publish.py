@@ -47,9 +47,8 @@ def publish(project: Project, range_spec: str | None = None, html_dir: str | Non
     drawn = _commits_by_branch(project, {result.commit for result in stored}, range_spec)
     stored = [result for result in stored if any(result.commit in c for c in drawn.values())]
     with scratch_folder(site) as overview, replaced_folder(site) as draft:
-        _publish_asvs_pages(
-            project, stored, list(drawn), draft, _write_overview(project, stored, overview)
-        )
+        lists = _write_overview(project, stored, overview)
+        _publish_asvs_pages(project, stored, list(drawn), draft, lists)
         shutil.copytree(overview, draft, dirs_exist_ok=True)  # Only now: asv empties its folder.
         vendor.link_to_copies(draft / ASV_PAGE)
         # Only main is known to be upstream's. Another branch of a clone may never have left it.
@@ -103,9 +102,7 @@ def _commits_by_branch(
         measured &= {revision.commit for revision in project.history.resolve_range(spec)}
     repo = JaxRepo(project)
     names = map(repo.get_branch_name, [*project.config.branches, *(line.value for line in Line)])
-    drawn = {
-        name: measured.intersection(repo.get_branch_commits(name)) for name in dict.fromkeys(names)
-    }
+    drawn = {name: measured.intersection(repo.get_branch_commits(name)) for name in names}
     if left_out := measured.difference(*drawn.values()):
         log.warning(
             'Left out: results of %d commits on no published branch. Add theirs to "branches" in '

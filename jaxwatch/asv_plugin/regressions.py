@@ -91,9 +91,8 @@ class Lists:
             for series in series_of(benchmarks[graph.benchmark_name]):
                 points = ((x, y[series.index] if series.params else y) for x, y, _ in data)
                 values = {x: y for x, y in points if y is not None}
-                steps, link = self._steps_and_links.get(
-                    (machine, environment, line, series.name), ([], "")
-                )
+                key = (machine, environment, line, series.name)
+                steps, link = self._steps_and_links.get(key, ([], ""))
                 # A machine whose description changed has a graph for each description.
                 steps = [step for step in steps if revisions[step.head.commit] in values]
                 yield _Curve(graph, series, values, steps, link)

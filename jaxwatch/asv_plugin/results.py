@@ -86,9 +86,7 @@ class RecordedResults(results.Results):
         if result.errcode:
             require_room()
         super().add_result(benchmark, result, selected_idx=selected_idx, **options)
-        reason = (
-            result.stderr.strip().rpartition("\n")[2] if result.errcode and result.stderr else ""
-        )
+        reason = (result.stderr or "").strip().rpartition("\n")[2] if result.errcode else ""
         entry = Entry.of_row(
             name,
             self._row(name),
@@ -130,9 +128,7 @@ class RecordedResults(results.Results):
         ]
 
     def _row(self, name: str) -> dict[str, Any]:
-        row = {
-            column: getattr(self, attribute).get(name) for attribute, column in _COLUMN_OF.items()
-        }
+        row = {column: getattr(self, field).get(name) for field, column in _COLUMN_OF.items()}
         row["duration"] = util.truncate_float_list(row["duration"])
         for column, key in _STATISTICS.items():
             cells = [stats.get(key) if stats else None for stats in self._stats[name] or ()]
@@ -141,12 +137,7 @@ class RecordedResults(results.Results):
 
     def _set_aside(self, reason: str) -> None:
         kept = self._project.store.set_aside(self.stored)
-        log.warning(
-            "The result of %s will be replaced, because %s. A copy is in %s.",
-            self.commit_hash[:8],
-            reason,
-            kept,
-        )
+        log.warning("This result will be replaced, because %s. A copy is in %s.", reason, kept)
 
 
 _COLUMN_OF = {

@@ -52,9 +52,7 @@ def run(project: Project, range_spec: Any = None, *, pull: bool = True, **option
         if options.get("quick"):  # As its help says. asv would store one call as the timing.
             log.info("Nothing is stored after --quick.")
             options["dry_run"] = True
-        options["parallel"] = (
-            1  # Or asv would install in other processes, and lose what they learnt.
-        )
+        options["parallel"] = 1  # Or asv would install in other processes, which are lost to us.
         vars(machine := Machine()).update(machines.claim(project, options.get("machine")))
         reference = os.environ.get("JAXWATCH_REFERENCE")
         gauge = DriftGauge(project.builds, reference) if reference else None

@@ -45,9 +45,8 @@ class ProbeSpawner(runner.Spawner):
         benchmark = self._benchmarks[series.benchmark]
         is_asvs = part.task in PLAIN_TASKS or benchmark["type"] == "time"
         if is_asvs or profile_path != "None" or json.loads(params_str).get("cpu_affinity"):
-            return self._script(
-                part, ["run", name, params_str, profile_path, result_file_name], timeout, cwd
-            )
+            words = ["run", name, params_str, profile_path, result_file_name]
+            return self._script(part, words, timeout, cwd)
         if isinstance(taken := self._samples(part, benchmark["samples"]), ProbeFailure):
             return _failed(taken)
         Path(result_file_name).write_text(json.dumps(as_asv_result(taken, series.metric.name)))

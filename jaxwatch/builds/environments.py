@@ -91,14 +91,8 @@ class Builds:
     def announce_downloads(self, revisions: Sequence[Revision], at_most: int | None = None) -> None:
         """Say what these releases will cost, and refuse if the disk is too small for it."""
         jaxlibs = [lib for lib in self.history.catalog.jaxlibs if not lib.yanked]
-        needed = {
-            max(
-                (lib for lib in jaxlibs if lib.version <= r.release),
-                key=lambda j: j.version,
-            ).version
-            for r in revisions
-            if r.release
-        }
+        releases = filter(None, (revision.release for revision in revisions))
+        needed = {max(lib.version for lib in jaxlibs if lib.version <= each) for each in releases}
         missing = sum(
             lib.version in needed and not venvs.folder_for(lib.pins).exists() for lib in jaxlibs
         )
@@ -115,15 +109,13 @@ class Builds:
         if build.settings:
             under = self.install(replace(build, settings=()))
             interpreter = replace(under.interpreter, settings=dict(build.settings))
-            return Environment(
-                replace(under.build, settings=build.settings), interpreter, under.pins
-            )
+            build = replace(under.build, settings=build.settings)
+            return replace(under, build=build, interpreter=interpreter)
         if build.jaxlib_of:
             under = self.install(replace(build, jaxlib_of=None))
             pins = self.install(Build(build.jaxlib_of, checkouts=build.checkouts)).pins
-            return _verified(
-                replace(under.build, jaxlib_of=build.jaxlib_of), pins, under.interpreter.paths
-            )
+            build = replace(under.build, jaxlib_of=build.jaxlib_of)
+            return _verified(build, pins, under.interpreter.paths)
         if build.requirements:
             return self._with_libraries(self.install(replace(build, requirements=())), build)
         return self._with_jax(build)

@@ -66,9 +66,8 @@ class Git:
 
     def times_and_subjects(self, commits: Collection[str]) -> dict[str, tuple[int, str]]:
         """For many commits in one call, where asking for each takes seconds."""
-        listing = self.run(
-            "rev-list", "--no-walk", "--stdin", "--format=%ct %s", stdin=_as_lines(commits)
-        )
+        options = ("--no-walk", "--stdin", "--format=%ct %s")
+        listing = self.run("rev-list", *options, stdin=_as_lines(commits))
         rows = re.findall(r"(?m)^commit (\w+)\n(\d+) (.*)$", listing.decode(errors="replace"))
         return {commit: (int(time), subject) for commit, time, subject in rows}
 

@@ -15,11 +15,12 @@ from jaxwatch.model import Line, Revision
 _BRANCHED_WITHIN = timedelta(days=21)
 
 
-def releases_between(history: History, first: Revision, last: Revision) -> list[Revision]:
+def releases_between(history: History, older: str, newer: str) -> list[Revision]:
     """The releases from one revision to another, by version, with both ends.
 
-    Raises where `first` is the later one.
+    Raises where they are named in the wrong order.
     """
+    first, last = history.resolve_jax(older), history.resolve_jax(newer)
     if first.line is last.line is Line.UPSTREAM:
         is_reversed = _is_ancestor(history.git(Line.UPSTREAM), last, first)
         inner = []

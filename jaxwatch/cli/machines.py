@@ -53,9 +53,8 @@ def backfill(
         scheduler = str(Path(scheduler).resolve())
     with own_project() as project, project.measuring_alone():
         limit = None if budget is None else Budget.parse(budget)
-        work = Backfill(
-            project, revisions, bench, every, None if shard is None else shards.parse(shard)
-        )
+        part = None if shard is None else shards.parse(shard)
+        work = Backfill(project, revisions, bench, every, part)
         with work.workers(record_commit, machine, scheduler) as workers:
             plan = work.plan(name := workers.machine["machine"], limit)
             log.info("%s", report.opening(work, plan, name))

@@ -1,13 +1,18 @@
-"""What the commands on a case share: their options, their setting, and their output."""
+"""What the commands on a case share: their options, their workloads, and their output."""
 
 import contextlib
 import dataclasses
+import functools
+import inspect
 import os
 import re
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Annotated, Any
+
+import typer
 
 from jaxwatch.asv_plugin.console import clear_errors
 from jaxwatch.builds import requirements
@@ -25,20 +30,65 @@ from jaxwatch.workloads.names import Ladder, ladders_of, workloads_named
 _RESERVED_SETTINGS = ("PYTHONPATH", "JAX_PLATFORMS", "JAXWATCH_EXPECTS")
 
 
+def repeatable(flag: str, metavar: str, text: str) -> object:
+    return typer.Option(flag, metavar=metavar, help=text, show_default=False)
+
+
+Case = Annotated[str, typer.Argument(help="A Python file with build(), or a benchmark's name.")]
+Env = Annotated[list[str] | None, repeatable("--env", "NAME=VALUE", "Set on every side.")]
+With = Annotated[list[str] | None, repeatable("--with", "PACKAGE", "A library or its folder.")]
+Size = Annotated[int | None, typer.Option(min=1, help="For build(size).", show_default="largest")]
+Timeout = Annotated[float | None, typer.Option(help="Seconds for one process.", show_default="120")]
+Memory = Annotated[
+    str | None, typer.Option(help="For one process, such as 4GB.", show_default="40% of RAM")
+]
+Plot = Annotated[Path | None, typer.Option(help="A .png, .svg or .pdf file to draw in.")]
+Report = Annotated[Path | None, typer.Option(help="Write Markdown for a JAX issue to this file.")]
+Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+
+
 @dataclasses.dataclass
 class Request:
-    """The options that these commands share, as they were typed."""
+    """The arguments that these commands share, as they were typed."""
 
-    words: list[str]
-    case: str
-    env: list[str] | None
-    libraries: list[str] | None
-    timeout: float | None
-    memory: str | None
-    report: Path | None
-    as_json: bool
-    size: int | None = None
-    plot: Path | None = None
+    context: typer.Context
+    case: Case
+    env: Env = None
+    libraries: With = None
+    size: Size = None
+    timeout: Timeout = None
+    memory: Memory = None
+    plot: Plot = None
+    report: Report = None
+    as_json: Json = False
+
+
+def command(
+    app: typer.Typer, without: Sequence[str] = ()
+) -> Callable[[Callable[..., Answer]], None]:
+    """Adds a command that takes a request's arguments, but for some, beside its function's own.
+
+    The function's first two parameters get the question and the runner.
+    """
+
+    def add(ask: Callable[..., Answer]) -> None:
+        own = list(inspect.signature(ask).parameters.values())[2:]
+        context, case, *options = inspect.signature(Request).parameters.values()
+
+        def entry(**typed: Any) -> None:
+            arguments = {each.name: typed.pop(each.name) for each in own}
+            request = Request(**typed)
+            if "plot" not in without and not request.plot:
+                stem = re.sub(r"\W+", "_", Path(request.case).name.removesuffix(".py")).strip("_")
+                request.plot = Path(f"{stem}-{ask.__name__}.png")
+            _run(request, functools.partial(ask, **arguments))
+
+        parameters = [context, case, *own, *(each for each in options if each.name not in without)]
+        vars(entry)["__signature__"] = inspect.Signature(parameters)
+        entry.__annotations__ = {each.name: each.annotation for each in parameters}
+        app.command(ask.__name__, help=ask.__doc__)(entry)
+
+    return add
 
 
 def parse_settings(texts: Sequence[str] | None) -> dict[str, str]:
@@ -130,7 +180,7 @@ class Question:
 
     def _command(self) -> str:
         """As typed, without what concerns only this machine."""
-        typed, words = self._request.words, []
+        typed, words = self._request.context.obj, []
         for before, word in zip(["", *typed], typed, strict=False):
             is_output = word.startswith(("--report", "--plot", "--json"))
             if not (is_output or before in ("--report", "--plot")):
@@ -138,7 +188,7 @@ class Question:
         return shlex.join(["jaxwatch", *words])
 
 
-def run(request: Request, ask: Callable[[Question, Runner], Answer]) -> None:
+def _run(request: Request, ask: Callable[[Question, Runner], Answer]) -> None:
     """Asks and prints. Exits with 0, with 1 if anything got worse, or with 2 on an error."""
     output = sys.stdout
     # All but the answer goes to standard error, asv's log included.

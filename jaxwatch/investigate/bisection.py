@@ -1,5 +1,6 @@
 """Narrows a known change down to two neighbouring revisions, for `bisect` and `asv find`."""
 
+import functools
 import logging
 import math
 import statistics
@@ -44,23 +45,22 @@ class Bisection:
         """
         wanted = known[0]
         low, high = narrow(
-            0,
-            len(line) - 1,
-            lambda *three: self._is_in_first_half(wanted, [line[i] for i in three]),
+            0, len(line) - 1, functools.partial(self._is_in_first_half, wanted, line)
         )
         base, head = map(self.runner.install, (line[low], line[high]))
         if (base, head) != (wanted.base, wanted.head):
             log.info("Confirming %s to %s", base.label, head.label)
             known = compare_cases(self.runner, [self.workload], base, head).changes
-        alike = [
-            c for c in known if (c.series.name, c.verdict) == (wanted.series.name, wanted.verdict)
-        ]
+        alike = [c for c in known if c.series == wanted.series and c.verdict == wanted.verdict]
         suspects = tuple(revision.label for revision in line[low + 1 : high + 1])
         others = [change for change in known if change not in alike]
         return alike and [replace(alike[0], suspects=suspects if high > low + 1 else ()), *others]
 
-    def _is_in_first_half(self, change: Comparison, three: Sequence[Revision]) -> bool | None:
-        """None where the middle one cannot tell."""
+    def _is_in_first_half(
+        self, change: Comparison, line: Sequence[Revision], *at: int
+    ) -> bool | None:
+        """Whether the change is before the middle one of three, or None if that cannot tell."""
+        three = [line[index] for index in at]
         log.info("Testing %s", three[1].label)
         self.on_visit(three[1])
         try:
@@ -80,12 +80,11 @@ class Bisection:
             return None
         if change.metric is RESULT:
             return bool(result_difference(self.runner, self.workload, low, middle, self.notes))
-        part = next(part for part in self.workload.by_task() if change.series in part.series)
+        part = next(part for part in self.workload.by_task() if change.metric in part.metrics)
         if change.is_step:
             return self._is_mostly_in_first_half(part, change, [low, middle, high])
-        (timed,) = self.runner.measure(
-            part, middle
-        )  # A failure that only repeated calls bring out.
+        # It is a failure that only repeated calls bring out.
+        (timed,) = self.runner.measure(part, middle)
         return isinstance(timed, ProbeFailure) and failure_verdict(timed.kind) == change.verdict
 
     def _is_mostly_in_first_half(
@@ -95,9 +94,7 @@ class Bisection:
         measure = self.runner.measure_once if change.metric.is_exact else self.runner.measure
         halves = []
         for _ in range(1 if change.metric.is_exact else rounds):
-            low, middle, high = (
-                value_in(each, change.metric.name) for each in measure(part, *three)
-            )
+            low, middle, high = (value_in(o, change.metric.name) for o in measure(part, *three))
             if low is None or middle is None or high is None:
                 _step_around(three[1].revision, "it lacks this metric")
                 return None
@@ -134,7 +131,7 @@ def greatest_change(
     if not (overall := max(changes, key=lambda change: change.size, default=None)):
         return None
     log.info("%s changes %.3g-fold over the range", overall.series.name, overall.ratio)
-    workload = next(each for each in workloads if each.name == overall.series.workload)
+    workload = next(each for each in workloads if each.name == overall.workload)
     found = Bisection(runner, workload.only([overall.series]), [], on_visit).locate([overall], line)
     return (found[0], True) if found else (overall, False)
 

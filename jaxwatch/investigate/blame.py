@@ -30,7 +30,7 @@ def with_causes(
     """Finds the layer behind each change between one base and one head."""
     causes: dict[str, Cause] = {}
     for workload in workloads:
-        if not (own := [change for change in changes if change.series.workload == workload.name]):
+        if not (own := [change for change in changes if change.workload == workload.name]):
             continue
         with tempfile.TemporaryDirectory() as folder:
             examiner = _Examiner(runner, workload, own[0].base, own[0].head, Path(folder))
@@ -48,10 +48,8 @@ def main_phase_of(change: Comparison, others: Sequence[Comparison]) -> Compariso
     """For a first call, the change in the phase that moved most, whose cause it shares."""
     if change.metric is not FIRST_CALL or not change.is_step:
         return None
-    wanted = (change.series.workload, f"{change.phase}_time", change.verdict)
-    return next(
-        (c for c in others if (c.series.workload, c.metric.name, c.verdict) == wanted), None
-    )
+    wanted = (change.workload, f"{change.phase}_time", change.verdict)
+    return next((c for c in others if (c.workload, c.metric.name, c.verdict) == wanted), None)
 
 
 @dataclass(frozen=True)
@@ -179,9 +177,7 @@ class _Examiner:
     ) -> Sequence[Outcome]:
         """A pair of the experiment. It is kept, because one process gives several metrics."""
         parts = self._workload.by_task()
-        part = next(
-            (p for p in parts if change.series.name in (s.name for s in p.series)), self._workload
-        )
+        part = next((p for p in parts if change.metric in p.metrics), self._workload)
         taken = self._samples.setdefault((experiment.description, part.task), [])
         if number == len(taken):
             part = replace(part, case=replace(part.case, artifact=experiment.artifact))
@@ -207,9 +203,8 @@ class _Examiner:
         return None
 
     def _lowered(self) -> Sequence[Outcome]:
-        return self._runner.measure_once(
-            replace(self._workload, task="lowered"), self._base, self._head
-        )
+        lowering = replace(self._workload, task="lowered")
+        return self._runner.measure_once(lowering, self._base, self._head)
 
     def _lower_alike(self) -> bool:
         old, new = (value_in(outcome, "program_digest") for outcome in self._lowered())

@@ -36,8 +36,8 @@ class Comparer:
     def compare(self, workloads: Sequence[Workload]) -> list[Comparison]:
         """A comparison for each of the workloads' series."""
         parts = [part for workload in workloads for part in workload.by_task()]
-        exact = [p for p in parts if all(s.metric.is_exact for s in p.series)]
-        memory = [p for p in parts if {s.metric.noise for s in p.series} == {"memory"}]
+        exact = [p for p in parts if all(metric.is_exact for metric in p.metrics)]
+        memory = [p for p in parts if {metric.noise for metric in p.metrics} == {"memory"}]
         if len(exact) > 1:
             log.info("Measuring %d cases once on each side", len(exact) + len(memory))
         found, to_pair = [], []
@@ -53,7 +53,7 @@ class Comparer:
             if part not in exact and part not in memory:
                 to_pair.append(self._without_known_series(part, found))
         found += self._alternate(to_pair)
-        return with_phases([replace(c, hlo=self._hlo.get(c.series.workload)) for c in found])
+        return with_phases([replace(c, hlo=self._hlo.get(c.workload)) for c in found])
 
     def judge(self, series: Series, before: Outcome, after: Outcome) -> Comparison:
         """The verdict of one process on each side."""
@@ -81,9 +81,8 @@ class Comparer:
                 if number and isinstance(before, Exception):  # The base's mishap is no verdict.
                     before, after = self.runner.pair(needed, self.base, self.head, number)
                 for series in needed.series:
-                    if done := self._add_pair(
-                        self.judge(series, before, after), samples[series], tests
-                    ):
+                    latest = self.judge(series, before, after)
+                    if done := self._add_pair(latest, samples[series], tests):
                         found.append(done)
                         del samples[series]
             number += 1
@@ -92,11 +91,8 @@ class Comparer:
     def _add_pair(self, latest: Comparison, taken: list[Pair], tests: int) -> Comparison | None:
         """The final comparison, once the pairs that were taken allow one."""
         if latest.ratio is None:
-            return (
-                replace(latest, verdict="unconfirmed")
-                if taken and latest.before is None
-                else latest
-            )
+            is_mishap = taken and latest.before is None
+            return replace(latest, verdict="unconfirmed") if is_mishap else latest
         taken.append(latest.values)
         threshold = latest.metric.threshold(self.base.shares_jaxlib_with(self.head), self.factor)
         verdict = paired.judge(taken, threshold, tests, self.screen)
@@ -105,10 +101,8 @@ class Comparer:
     def _note_programs(self, workload: Workload, before: Outcome, after: Outcome) -> None:
         self._same_program[workload.name] = False
         if isinstance(before, dict) and isinstance(after, dict):
-            digest = before.get("program_digest")
-            self._same_program[workload.name] = bool(digest) and digest == after.get(
-                "program_digest"
-            )
+            old, new = before.get("program_digest"), after.get("program_digest")
+            self._same_program[workload.name] = bool(old) and old == new
             if change := hlo_change(before.get("hlo_text", ""), after.get("hlo_text", "")):
                 self._hlo[workload.name] = change
 

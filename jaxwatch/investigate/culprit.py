@@ -44,7 +44,7 @@ def find_culprit(
         return answer
     overall = max(wanted, key=_priority)
     log.info("Following the %s in %s", overall.verdict.replace("_", " "), overall.metric.name)
-    (workload,) = (each for each in workloads if each.name == overall.series.workload)
+    (workload,) = (each for each in workloads if each.name == overall.workload)
     search = Bisection(runner, _needed_for(overall.metric, workload), answer.notes)
     step = _blamed_step(search, [overall, *ends.changes], releases)
     if step is None:
@@ -110,9 +110,8 @@ def _with_commit(search: Bisection, step: Comparison) -> Comparison:
         return step
     cause = found.cause
     if is_of_releases:
-        cause = Cause(
-            cause.layer, f"From {found.base.label} to {found.head.label}: {cause.evidence}"
-        )
+        span = f"From {found.base.label} to {found.head.label}"
+        cause = Cause(cause.layer, f"{span}: {cause.evidence}")
         if cause.layer != "jax" and step.cause.layer != "unknown":
             cause = step.cause
     if found.cause.layer in ("jax", "both") and not found.suspects:

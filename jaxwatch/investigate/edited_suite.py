@@ -27,10 +27,8 @@ def compare_suites(comparer: Comparer, old: Suite, new: Suite) -> list[Compariso
             (after,) = runner.measure(part, head)
             found += [comparer.judge(series, Unsupported(), after) for series in added]
         if edited := [s for s in kept if s.version != old_parts[s.name][0].version]:
-            before, after = (
-                *runner.measure(old_parts[edited[0].name][1], base),
-                *runner.measure(part, head),
-            )
+            (before,) = runner.measure(old_parts[edited[0].name][1], base)
+            (after,) = runner.measure(part, head)
             if isinstance(before, dict) and not isinstance(runner.measure(part, base)[0], dict):
                 before = Unsupported("its new definition does not run on the base")
             if isinstance(before, Exception) or isinstance(after, Exception):

@@ -77,24 +77,18 @@ class Gate:
 
     def _suites(self, old: Revision, new: Revision) -> tuple[Suite, Suite]:
         """Two commits of the project each bring their own."""
-        both_ours = old.line is new.line is Line.PROJECT
-        whole = (
-            self.project.suite_in(self._committed_suite(new)) if both_ours else self.project.suite
-        )
+        project, both_ours = self.project, old.line is new.line is Line.PROJECT
+        whole = project.suite_in(self._committed_suite(new)) if both_ours else project.suite
         if not (head := whole.select(self.patterns)).series:
-            raise JaxwatchError(
-                f"No benchmark matches {' or '.join(self.patterns or ['anything'])}."
-            )
+            wanted = " or ".join(self.patterns or ["anything"])
+            raise JaxwatchError(f"No benchmark matches {wanted}.")
         try:
-            folder = self._committed_suite(old) if both_ours else head.folder
-            return head if folder == head.folder else self.project.suite_in(folder).select(
-                self.patterns
-            ), head
+            if both_ours and (folder := self._committed_suite(old)) != head.folder:
+                return project.suite_in(folder).select(self.patterns), head
         except JaxwatchError:
-            self.answer.notes.append(
-                "The base's own suite does not load, so the head's is used for both."
-            )
-            return head, head
+            note = "The base's own suite does not load, so the head's is used for both."
+            self.answer.notes.append(note)
+        return head, head
 
     def _committed_suite(self, revision: Revision) -> Path:
         folder = self.project.config.benchmark_dir

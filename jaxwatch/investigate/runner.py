@@ -57,9 +57,8 @@ class Runner:
         """For what hardly varies: a build that has measured this already answers from memory."""
         keys = {side: (side, repr(workload.case), workload.task) for side in _sides(builds)}
         new = [side for side, key in keys.items() if key not in self._known]
-        self._known.update(
-            zip(map(keys.__getitem__, new), self._measure(workload, new), strict=True)
-        )
+        for side, outcome in zip(new, self._measure(workload, new), strict=True):
+            self._known[keys[side]] = outcome
         return [self._known[key] for key in keys.values()]
 
     def pair(self, workload: Workload, base: Build, head: Build, number: int) -> list[Outcome]:
@@ -83,9 +82,8 @@ class Runner:
                 outcomes[side] = asv_script.measure(workload, found.interpreter)
             else:
                 probes[side] = self._probe(found, side[1])
-        answers = measure_in_turns(
-            [*probes.values()], workload.case, workload.task, workload.timeout
-        )
+        case, task, timeout = workload.case, workload.task, workload.timeout
+        answers = measure_in_turns(list(probes.values()), case, task, timeout)
         outcomes.update(zip(probes, answers, strict=True))
         if any(isinstance(outcome, ProbeFailure) for outcome in outcomes.values()):
             require_room()  # A full disk is no build's fault.

@@ -29,9 +29,8 @@ def sweep(runner: Runner, workloads: Sequence[Workload], revisions: Sequence[Rev
             continue
         for workload in workloads:
             (outcome,) = outcomes_of(runner, workload, build)
-            if answer.builds and (
-                change := status_change(runner, workload, answer.builds[-1], build)
-            ):
+            change = answer.builds and status_change(runner, workload, answer.builds[-1], build)
+            if change:
                 answer.changes += with_causes(runner, [workload], [change])
             if not isinstance(outcome, dict):
                 failures.append(f"{workload.name} does not run on {revision.label}: {outcome}")
@@ -54,7 +53,7 @@ def sweep(runner: Runner, workloads: Sequence[Workload], revisions: Sequence[Rev
 
 
 def _add_to_curve(curves: dict[tuple[str, str], Curve], found: Comparison) -> None:
-    key = (found.series.workload, found.metric.name)
+    key = (found.workload, found.metric.name)
     values = curves.setdefault(key, Curve(*key, found.series.unit)).values
     for build, value in ((found.base, found.before), (found.head, found.after)):
         if value is not None:

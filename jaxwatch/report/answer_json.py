@@ -62,7 +62,7 @@ def _name(build: Build) -> str:
 
 
 def _series(found: Comparison) -> dict[str, str]:
-    return {"case": found.series.workload, "metric": found.metric.name}
+    return {"case": found.workload, "metric": found.metric.name}
 
 
 def _values(found: Comparison) -> dict[str, Any]:

@@ -32,9 +32,8 @@ def print_answer(answer: Answer) -> None:
 def markdown(answer: Answer, command: str, source: tuple[str, str] | None) -> str:
     """The text for an issue. `source` is the case file's name and text."""
     parts = [f"### {span(words.headline(answer), _MAX_SENTENCE)}"]
-    parts += [
-        f"Commit: {GITHUB_URL}/commit/{c.cause.commit}" for c in answer.changes if c.cause.commit
-    ]
+    commits = filter(None, (change.cause.commit for change in answer.changes))
+    parts += [f"Commit: {GITHUB_URL}/commit/{commit}" for commit in commits]
     for table in reversed(words.tables(answer)):
         rows = [table.headings, ["---"] * len(table.headings), *(map(span, r) for r in table.rows)]
         parts += [f"**{table.title}**", "\n".join(map(table_line, rows))]
@@ -44,7 +43,7 @@ def markdown(answer: Answer, command: str, source: tuple[str, str] | None) -> st
     for change in words.changes_with_hlo(answer)[:_MAX_HLO_SECTIONS]:
         assert change.hlo
         parts.append(f"**Compiled HLO, {change.base.label} to {change.head.label}**")
-        parts.append(hlo_section(change.series.workload, change.hlo).rstrip())
+        parts.append(hlo_section(change.workload, change.hlo).rstrip())
     parts.append("**To reproduce**")
     if source:
         parts += [f"{span(source[0])}:", verbatim(source[1], "python")]
@@ -62,6 +61,4 @@ def _operations(change: Comparison) -> str:
     counts = list(change.hlo.operations.items())[:_MAX_OPERATIONS]
     listed = ", ".join(f"{name} {old} -> {new}" for name, (old, new) in counts)
     summary = listed or "the same operations, arranged differently"
-    return (
-        f"Compiled HLO of {change.series.workload}: {summary}. --report and --json hold the diff."
-    )
+    return f"Compiled HLO of {change.workload}: {summary}. --report and --json hold the diff."

@@ -39,10 +39,7 @@ def tables(answer: Answer) -> list[Table]:
         Table(
             "Every metric, from {} to {}".format(*ends),
             ("Case", "Metric", "Before", "After", "Ratio (95% interval)", "Outcome"),
-            [
-                [c.series.workload, c.metric.name, *_values(c), _outcome(c)]
-                for c in answer.comparisons
-            ],
+            [[c.workload, c.metric.name, *_values(c), _outcome(c)] for c in answer.comparisons],
         ),
         Table(
             "Changes",
@@ -52,7 +49,7 @@ def tables(answer: Answer) -> list[Table]:
         Table(
             "Releases to avoid",
             ("Case", "Releases", "Why"),
-            [[r.start.series.workload, _releases(answer, r), _why(r.start)] for r in answer.avoid],
+            [[r.start.workload, _releases(answer, r), _why(r.start)] for r in answer.avoid],
         ),
         Table(
             "Growth",
@@ -75,7 +72,7 @@ def explanations(answer: Answer) -> Iterator[str]:
     for change in answer.changes:
         words = [_reason(change), _cause(change)]
         if any(words):
-            key = (change.series.workload, _between(change), " ".join(filter(None, words)))
+            key = (change.workload, _between(change), " ".join(filter(None, words)))
             grouped.setdefault(key, []).append(change.metric.name)
     has_several_cases = len({case for case, _, _ in grouped}) > 1
     for (case, between, text), metrics in grouped.items():
@@ -85,7 +82,7 @@ def explanations(answer: Answer) -> Iterator[str]:
 def changes_with_hlo(answer: Answer) -> list[Comparison]:
     """One for each case and pair of revisions."""
     shown = [c for c in answer.changes if c.hlo and c.cause.layer != "jax"] or answer.changes
-    return list({(c.series.workload, _between(c)): c for c in shown if c.hlo}.values())
+    return list({(c.workload, _between(c)): c for c in shown if c.hlo}.values())
 
 
 def kind_of(change: Comparison) -> str:
@@ -169,7 +166,7 @@ def _change_row(change: Comparison) -> list[str]:
     values = _values(change) if change.is_step else ["-"] * 3
     kind = kind_of(change).replace("_", " ")
     return [
-        change.series.workload,
+        change.workload,
         _between(change),
         kind,
         change.metric.name,
@@ -179,9 +176,7 @@ def _change_row(change: Comparison) -> list[str]:
 
 
 def _values(found: Comparison) -> list[str]:
-    before, after = (
-        format_value(value, found.series.unit) for value in (found.before, found.after)
-    )
+    before, after = (format_value(v, found.series.unit) for v in (found.before, found.after))
     return [before, after, format_change(found)]
 
 

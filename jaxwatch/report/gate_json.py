@@ -47,7 +47,7 @@ def report_of(gate: Gate, verdict: GateVerdict, error: str | None) -> GateReport
     for side, build in zip((base, head), answer.builds, strict=False):
         side.commit, side.packages = build.commit, dict(build.packages)
     findings = sorted(map(ComparisonJson.of, answer.comparisons), key=lambda row: row.benchmark)
-    hlo = {each.series.workload: each.hlo for each in answer.comparisons if each.hlo}
+    hlo = {each.workload: each.hlo for each in answer.comparisons if each.hlo}
     return GateReport(verdict, base, head, gate.command, error, answer.notes, findings, hlo)
 
 

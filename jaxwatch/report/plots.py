@@ -59,10 +59,8 @@ def _mark_changes(
     for change in answer.changes:
         for curve in curves:
             value = curve.values.get(change.head.label)
-            if (change.series.workload, change.metric.name) == (
-                curve.case,
-                metric,
-            ) and value is not None:
+            is_its_own = (change.workload, change.metric.name) == (curve.case, metric)
+            if is_its_own and value is not None:
                 marker, color = ("^", _WORSE) if change.verdict in WORSE else ("v", _BETTER)
                 axes.plot(labels.index(change.head.label), value, marker, color=color, ms=9)
     for regression in answer.avoid:

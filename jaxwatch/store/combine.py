@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from jaxwatch.metrics import Metric, metric_named
@@ -68,9 +67,8 @@ def _filled_in(own: Entry, other: Entry, metric: Metric, conflicts: list[str]) -
         description=own.description or other.description,
         libraries=own.libraries or other.libraries,
     )
-    return (
-        replace(merged, failure=own.failure or other.failure) if None in merged.values else merged
-    )
+    merged.failure = (own.failure or other.failure) if None in merged.values else None
+    return merged
 
 
 def _cells(entry: Entry) -> dict[Params, dict[str, Any]]:

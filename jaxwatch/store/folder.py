@@ -134,11 +134,8 @@ class Store:
     def hardware(self, machine: str) -> str | None:
         """What the machine really was at its first run, whatever its description says."""
         path = self.folder / machine / HARDWARE_FILE
-        return (
-            formats.read_bytes(path).decode("utf-8-sig", "replace").strip()
-            if path.exists()
-            else None
-        )
+        content = formats.read_bytes(path) if path.exists() else b""
+        return content.decode("utf-8-sig", "replace").strip() or None
 
     def save_hardware(self, machine: str, summary: str) -> None:
         write_whole(self.folder / machine / HARDWARE_FILE, f"{summary}\n")

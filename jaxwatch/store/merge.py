@@ -43,9 +43,7 @@ class Merger:
             self._add_result(Result.parse(content, source), source)
 
     def _add_result(self, theirs: Result, source: Path | str) -> None:
-        if not all(
-            map(is_plain_name, (theirs.header["params"].get("machine"), theirs.environment))
-        ):
+        if not (is_plain_name(theirs.machine) and is_plain_name(theirs.environment)):
             raise DamagedFile(source, "its machine or its environment has no plain name")
         if not self._is_same_hardware(theirs.machine_description(), source):
             return

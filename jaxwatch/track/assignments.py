@@ -37,9 +37,8 @@ class Assignment:
         pairs_log.setLevel(logging.WARNING)  # A backfill says one line for each assignment.
         try:
             with Runner(project.builds) as runner:
-                comparer = Comparer(
-                    runner, runner.install(old), runner.install(new), shortcut=False
-                )
+                base, head = map(runner.install, (old, new))
+                comparer = Comparer(runner, base, head, shortcut=False)
                 found = comparer.compare(suite.workloads())
         except BrokenRevision as error:
             log.warning("%s and %s cannot be compared: %s", old.label, new.label, error)

@@ -84,9 +84,7 @@ class Backfill:
             whole += f" (selection {short_digest(selection, len(self.stretches))[:6]})"
             self._shard = shards.Shard(whole, number=shard[0], count=shard[1])
             self.stretches = shards.part_of(self.stretches, *shard)
-        self._points = {
-            r.commit: i for i, each in enumerate(self.stretches) for r in each.revisions
-        }
+        self._points = {r.commit: i for i, s in enumerate(self.stretches) for r in s.revisions}
         self._builds = [
             Build(each.revisions[0], packages={"jaxlib": each.jaxlib} if each.jaxlib else {})
             for each in self.stretches
@@ -110,9 +108,8 @@ class Backfill:
             with open_cluster(scheduler, self.project, prefix) as cluster:
                 yield cluster
         elif self._shard:  # Each shard lands on whatever hardware is free.
-            yield ThisMachine(
-                self.project, record, machines.named_after(machines.hardware(), prefix)
-            )
+            described = machines.named_after(machines.hardware(), prefix)
+            yield ThisMachine(self.project, record, described)
         else:
             yield ThisMachine(self.project, record, machines.claim(self.project, machine))
 
@@ -153,9 +150,8 @@ class Backfill:
             for ended in workers.collect():
                 job = running.pop((ended.commits, ended.series))
                 if job.purpose == "confirm":
-                    plan.finish(
-                        job, {}, self._paired(machine).get((job.points[0], job.points[1]), {})
-                    )
+                    low, high = job.points
+                    plan.finish(job, {}, self._paired(machine).get((low, high), {}))
                 else:
                     plan.finish(job, self._values(machine, ended.commits[0]), {})
                 done, left, spent = done + 1, plan.jobs_left(), time.monotonic() - began

@@ -52,10 +52,8 @@ class Cluster:
 
     def __init__(self, client: Any, project: Project, prefix: str) -> None:
         self._client, self._prefix, self._store = client, prefix, project.store
-        self._bundler, self._merger = (
-            Bundler(project),
-            Merger(project.store, project.suite.benchmarks),
-        )
+        self._bundler = Bundler(project)
+        self._merger = Merger(project.store, project.suite.benchmarks)
         self._present: dict[str, machines.Description | None] = {}  # None: it cannot be used.
         self._hosts: dict[str, str] = {}
         self._busy: dict[str, tuple[Assignment, Any]] = {}

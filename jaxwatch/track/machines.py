@@ -53,10 +53,8 @@ def claim(project: Project, name: str | None) -> Description:
     found = own(project, name)
     require_same_hardware(project, found, "Choose another name with --machine.")
     if found["machine"] != described(name, register=True)["machine"]:
-        log.warning(
-            "Other hardware has results under this machine's name. Storing as '%s'.",
-            found["machine"],
-        )
+        message = "Other hardware has results under this machine's name. Storing as '%s'."
+        log.warning(message, found["machine"])
     if project.is_steady(found["machine"]) and not project.store.hardware(found["machine"]):
         project.store.save_hardware(found["machine"], summary(hardware()))
     return found

@@ -49,9 +49,8 @@ class Suite:
         if tier not in ("default", FULL_TIER):
             raise JaxwatchError(f"JAXWATCH_TIER={tier} is unknown. Use 'default' or 'full'.")
         try:
-            wanted = [
-                *map(re.compile, [patterns] if isinstance(patterns, str) else patterns or [""])
-            ]
+            texts = [patterns] if isinstance(patterns, str) else patterns or [""]
+            wanted = [re.compile(text) for text in texts]
         except re.error as error:
             raise JaxwatchError(
                 f"'{error.pattern!s}' is not a regular expression ({error.msg}). "
@@ -109,9 +108,8 @@ class Suite:
 def series_of(benchmark: Definition) -> list[Series]:
     """One for each combination of a benchmark's parameters."""
     name, unit, version = (benchmark[key] for key in ("name", "unit", "version"))
-    metric = metric_named(
-        benchmark.get("metric") or _METRIC_BY_TYPE.get(benchmark["type"], "value")
-    )
+    by_type = _METRIC_BY_TYPE.get(benchmark["type"], "value")
+    metric = metric_named(benchmark.get("metric") or by_type)
     task = benchmark.get("task") or (PLAIN_CACHED if benchmark.get("setup_cache_key") else PLAIN)
     found = []
     for index, params in enumerate(itertools.product(*benchmark["params"])):
@@ -149,8 +147,9 @@ def discover(folder: Path, code: Path, timeout: float, stored: Mapping[str, Defi
         # Nor did it note what it ran, so all that it listed counts.
         listed = {"version": old["version"], "sources": {}} if "version" in old else None
         last = old.get("last_run", listed)
-        is_same = last and last["version"] == benchmark["version"]
-        benchmark["last_run"] = {**last, "sources": sources[name]} if is_same else last
+        if last and last["version"] == benchmark["version"]:
+            last = {**last, "sources": sources[name]}
+        benchmark["last_run"] = last
     series = [series for name in sorted(benchmarks) for series in series_of(benchmarks[name])]
     return Suite(folder, benchmarks, series, timeout, sources)
 

@@ -7,6 +7,7 @@ series and be blamed on JAX, while an edited comment would drop the history.
 import ast
 import copy
 import functools
+import itertools
 from pathlib import Path
 from typing import Any
 
@@ -46,21 +47,14 @@ class Versions:
             parts["the method"] = method
         if not parts:  # Named by hand, so asv's own version has to do.
             return {}
-        benchmark["version"] = short_digest(
-            sorted(each for part in parts.values() for each in part)
-        )
+        benchmark["version"] = short_digest(sorted(itertools.chain(*parts.values())))
         benchmark.pop("version_alts", None)
         if task:  # The site shows it, and the method's own text says nothing about the workload.
             own = ".".join([self._suite.name, *path[:-1]])
-            texts = [
-                _text_of(d)
-                for name, each in reversed(reached.items())
-                if name[0] == own
-                for d in each
-            ]
-            texts += (
-                [(self._suite / case_file).read_text("utf-8-sig", "replace")] if case_file else []
-            )
+            groups = [each for name, each in reversed(reached.items()) if name[0] == own]
+            texts = list(map(_text_of, itertools.chain(*groups)))
+            if case_file:
+                texts.append((self._suite / case_file).read_text("utf-8-sig", "replace"))
             benchmark["code"] = "\n\n".join(texts)
         return {name: short_digest(sorted(part))[:8] for name, part in parts.items()}
 

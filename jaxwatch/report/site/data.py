@@ -64,13 +64,8 @@ def _sorted(rows: Sequence[Row]) -> list[Row]:
 
     def order(row: Row) -> tuple[Any, ...]:
         series = row.series
-        return (
-            series.metric.place,
-            series.metric.name,
-            series.benchmark,
-            first_seen[series.name],
-            row.age,
-        )
+        metric = series.metric
+        return metric.place, metric.name, series.benchmark, first_seen[series.name], row.age
 
     return sorted(rows, key=order)
 
