@@ -60,7 +60,7 @@ def _command(name: str, conf: Any, args: Any) -> Any:
             publish(project, range_spec, conf.html_dir)
 
         # Some of asv's commands go on to these two.
-        stack.enter_context(patched(run=lambda _, **kw: run(project, **kw), publish=publish_to))
+        stack.enter_context(patched(run=lambda conf, **kw: run(project, **kw), publish=publish_to))
         if name in _OURS:
             return _OURS[name](project, conf, args)
         return ORIGINAL[f"asv {name}"](conf, args)
