@@ -191,6 +191,7 @@ class Comparison:
     cause: Cause = Cause()
     hlo: HloChange | None = None
     suspects: tuple[str, ...] = ()  # Where revisions that do not run leave several to blame.
+    samples: tuple[Pair, ...] = ()  # The pairs themselves, which format 1 does not store.
     other_hardware: str | None = None  # Where it was measured, if not on the machine's own.
     # For two stored values, taken at different times: the same builds, measured alternately.
     confirmation: "Comparison | None" = None

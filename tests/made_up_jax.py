@@ -84,15 +84,23 @@ def outcome(case, task, jax, jaxlib, settings):
 
 
 def write_upstream(path):
-    """Twelve commits between 0.4.33 and 0.4.34, with fixed hashes. Each one's subject is its jax."""
+    """Commits with fixed hashes. Each one's subject is its jax, and any jaxlib other than 0.4.33.
+
+    `main` has twelve between 0.4.33 and 0.4.34. On `switch`, the second of two gets jaxlib 0.4.33.
+    """
+    commits = [("main", f"0.4.34.dev{n}", 1_726_600_000 + 3600 * n, "0.4.33", n) for n in range(12)]
+    commits += [
+        ("switch", "0.4.33.dev0 0.4.31", 1_726_400_000, "0.4.31", 0),
+        ("switch", "0.4.34.dev0", 1_726_600_000, "0.4.33", 1),
+    ]
     script = ""
-    for number in range(12):
+    for branch, subject, time, minimum, number in commits:
         files = {
-            "jax/version.py": '_version = "0.4.34"\n_minimum_jaxlib_version = "0.4.33"\n',
+            "jax/version.py": f'_version = "{subject[:6]}"\n_minimum_jaxlib_version = "{minimum}"\n',
             "jax/core.py": f"NUMBER = {number}\n",
         }
-        script += f"commit refs/heads/main\ncommitter A <> {1_726_600_000 + 3600 * number} +0000\n"
-        script += f"data <<END\n0.4.34.dev{number}\nEND\n"
+        script += f"commit refs/heads/{branch}\ncommitter A <> {time} +0000\n"
+        script += f"data <<END\n{subject}\nEND\n"
         script += "".join(f"M 644 inline {n}\ndata {len(t)}\n{t}" for n, t in files.items())
     subprocess.run(["git", "init", "--quiet", "--bare", "--object-format=sha1", path], check=True)
     subprocess.run(["git", "fast-import", "--quiet"], input=script.encode(), cwd=path, check=True)

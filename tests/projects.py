@@ -21,6 +21,7 @@ from jaxwatch.asv_plugin import console
 from jaxwatch.builds import index, sources
 from jaxwatch.builds.interpreter import find_python
 from jaxwatch.files import cache_dir, short_digest
+from jaxwatch.investigate import comparison
 from jaxwatch.workloads import suite
 
 ROOT = Path(__file__).parents[1]
@@ -83,6 +84,8 @@ def call(command, folder, env):
         mock.patch.object(sys, "argv", command),
         mock.patch.object(logging.getLogger(), "handlers", []),
         mock.patch.object(suite, "read_benchmarks", _read_benchmarks_once),
+        # New parents guard against a bias of a few percent, and what the tests plant is far larger.
+        mock.patch.object(comparison, "ROUNDS_PER_PARENT", 16),
         contextlib.redirect_stdout(out),
         contextlib.redirect_stderr(err),
     ):

@@ -19,7 +19,7 @@ def _install(builds, build):
     def versions(revision):
         if revision.release:
             return revision.label, revision.label
-        return builds.history.git(revision.line).subject(revision.commit), "0.4.33"
+        return [*builds.history.git(revision.line).subject(revision.commit).split(), "0.4.33"][:2]
 
     jax, jaxlib = versions(build.pinned_jax or build.revision)
     jaxlib = versions(build.jaxlib_of)[1] if build.jaxlib_of else jaxlib

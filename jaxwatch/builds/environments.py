@@ -122,20 +122,20 @@ class Builds:
 
     def _with_jax(self, build: Build) -> Environment:
         revision, catalog = build.pinned_jax or build.revision, self.history.catalog
-        code = self._code_tree(build.checkouts)
+        code, tree, release = (
+            self._code_tree(build.checkouts),
+            self._jax_tree(revision),
+            revision.release,
+        )
         date = datetime.fromtimestamp(self.history.time(revision), UTC)
-        if release := revision.release and catalog.find(revision.release):
-            files = sources.read_tar(catalog.sdist(release), f"jax-{release.version}/jax")
-        else:
-            files = read_committed(self.history.git(revision.line), revision.commit, "jax")
-        bounds = pairing.read_bounds(files)
+        found = (path for name in pairing.VERSION_FILES if (path := tree / "jax" / name).exists())
+        bounds = pairing.read_bounds(
+            {str(p.relative_to(tree / "jax")): p.read_bytes() for p in found}
+        )
         if bounds.version > max(jaxlib.version for jaxlib in catalog.jaxlibs):
             catalog.refresh()
         jaxlib = pairing.choose_jaxlib(catalog.jaxlibs, bounds, None if release else date)
-        pins = backends.pins_for(catalog, jaxlib)
-        if not release:
-            _stamp_version(files, f"{bounds.version}.dev0")
-        paths = (str(sources.importable_tree(sources.inside("jax", files))), str(code))
+        pins, paths = backends.pins_for(catalog, jaxlib), (str(tree), str(code))
         try:
             return _verified(build, pins, paths)
         except BrokenRevision:
@@ -143,6 +143,17 @@ class Builds:
             if not raised:
                 raise
             return _verified(build, pins | raised, paths)
+
+    def _jax_tree(self, revision: Revision) -> Path:
+        def files() -> sources.Files:
+            if release := self.history.release_line.releases.get(revision.commit):
+                sdist = self.history.catalog.sdist(release)
+                return sources.inside("jax", sources.read_tar(sdist, f"jax-{release.version}/jax"))
+            committed = read_committed(self.history.git(revision.line), revision.commit, "jax")
+            _stamp_version(committed, f"{pairing.read_bounds(committed).version}.dev0")
+            return sources.inside("jax", committed)
+
+        return sources.tree_of_commit(revision.commit, files)
 
     def _with_libraries(self, under: Environment, build: Build) -> Environment:
         jaxlib = Version(under.pins["jaxlib"])

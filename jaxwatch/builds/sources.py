@@ -12,12 +12,19 @@ import shutil
 import subprocess
 import tarfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path, PurePosixPath
 
 from jaxwatch.builds.interpreter import PYTHON_VERSION, find_python
 from jaxwatch.errors import BrokenRevision, JaxwatchError
-from jaxwatch.files import cache_dir, new_folder, require_room, scratch_folder, short_digest
+from jaxwatch.files import (
+    cache_dir,
+    new_folder,
+    require_room,
+    scratch_folder,
+    short_digest,
+    write_whole,
+)
 
 Files = Mapping[str, bytes]
 
@@ -75,13 +82,23 @@ def inside(package: str, files: Files) -> dict[str, bytes]:
     return {f"{package}/{name}": content for name, content in files.items()}
 
 
+def tree_of_commit(commit: str, files: Callable[[], Files]) -> Path:
+    """The importable tree of a commit's files, which are read only the first time."""
+    note = cache_dir() / "trees" / "commits" / commit
+    name = note.read_text("ascii", "replace") if note.exists() else ""
+    if not (name and (tree := cache_dir() / "trees" / name).is_dir()):
+        tree = importable_tree(files())
+        write_whole(note, tree.name)
+    for folder in _COMPILED_ON_DEMAND:
+        remove_cut_bytecode(tree / folder)
+    return tree
+
+
 def importable_tree(files: Files) -> Path:
     """A folder, never to be changed, that holds exactly these files."""
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     tree = cache_dir() / "trees" / short_digest(sorted(digests.items()))
     if tree.exists():
-        for folder in _COMPILED_ON_DEMAND:
-            remove_cut_bytecode(tree / folder)
         return tree
     blobs = cache_dir() / "blobs"
     compiled = {

@@ -96,7 +96,11 @@ class Comparer:
         taken.append(latest.values)
         threshold = latest.metric.threshold(self.base.shares_jaxlib_with(self.head), self.factor)
         verdict = paired.judge(taken, threshold, tests, self.screen)
-        return verdict and replace(latest, verdict=verdict, **asdict(paired.estimate(taken)))
+        if verdict is None:
+            return None
+        return replace(
+            latest, verdict=verdict, samples=tuple(taken), **asdict(paired.estimate(taken))
+        )
 
     def _note_programs(self, workload: Workload, before: Outcome, after: Outcome) -> None:
         self._same_program[workload.name] = False

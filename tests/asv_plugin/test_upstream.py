@@ -92,12 +92,6 @@ def test_find_blames_nothing_in_a_flat_range_that_starts_broken(project, upstrea
     assert "No regression between" in output
 
 
-def test_find_does_not_blame_the_commit_where_the_jaxlib_switches(project):
-    output = project.asv("find", "jax/main^!", WARM, "--skip-save")
-    assert "appears where the jaxlib switches" in output
-    assert "from 0.4.31 to 0.4.33" in output
-
-
 def test_a_contributor_compares_a_branch_of_a_local_clone(project, upstream):
     before = git(upstream.path, "for-each-ref")
     (upstream.path / "jax/draft.py").touch()

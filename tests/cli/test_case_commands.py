@@ -65,12 +65,6 @@ def test_compare_blames_jaxlib_for_the_loop_slowdown_and_writes_an_issue(user):
     assert source in blocks and "jaxwatch compare loop.py v0.4.31 jax==0.4.33\n" in blocks
 
 
-def test_a_first_call_that_its_run_made_slower_has_the_runs_cause(user):
-    args = ("bisect", KNOWN / "while_scalar_search.py", "0.4.31", "0.4.33", "--no-upstream")
-    (change,) = user.ask(*args, "--metric", "first_call_time", status=1)["changes"]
-    assert change["cause"] == "jaxlib" and change["evidence"].startswith("Most of it is run_time")
-
-
 def test_a_setting_on_one_side_is_tested_and_no_layer_is_blamed(user):
     flag = "XLA_FLAGS=--xla_cpu_use_thunk_runtime=false"
     args = ("compare", "Polyval.time_run(1)", "0.4.33", "0.4.33", "--env-b", flag)
@@ -159,14 +153,6 @@ def test_bisect_goes_from_two_releases_on_to_the_commit(user, upstream):
     (change,) = user.ask(*args, status=1, JAXWATCH_JAX_REPO=str(upstream.path))["changes"]
     assert (change["before"], change["after"]) == ("0.4.31", "0.4.33")
     assert (change["cause"], change["commit"]) == ("jax", upstream.commits["slowdown"])
-
-
-def test_the_commit_at_which_the_jaxlib_switches_is_not_blamed(user, upstream):
-    args = ("bisect", KNOWN / "scan_stack_scalars.py", "jax/main~1", "jax/main")
-    answer = user.ask(*args, "--metric", "run_time", status=1, JAXWATCH_JAX_REPO=str(upstream.path))
-    (change,) = answer["changes"]
-    assert (change["cause"], change["commit"]) == ("jaxlib", None)
-    assert change["jaxlibs"] == ["0.4.31", "0.4.33"]
 
 
 def test_scale_fits_exact_growth_and_stops_at_the_size_that_runs_out_of_memory(user):

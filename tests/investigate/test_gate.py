@@ -88,7 +88,7 @@ def test_a_slower_scan_fails_with_its_hlo_change_and_a_command_that_reproduces_i
     ]
 
 
-def test_a_memory_regression_fails_unless_accepted_or_within_the_factor(project):
+def test_a_memory_regression_fails(project):
     replace_in(
         project.root / "scan_impls/__init__.py",
         '"checkpointed": checkpointed_scan',
@@ -97,8 +97,6 @@ def test_a_memory_regression_fails_unless_accepted_or_within_the_factor(project)
     selection = r"CheckpointedGrad\.track_temp_bytes\('checkpointed'"
     (finding,) = gate(project, selection, status=1)["findings"]
     assert finding["kind"] == "regression" and finding["after"] > 67e6 > 80 * finding["before"]
-    assert gate(project, selection, status=0, JAXWATCH_ACCEPT="true")["verdict"] == "accepted"
-    assert gate(project, selection, status=0, options=["--factor", "1000"])["verdict"] == "pass"
 
 
 @pytest.mark.parametrize(
@@ -117,7 +115,7 @@ def test_a_new_breakage_fails_even_with_the_label(project, before, after, kind):
 
 
 def test_a_new_timeout_fails(project):
-    replace_in(project.root / "benchmarks/_metrics.py", "timeout = 120.0", "timeout = 12.0")
+    replace_in(project.root / "benchmarks/_metrics.py", "timeout = 120.0", "timeout = 7.0")
     wrap_scan(project, "indexed", "time.sleep(99)")
     assert kinds(gate(project, INDEXED_SIZE, status=1)) == {"hlo_chars": "timeout"}
 
@@ -198,12 +196,6 @@ def test_uncommitted_changes_are_left_out_and_named(project):
 def test_no_verdict_exits_with_2_and_still_reports(project, args, message):
     assert message in project.asv("continuous", *args, status=2)
     assert message in read_report(project.root)["markdown"]
-
-
-def test_two_releases_are_judged_by_the_wide_thresholds_and_never_by_the_shortcut(project):
-    selection = r"\.Polyval\.(time_run|track_hlo_chars)\(1\)"
-    project.asv("continuous", "jax-v0.4.31", "jax-v0.4.33", "-b", selection, status=1)
-    assert kinds(read_report(project.root)) == {"run_time": "regression", "hlo_chars": "unchanged"}
 
 
 def test_the_pull_request_jobs_steps_work_in_a_shallow_detached_clone(project, tmp_path):

@@ -113,7 +113,7 @@ def test_bytecode_that_a_full_disk_cut_short_is_never_used(tmp_path, monkeypatch
     monkeypatch.setenv("JAXWATCH_CACHE_DIR", str(tmp_path))
     code = (
         "import sys; from jaxwatch.builds import sources\n"
-        "tree = sources.importable_tree({sys.argv[1]: b'def f(): pass\\n' * 200})\n"
+        "tree = sources.tree_of_commit(sys.argv[1][-7:], lambda: {sys.argv[1]: b'def f(): pass\\n' * 200})\n"
         "import importlib.machinery as m; sys.dont_write_bytecode = False\n"
         "m.SourceFileLoader('x', str(tree / sys.argv[1])).get_code('x')"
     )

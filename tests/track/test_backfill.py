@@ -5,7 +5,7 @@ import shutil
 import sys
 
 import pytest
-from long_history import SIZE, WARM, LongHistory, sizes
+from long_history import SIZE, LongHistory, sizes
 from projects import Project, git
 
 pytestmark = pytest.mark.slow
@@ -34,13 +34,6 @@ def test_a_step_is_pinned_in_two_sittings_and_published(project, upstream):
     project.asv("publish")
     line = project.graph("jax/main", "polyval.Polyval.track_stablehlo_chars")
     assert {commit: values[0] for commit, values in line.items()} == sizes(project)
-
-
-def test_a_slowdown_at_a_jaxlib_switch_is_confirmed_and_not_laid_on_the_commit(project, upstream):
-    output = project.run("jaxwatch", "backfill", upstream.around("switch", 1), *WARM)
-    assert "jaxlib 0.4.31 -> 0.4.33, which comes in at" in output and "<switch>" not in output
-    (path,) = project.root.glob("results/*/confirmations.jsonl")
-    assert json.loads(path.read_text())["finding"]["kind"] == "regression"
 
 
 def test_the_workflows_shards_merge_into_the_results_branch(project, upstream, tmp_path):

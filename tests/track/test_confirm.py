@@ -12,11 +12,8 @@ from jaxwatch.store.confirmations import CONFIRMATIONS_FILE, ComparisonJson, Con
 from jaxwatch.store.folder import HARDWARE_FILE, Store
 from jaxwatch.track.machines import hardware, summary
 
-pytestmark = pytest.mark.slow
-ONE, TWO = "polyval.Polyval.time_run(1)", "polyval.Polyval.time_run(2)"
-# In the record, the two series have dozens of steps, and only those at 0.4.33 are this large.
+ONE, TWO = "cases.slow_loop.track_run_time", "cases.slow_loop.track_first_call_time"
 CONFIRM = ("jaxwatch", "confirm", "-m", RECORD.name, "--at-least", "10")
-BOTH = ("-b", r"Polyval.time_run\([12]\)")
 
 
 def read(folder):
@@ -32,48 +29,48 @@ def standing(folder, after=None):
     return {each.finding.benchmark: each for each in found}
 
 
-def test_a_stand_in_marks_its_verdicts_and_gives_way_to_the_machine_itself(tmp_path):
-    project = with_record(tmp_path)
-    folder = project.root / "results" / RECORD.name
-    own = next(
-        each
-        for each in read(folder)
-        if each.finding.benchmark == ONE and each.finding.ratio > 10 and not each.blame
-    )
+def test_a_stand_in_marks_its_verdicts_and_gives_way_to_the_machine_itself(scripted):
+    project, folder = scripted, scripted.root / "results/box"
+    both = ("-m", "box", "-b", ONE, "-b", TWO)
+    project.asv("run", "0.4.30..0.4.35", *both)
+    project.run("jaxwatch", "confirm", *both)
+    own = next(each for each in read(folder) if each.finding.benchmark == ONE and not each.blame)
     (folder / CONFIRMATIONS_FILE).unlink()
     add(folder, [own])
     (folder / HARDWARE_FILE).write_text("a slide rule")
     before = project.stored_bytes()
 
-    refused = project.run(*CONFIRM, *BOTH, status=2)
+    refused = project.run("jaxwatch", "confirm", *both, status=2)
     assert "were measured on a slide rule" in refused and "--stand-in" in refused
     assert project.stored_bytes() == before
 
     here = summary(hardware())
-    output = project.run(*CONFIRM, *BOTH, "--stand-in")
+    output = project.run("jaxwatch", "confirm", *both, "--stand-in")
     assert output.count("Confirming") == 1 and "confirmed on other hardware" in output
     one, two = (standing(folder, own.after)[name] for name in (ONE, TWO))
     assert (one.finding, one.other_hardware) == (own.finding, None)
     assert one.blame.layer == "jaxlib" and one.blame.evidence.endswith(f"Found on {here}.")
     assert (two.finding.kind, two.other_hardware, two.blame.layer) == ("regression", here, "jaxlib")
-    assert "Following 2 regressions from 0.4.31 to 0.12.1" in output
+    assert "Following 2 regressions from 0.4.31 to 0.4.35" in output
     left = standing(folder)[ONE]
     assert (left.before, left.other_hardware) == (own.before, here)
-    assert left.after != own.after and left.finding.ratio < 3
-    resumed = project.run(*CONFIRM, *BOTH, "--stand-in")
+    assert left.after != own.after and left.finding.ratio == pytest.approx(40)
+    resumed = project.run("jaxwatch", "confirm", *both, "--stand-in")
     assert "Confirming" not in resumed and "Following" not in resumed
 
     (folder / HARDWARE_FILE).write_text(here)
-    assert "Confirming 1 steps" in project.run(*CONFIRM, *BOTH)
+    assert "Confirming 1 steps" in project.run("jaxwatch", "confirm", *both)
     assert standing(folder, own.after)[ONE] == one
     assert standing(folder, own.after)[TWO].other_hardware is None
 
 
+@pytest.mark.slow
 def test_stored_steps_of_the_full_tier_need_no_setting(tmp_path):
     output = with_record(tmp_path).run(*CONFIRM, "--stand-in", "-b", "AssocScanComplexFull")
     assert "AssocScanComplexFull.track_compile_time" in output
 
 
+@pytest.mark.slow
 def test_naming_another_machine_does_not_make_it_this_ones_name(tmp_path):
     project = with_record(tmp_path)
     size = ("-b", r"Polyval.track_hlo_chars\(1\)")
@@ -82,6 +79,14 @@ def test_naming_another_machine_does_not_make_it_this_ones_name(tmp_path):
     project.asv("run", "0.4.31^!", *size)
     names = {path.parent.name for path in project.result_files()}
     assert names == {RECORD.name, platform.node()}
+
+
+def test_at_least_leaves_the_smaller_timed_steps_for_later(scripted):
+    both = ("-m", "box", "-b", ONE, "-b", TWO)
+    scripted.asv("run", "0.4.30..0.4.36", *both)
+    scripted.run("jaxwatch", "confirm", *both, "--at-least", "10")
+    assert standing(scripted.root / "results/box").keys() == {ONE}
+    assert "improvement" in [line.finding.kind for line in read(scripted.root / "results/box")]
 
 
 def test_the_best_verdict_stands_in_whatever_order_they_arrive(tmp_path):

@@ -1,0 +1,68 @@
+"""Verdicts and causes, from the commands on the made-up JAX."""
+
+import json
+
+import pytest
+from projects import call
+
+WARM = "slow_loop.track_run_time"
+
+
+def ask(project, *args, status):
+    done = call(["jaxwatch", *args, "--json"], project.root, project.env)
+    assert done.returncode == status, done
+    return json.loads(done.stdout)
+
+
+def gate(project, *args, status, **variables):
+    project.asv("continuous", *args, status=status, **variables)
+    return json.loads((project.root / ".asv/gate/report.json").read_text())
+
+
+def test_a_first_call_that_its_run_made_slower_has_the_runs_cause(scripted):
+    args = ("bisect", "cases/slow_loop.py", "0.4.31", "0.4.33", "--no-upstream")
+    (change,) = ask(scripted, *args, "--metric", "first_call_time", status=1)["changes"]
+    assert change["cause"] == "jaxlib" and change["evidence"].startswith("Most of it is run_time")
+
+
+def test_bisect_does_not_blame_the_commit_at_which_the_jaxlib_switches(scripted):
+    args = ("bisect", "cases/slow_loop.py", "jax/switch~1", "jax/switch", "--metric", "run_time")
+    (change,) = ask(scripted, *args, status=1)["changes"]
+    assert (change["cause"], change["commit"]) == ("jaxlib", None)
+    assert change["jaxlibs"] == ["0.4.31", "0.4.33"]
+
+
+def test_nor_does_find(scripted):
+    output = scripted.asv("find", "jax/switch^!", WARM, "--skip-save")
+    assert "appears where the jaxlib switches" in output
+    assert "from 0.4.31 to 0.4.33" in output
+
+
+def test_nor_does_backfill_which_confirms_the_slowdown(scripted):
+    output = scripted.run("jaxwatch", "backfill", "jax/switch", "-b", WARM)
+    assert "jaxlib 0.4.31 -> 0.4.33, which comes in at" in output and "<0.4.34" not in output
+    (path,) = scripted.root.glob("results/*/confirmations.jsonl")
+    assert json.loads(path.read_text())["finding"]["kind"] == "regression"
+
+
+def test_two_releases_are_judged_by_the_wide_thresholds_and_never_by_the_shortcut(scripted):
+
+    selection = ("-b", "slow_loop.track_(run_time|hlo_chars)")
+    findings = gate(scripted, "jax-v0.4.31", "jax-v0.4.36", *selection, status=1)["findings"]
+    kinds = {finding["metric"]: finding["kind"] for finding in findings}
+    assert kinds == {"run_time": "regression", "hlo_chars": "unchanged"}
+
+
+@pytest.mark.parametrize(
+    ("options", "variables", "status", "verdict"),
+    [
+        ((), {}, 1, "regression"),
+        ((), {"JAXWATCH_ACCEPT": "true"}, 0, "accepted"),
+        (("--factor", "1000"), {}, 0, "pass"),
+    ],
+)
+def test_a_regression_fails_unless_accepted_or_within_the_factor(
+    scripted, options, variables, status, verdict
+):
+    args = ("0.4.31", "0.4.33", "-b", "slow_loop.track_hlo_chars", *options)
+    assert gate(scripted, *args, status=status, **variables)["verdict"] == verdict
