@@ -113,7 +113,7 @@ function judgeTiming(row, from, to, threshold) {
   return { ratio: chained, kind, evidence: describeEvidence(direct), values };
 }
 
-/** As Threshold.is_met in jaxwatch/analysis/thresholds.py. */
+/** As Threshold.is_met in jaxwatch/metrics.py. */
 function meets(threshold, before, after) {
   const [low, high] = [Math.min(before, after), Math.max(before, after)];
   return (
