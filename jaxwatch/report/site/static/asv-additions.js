@@ -1,4 +1,4 @@
-// Called from asv's own pages, by the edits in jaxwatch/asv_plugin/pages.py.
+// Called from asv's own pages, by the edits in jaxwatch/report/site/asv_pages.py.
 "use strict";
 
 function asText(value) {
