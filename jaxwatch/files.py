@@ -32,6 +32,22 @@ def cache_dir() -> Path:
     return Path(chosen).expanduser().resolve()
 
 
+@contextmanager
+def cache_in_use(alone: bool = False) -> Iterator[None]:
+    """Waits while another process has it alone. To have it alone, raises BlockingIOError."""
+    cache_dir().mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(cache_dir(), os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+        except OSError as error:
+            if isinstance(error, BlockingIOError):  # Or else the file system has no locks.
+                raise
+        yield
+    finally:
+        os.close(descriptor)
+
+
 def short_digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 

@@ -15,6 +15,7 @@ from jaxwatch.builds.environments import Builds
 from jaxwatch.builds.revisions import History
 from jaxwatch.builds.sources import remove_cut_bytecode
 from jaxwatch.errors import JaxwatchError
+from jaxwatch.files import cache_in_use, short_digest
 from jaxwatch.orphans import no_orphans
 from jaxwatch.probe.limits import memory_limit
 from jaxwatch.store.folder import Store
@@ -58,12 +59,13 @@ class Config(BaseModel):
 class Project:
     """The configuration, the builds, the suite and the store of one folder."""
 
-    def __init__(self, root: Path, config: Config) -> None:
+    def __init__(self, root: Path, config: Config, is_shared: bool = False) -> None:
+        """A shared one serves commands that are typed outside any project, and stores nothing."""
         try:  # Every command comes through here before it measures.
             memory_limit()
         except ValueError as error:
             raise JaxwatchError(f"The memory limit {error}") from None
-        self.root, self.config = root, config
+        self.root, self.config, self._is_shared = root, config, is_shared
         self.history = History(root)
         self.state = self.history.state  # Kept between commands, and never committed.
         self.builds = Builds(self.history, config.pinned_jax)
@@ -78,6 +80,12 @@ class Project:
         timeout = self.config.default_benchmark_timeout
         return discover(folder, self.builds.working_code, timeout, self.store.benchmarks())
 
+    def circumstances_of(self, benchmark: Mapping[str, Any]) -> str:
+        """A digest of what can make a benchmark fail, beside its version and the revision."""
+        timeout = benchmark.get("timeout") or self.config.default_benchmark_timeout
+        limits = (timeout, f"{memory_limit():.2g}")
+        return short_digest(self.builds.working_code.name, limits, benchmark["requirements"])[:8]
+
     def is_steady(self, machine: str) -> bool:
         """False for one that is declared to change from run to run, where only pairs count."""
         declared = self.config.unsteady_machines
@@ -88,14 +96,14 @@ class Project:
         """Waits for other runs, which would spoil this one's timings and overwrite its results."""
         self.state.mkdir(exist_ok=True)
         lock = FileLock(self.state / "measuring.lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            log.warning("Another run is measuring in this project. Waiting for it to end.")
-            lock.acquire()
-        try:
+        with contextlib.ExitStack() as stack:
+            try:
+                stack.enter_context(
+                    contextlib.nullcontext() if self._is_shared else lock.acquire(blocking=False)
+                )
+            except Timeout:
+                log.warning("Another run is measuring in this project. Waiting for it to end.")
+                stack.enter_context(lock)
             remove_cut_bytecode(self.root / "benchmarks")
-            with no_orphans():
+            with cache_in_use(), no_orphans():
                 yield
-        finally:
-            lock.release()

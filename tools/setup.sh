@@ -18,10 +18,29 @@ find_python() {
         "$(uv python find --system 3.12 2>/dev/null || true)"; do
         is_python_312 "$candidate" && echo "$candidate" && return
     done
-    echo "Python 3.12 was not found on PATH, in pyenv or by uv. Install it (for example with" >&2
-    echo "'uv python install 3.12' or 'pyenv install 3.12'), or set JAXWATCH_PYTHON to its path." >&2
+    # uv can download one, and any Python with pip can bring uv.
+    uv=$(command -v uv) || {
+        uv=.asv/uv/bin/uv
+        python3 -m pip install --quiet --target .asv/uv "$(grep '^uv==' requirements-dev.txt)" >&2 || true
+    }
+    if "$uv" python install --no-bin 3.12 >&2; then
+        "$uv" python find --system 3.12 && return
+    fi
+    echo "Python 3.12 was not found on PATH or in pyenv, and uv could not get it. Install it (for" >&2
+    echo "example with 'pyenv install 3.12'), or set JAXWATCH_PYTHON to its path." >&2
     return 1
 }
+
+case "$(uname -s) $(uname -m)" in
+"Darwin x86_64")
+    echo "JAX has no jaxlib after 0.4.38 for Intel Macs, so run this on Linux or on Apple silicon." >&2
+    exit 1
+    ;;
+MINGW* | MSYS* | CYGWIN*)
+    echo "jaxwatch does not run on Windows itself, so run it in WSL 2." >&2
+    exit 1
+    ;;
+esac
 
 python=$(find_python)
 echo "Setting up .venv with $python"

@@ -5,6 +5,7 @@ import functools
 import logging
 import signal
 import sys
+import traceback
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -71,6 +72,10 @@ def clear_errors(status: int) -> Iterator[None]:
         if not (is_interrupt or isinstance(error, NoRoom)):
             _mention_a_full_disk()
         sys.exit(130 if is_interrupt else status)
+    except Exception:  # Left to Python, it would exit with 1, which may mean a regression.
+        end_line()
+        print(f"{traceback.format_exc()}Error: that is a fault of jaxwatch.", file=sys.stderr)
+        sys.exit(status)
 
 
 def _mention_a_full_disk() -> None:

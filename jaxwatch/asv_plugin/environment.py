@@ -11,7 +11,7 @@ from jaxwatch.builds.backends import chosen_backend
 from jaxwatch.builds.environments import Builds, Environment
 from jaxwatch.builds.interpreter import PYTHON_VERSION, find_python
 from jaxwatch.errors import BrokenRevision, JaxwatchError
-from jaxwatch.investigate.runner import environment_for
+from jaxwatch.investigate.runner import environment_for, require_no_trouble_of_ours
 from jaxwatch.model import Workload
 from jaxwatch.probe.client import ProbeFailure
 from jaxwatch.probe.process import Interpreter
@@ -60,6 +60,11 @@ def interpreter_for(env: Any, workload: Workload) -> Interpreter:
     if isinstance(found := env.with_libraries_of(workload), ProbeFailure):
         raise found
     return found.interpreter
+
+
+def require_no_trouble_in(env: Any, workload: Workload) -> None:
+    if isinstance(env, JaxEnvironment):
+        require_no_trouble_of_ours(env._builds, env.build, workload)
 
 
 def libraries_for(env: Any, workload: Workload) -> Mapping[str, str]:

@@ -26,6 +26,8 @@ COMMANDS = {
 
 # Each patch, and the names in asv that it replaces.
 PATCHES: dict[str, list[str]] = {
+    # Before the plug-in is loaded, by config_check.py.
+    "asv itself": ["commands.Command.run_from_args"],
     # For good: each command gets a project, and clear errors.
     **{f"asv {name}": [f"{it}.run_from_conf_args"] for name, it in COMMANDS.items()},
     # During any command.

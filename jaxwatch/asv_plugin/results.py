@@ -21,20 +21,19 @@ _STATISTICS = {column: column.removeprefix("stats_") for column in COLUMNS if "s
 class ResultView:
     """A stored result, for asv's code that only reads."""
 
-    def __init__(self, result: Result, must_be_complete: bool = False) -> None:
-        self._entries, self._must_be_complete = result.entries, must_be_complete
+    def __init__(self, result: Result) -> None:
+        self._entries = result.entries
         self.commit_hash, self.env_name = result.commit, result.environment
         self.date, self.env_vars = result.header["date"], result.header.get("env_vars", {})
         # asv tells graphs apart by these alone, and would average a CPU with a GPU.
         self.params = {**result.header["params"], "environment": result.environment}
 
     def get_result_keys(self, benchmarks: Any) -> set[str]:
-        """Those in today's version. A complete one has every selected parameter too."""
+        """Those in today's version."""
         return {
             name
             for name, entry in self._entries.items()
             if name in benchmarks and entry.version in (None, benchmarks[name]["version"])
-            if not self._must_be_complete or _selected(benchmarks, name) <= entry.measured().keys()
         }
 
     def get_result_value(self, name: str, params: Any) -> Any:
@@ -46,12 +45,28 @@ class ResultView:
         return results._compatible_results(None, None, params)
 
 
+class DoneView(ResultView):
+    """Only what need not be measured again: no parameter lacks, and no failure may be over."""
+
+    def __init__(self, result: Result, project: Project) -> None:
+        super().__init__(result)
+        self._project = project
+
+    def get_result_keys(self, benchmarks: Any) -> set[str]:
+        return {
+            name
+            for name in super().get_result_keys(benchmarks)
+            if _selected(benchmarks, name) <= (entry := self._entries[name]).measured().keys()
+            if not entry.is_worth_retrying(self._project.circumstances_of(benchmarks[name]))
+        }
+
+
 class RecordedResults(results.Results):
     """What asv's runner fills in. It is saved after each benchmark, and not only each commit."""
 
     def __init__(self, project: Project, params: Any, *rest: Any) -> None:
         super().__init__(params, *rest)
-        self._project, self._is_kept = project, False
+        self.project, self._is_kept = project, False
         self.libraries: dict[str, Mapping[str, str]] = {}  # By benchmark.
         header = {"commit_hash": self.commit_hash, "env_name": self.env_name, "date": self.date}
         header |= {"params": params, "python": self._python, "requirements": {}}
@@ -60,7 +75,7 @@ class RecordedResults(results.Results):
     def load_data(self, _: str = "") -> None:
         """asv calls this only in a run that stores its results."""
         self._is_kept = True
-        old = self._project.store.stored_version_of(self.stored)
+        old = self.project.store.stored_version_of(self.stored)
         if isinstance(old, DamagedFile):
             self._set_aside(f"it cannot be read ({old})")
         elif old:
@@ -94,6 +109,9 @@ class RecordedResults(results.Results):
             libraries=dict(self.libraries.get(name, {})),
             failure=self.without_local_paths(reason),
         )
+        # What could not be installed is always tried again, since an index can change.
+        if reason and (entry.libraries or not benchmark["requirements"]):
+            entry.circumstances = self.project.circumstances_of(benchmark)
         self.stored.add(entry, selected_idx)
         # A revision that cannot run fails everything at once, and is saved once.
         if self._is_kept and not self.stored.notes["install_failure"]:
@@ -105,13 +123,13 @@ class RecordedResults(results.Results):
 
     def save(self, _: str = "") -> None:
         self.stored.header["durations"] |= {k: v for k, v in self.duration.items() if k[0] == "<"}
-        self._project.store.save(self.stored)
+        self.project.store.save(self.stored)
 
     def without_local_paths(self, text: str) -> str:
         """Results get published, and need not tell where their author keeps things."""
         for folder, mark in (
             (cache_dir(), "<cache>"),
-            (self._project.root, "."),
+            (self.project.root, "."),
             (Path.home(), "~"),
         ):
             text = text.replace(f"{folder}/", f"{mark}/")
@@ -136,7 +154,7 @@ class RecordedResults(results.Results):
         return row
 
     def _set_aside(self, reason: str) -> None:
-        kept = self._project.store.set_aside(self.stored)
+        kept = self.project.store.set_aside(self.stored)
         log.warning("This result will be replaced, because %s. A copy is in %s.", reason, kept)
 
 

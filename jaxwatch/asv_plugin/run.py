@@ -15,7 +15,7 @@ from jaxwatch.asv_plugin.console import only_warnings
 from jaxwatch.asv_plugin.environment import JaxEnvironment, libraries_for
 from jaxwatch.asv_plugin.patches import ORIGINAL, patched
 from jaxwatch.asv_plugin.repo import JaxRepo
-from jaxwatch.asv_plugin.results import RecordedResults, ResultView
+from jaxwatch.asv_plugin.results import DoneView, RecordedResults
 from jaxwatch.asv_plugin.serving import as_benchmarks, serving
 from jaxwatch.builds.venvs import identify
 from jaxwatch.errors import BrokenRevision, JaxwatchError
@@ -60,10 +60,10 @@ def run(project: Project, range_spec: Any = None, *, pull: bool = True, **option
         if not options.get("dry_run") and (options.get("set_commit_hash") or not is_existing):
             suite.begin_run()
 
-        def results_to_skip(_: str, name: str, commit: str) -> Iterator[ResultView]:
+        def results_to_skip(_: str, name: str, commit: str) -> Iterator[DoneView]:
             for stored in project.store.results(name, commit):
                 if not (options.get("skip_existing_commits") and unfinished.measured_in(stored)):
-                    yield ResultView(stored, must_be_complete=True)
+                    yield DoneView(stored, project)
 
         # An existing environment may have been edited since the interruption.
         is_resumable = not (is_existing or options.get("dry_run"))
@@ -105,13 +105,15 @@ def _commits(
         if history.upstream.git is None:  # Upstream joins only once it has been asked for.
             conf.branches = [name for name in conf.branches if name != Line.UPSTREAM.value]
         names = [Line.RELEASES.value] if spec == "TAGS" else conf.branches
+        names = [name or Line.RELEASES.value for name in names]
         tips = [history.resolve(name).commit for name in names]  # Brings each up to date.
         if spec == "TAGS":  # asv would name each file by a tag's first 8 characters.
             return Line.RELEASES.value
         if spec == "NEW":
             # On this machine, as asv's help says. asv itself would count every machine's results.
             own = machines.own(project, options.get("machine"))["machine"]
-            measured = {result.commit for result in project.store.results(own, keep=False)}
+            stored = project.store.results(own, keep=False)
+            measured = {each.commit for each in stored if not each.notes.get("install_failure")}
             repo = JaxRepo(project)
             new = repo.get_new_branch_commits(names, measured)
             if period := options.get("date_period"):
@@ -139,7 +141,7 @@ class _Measurer:
         if self.unfinished:
             self.unfinished.note()
         if self.unfinished and not options.get("run_rounds"):
-            complete = ResultView(results.stored, must_be_complete=True).get_result_keys(benchmarks)
+            complete = DoneView(results.stored, results.project).get_result_keys(benchmarks)
             for name in (done := complete & self.unfinished.measured_in(results.stored)):
                 results.errcode[name] = int(bool(results.stored.entries[name].failure))
                 asv_log.step()

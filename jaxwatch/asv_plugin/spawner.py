@@ -13,7 +13,7 @@ from typing import Any
 
 from asv import runner, util
 
-from jaxwatch.asv_plugin.environment import interpreter_for
+from jaxwatch.asv_plugin.environment import interpreter_for, require_no_trouble_in
 from jaxwatch.model import Workload
 from jaxwatch.probe.client import Probe, ProbeFailure, Values, as_asv_result
 from jaxwatch.probe.process import Interpreter, describe_exit
@@ -48,7 +48,9 @@ class ProbeSpawner(runner.Spawner):
             words = ["run", name, params_str, profile_path, result_file_name]
             return self._script(part, words, timeout, cwd)
         if isinstance(taken := self._samples(part, benchmark["samples"]), ProbeFailure):
-            return _failed(taken)
+            if series.metric.name not in taken.values:  # Or only a later stage failed.
+                return self._failed(part, taken)
+            taken = [taken.values]
         Path(result_file_name).write_text(json.dumps(as_asv_result(taken, series.metric.name)))
         return "", 0
 
@@ -71,7 +73,9 @@ class ProbeSpawner(runner.Spawner):
             arguments = [words[0], self.benchmark_dir, *words[1:]]
             done = run_script(interpreter_for(self.env, part), arguments, timeout, cwd)
         except ProbeFailure as failure:
-            return _failed(failure)
+            return self._failed(part, failure)
+        if done.returncode:
+            require_no_trouble_in(self.env, part)
         ending = f"\nthe process {describe_exit(done.returncode)}" if done.returncode < 0 else ""
         return done.stdout + done.stderr + ending, done.returncode
 
@@ -85,6 +89,7 @@ class ProbeSpawner(runner.Spawner):
         except ProbeFailure as failure:
             return failure
 
-
-def _failed(failure: ProbeFailure) -> tuple[str, int]:
-    return f"{failure.details}\n{failure}", util.TIMEOUT_RETCODE if failure.kind == "timeout" else 1
+    def _failed(self, part: Workload, failure: ProbeFailure) -> tuple[str, int]:
+        require_no_trouble_in(self.env, part)
+        status = util.TIMEOUT_RETCODE if failure.kind == "timeout" else 1
+        return f"{failure.details}\n{failure}", status

@@ -34,7 +34,7 @@ def pins_for(catalog: Catalog, jaxlib: Jaxlib) -> dict[str, str]:
         return jaxlib.pins
     _require_driver()
     note = cache_dir() / "environments" / f"{backend()}-{short_digest(jaxlib.pins)}.json"
-    if not note.exists():
+    if not (note.exists() and note.stat().st_size):
         write_whole(note, json.dumps(plug_in_pins(catalog, jaxlib, backend())))
     return dict(json.loads(note.read_text()))
 
@@ -56,7 +56,7 @@ def plug_in_pins(catalog: Catalog, jaxlib: Jaxlib, name: str) -> dict[str, str]:
         plug_in, proof = f"libtpu=={_libtpu_version(catalog, jaxlib)}", "libtpu"
     wanted = [plug_in, *(f"{package}=={version}" for package, version in jaxlib.pins.items())]
     # Plug-ins are sometimes uploaded days after their jaxlib.
-    pins = resolve(wanted, jaxlib.date + timedelta(days=7))
+    pins = resolve(wanted, jaxlib.date + timedelta(days=7), f"--python-version={jaxlib.python}")
     if proof not in pins:
         raise BrokenRevision(f"the {name} plug-in of jaxlib {jaxlib.version} lacks its libraries")
     return pins

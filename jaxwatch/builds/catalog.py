@@ -2,9 +2,11 @@
 
 import hashlib
 import logging
+import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from jaxwatch.builds import index, manifest
@@ -103,19 +105,29 @@ class Catalog:
 
     def _extend_jaxlibs(self) -> None:
         known = {jaxlib.version for jaxlib in self.jaxlibs}
-        wheel_tag = "-cp" + PYTHON_VERSION.replace(".", "") + "-"
-        wheels = [file for file in index.list_files("jaxlib") if wheel_tag in file.filename]
-        for file in sorted(wheels, key=lambda file: file.uploaded or OLDEST_DATE):
-            if file.version >= OLDEST and file.version not in known and file.uploaded:
-                known.add(file.version)
-                log.info("Choosing numpy and scipy for jaxlib %s", file.version)
-                try:
-                    pins = resolve([f"jaxlib=={file.version}"], file.uploaded + timedelta(days=1))
-                except BrokenRevision as error:  # Such as no wheel for this platform yet.
-                    log.warning("jaxlib %s is left out: %s", file.version, error)
-                    continue
-                dependencies = {name: pins[name] for name in manifest.DEPENDENCIES}
-                self.jaxlibs.append(Jaxlib(file.version, file.uploaded, file.yanked, dependencies))
+        wheels = [(file, _python_of(file)) for file in index.list_files("jaxlib")]
+        # Each version's first wheel for the oldest Python that will do.
+        usable = [
+            (python, file.uploaded, file) for file, python in wheels if python and file.uploaded
+        ]
+        found = []
+        for python, uploaded, file in sorted(usable, key=lambda each: each[:2]):
+            is_awaited = python != Version(PYTHON_VERSION) and PYTHON_VERSION in SpecifierSet(
+                file.requires_python or "<0"
+            )
+            if file.version < OLDEST or file.version in known or is_awaited:
+                continue
+            known.add(file.version)
+            log.info("Choosing numpy and scipy for jaxlib %s", file.version)
+            options = (uploaded + timedelta(days=1), f"--python-version={python}")
+            try:
+                pins = resolve([f"jaxlib=={file.version}"], *options)
+            except BrokenRevision as error:  # Such as no wheel for this platform yet.
+                log.warning("jaxlib %s is left out: %s", file.version, error)
+                continue
+            dependencies = {name: pins[name] for name in manifest.DEPENDENCIES}
+            found.append(Jaxlib(file.version, uploaded, file.yanked, dependencies, str(python)))
+        self.jaxlibs += sorted(found, key=lambda jaxlib: jaxlib.date)
 
     def _save(self, folder: Path) -> None:
         manifest.write_table(folder / manifest.JAXLIBS_FILE, self.jaxlibs)
@@ -130,6 +142,16 @@ def resolve(requirements: list[str], cut_off: datetime, *options: str) -> dict[s
         stdin="\n".join([*requirements, *manifest.DEPENDENCIES]),
     )
     return dict(line.split("==") for line in output.split() if "==" in line)
+
+
+def _python_of(wheel: index.IndexFile) -> Version | None:
+    """None for one that is older than the usual one, or runs without the GIL."""
+    tag = re.search(r"-cp3(\d+)-cp3\d+-", wheel.filename)
+    return (
+        Version(f"3.{tag[1]}")
+        if tag and Version(f"3.{tag[1]}") >= Version(PYTHON_VERSION)
+        else None
+    )
 
 
 def _sdists() -> list[index.IndexFile]:

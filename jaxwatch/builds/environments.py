@@ -15,9 +15,10 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from jaxwatch.builds import backends, disk, libraries, pairing, sources, venvs
+from jaxwatch.builds import backends, disk, libraries, pairing, seals, sources, venvs
 from jaxwatch.builds.catalog import resolve
 from jaxwatch.builds.git import Git, GitError
+from jaxwatch.builds.interpreter import PYTHON_VERSION
 from jaxwatch.builds.revisions import History
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.model import Build, Checkout, Line, Revision
@@ -36,10 +37,16 @@ class Environment:
     build: Build  # With its versions.
     interpreter: Interpreter
     pins: dict[str, str]
+    python: str = PYTHON_VERSION
 
     @property
     def jax_tree(self) -> Path:
         return Path(self.interpreter.paths[0])
+
+    def require_intact(self) -> None:
+        """Ask this before a failure is laid on the build."""
+        venv = Path(self.interpreter.executable).parents[1]
+        seals.require_intact(venv, *map(Path, self.interpreter.paths))
 
 
 class Builds:
@@ -94,7 +101,8 @@ class Builds:
         releases = filter(None, (revision.release for revision in revisions))
         needed = {max(lib.version for lib in jaxlibs if lib.version <= each) for each in releases}
         missing = sum(
-            lib.version in needed and not venvs.folder_for(lib.pins).exists() for lib in jaxlibs
+            lib.version in needed and not venvs.folder_for(lib.pins, lib.python).exists()
+            for lib in jaxlibs
         )
         if count := min(missing, at_most or missing):
             log.info(
@@ -113,9 +121,11 @@ class Builds:
             return replace(under, build=build, interpreter=interpreter)
         if build.jaxlib_of:
             under = self.install(replace(build, jaxlib_of=None))
-            pins = self.install(Build(build.jaxlib_of, checkouts=build.checkouts)).pins
+            other = self.install(
+                Build(build.jaxlib_of, checkouts=build.checkouts, python=build.python)
+            )
             build = replace(under.build, jaxlib_of=build.jaxlib_of)
-            return _verified(build, pins, under.interpreter.paths)
+            return _verified(build, other.pins, other.python, under.interpreter.paths)
         if build.requirements:
             return self._with_libraries(self.install(replace(build, requirements=())), build)
         return self._with_jax(build)
@@ -127,7 +137,8 @@ class Builds:
             self._jax_tree(revision),
             revision.release,
         )
-        date = datetime.fromtimestamp(self.history.time(revision), UTC)
+        # A branch that was written today must not get a newer jaxlib than what it starts from.
+        date = datetime.fromtimestamp(self.history.time(self.history.fork_point(revision)), UTC)
         found = (path for name in pairing.VERSION_FILES if (path := tree / "jax" / name).exists())
         bounds = pairing.read_bounds(
             {str(p.relative_to(tree / "jax")): p.read_bytes() for p in found}
@@ -136,13 +147,14 @@ class Builds:
             catalog.refresh()
         jaxlib = pairing.choose_jaxlib(catalog.jaxlibs, bounds, None if release else date)
         pins, paths = backends.pins_for(catalog, jaxlib), (str(tree), str(code))
+        python = build.python or jaxlib.python
         try:
-            return _verified(build, pins, paths)
+            return _verified(build, pins, python, paths)
         except BrokenRevision:
             raised = None if release else self._raised_pins(revision, pins, date)
             if not raised:
                 raise
-            return _verified(build, pins | raised, paths)
+            return _verified(build, pins | raised, python, paths)
 
     def _jax_tree(self, revision: Revision) -> Path:
         def files() -> sources.Files:
@@ -160,10 +172,10 @@ class Builds:
         later = [lib.date for lib in self.history.catalog.jaxlibs if lib.version > jaxlib]
         fixed = {"jax": str((build.pinned_jax or build.revision).release or jaxlib), **under.pins}
         interpreter, versions = libraries.add(
-            under.interpreter, build.requirements, fixed, min(later, default=None)
+            under.interpreter, build.requirements, fixed, min(later, default=None), under.python
         )
         installed = replace(build, packages=under.build.packages, libraries=versions)
-        return Environment(installed, interpreter, under.pins)
+        return replace(under, build=installed, interpreter=interpreter)
 
     def _raised_pins(
         self, revision: Revision, pins: dict[str, str], date: datetime
@@ -206,14 +218,18 @@ def _code_tree(checkouts: tuple[Checkout, ...]) -> Path:
     return sources.importable_tree({**files, "jaxwatch/__init__.py": b""})
 
 
-def _verified(build: Build, pins: dict[str, str], paths: tuple[str, ...]) -> Environment:
-    venv, jax_tree = venvs.install(pins), paths[0]
+def _verified(
+    build: Build, pins: dict[str, str], python: str, paths: tuple[str, ...]
+) -> Environment:
+    venv, jax_tree = venvs.install(pins, python), paths[0]
     interpreter = Interpreter(str(venv / "bin/python"), paths, (jax_tree, pins["jaxlib"]))
     try:
         packages = venvs.verified_packages(venv, Path(jax_tree), interpreter)
     except BrokenRevision as error:
+        seals.require_intact(venv, *map(Path, paths))
         raise BrokenRevision(f"with jaxlib {pins['jaxlib']}, {error}") from None
-    return Environment(replace(build, packages=packages), interpreter, pins)
+    packages |= {} if python == PYTHON_VERSION else {"python": python}
+    return Environment(replace(build, packages=packages), interpreter, pins, python)
 
 
 def _stamp_version(files: dict[str, bytes], version: str) -> None:

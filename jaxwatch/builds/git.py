@@ -60,6 +60,13 @@ class Git:
         """The committer's time: upstream's author dates sometimes step backwards."""
         return int(self.text("rev-list", "--max-count=1", "--timestamp", commit, "--").split()[0])
 
+    def merge_base(self, one: str, other: str) -> str | None:
+        """None too where a shallow clone does not reach it."""
+        try:
+            return self.text("merge-base", one, other)
+        except GitError:
+            return None
+
     def prefix(self) -> str:
         """The way from the repository's top to this folder, as in COMMIT:PATH."""
         return self.text("rev-parse", "--show-prefix")

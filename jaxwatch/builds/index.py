@@ -1,12 +1,7 @@
-"""The user's package index: where it is, what it lists, and verified downloads from it."""
+"""The user's package index: what it lists, and verified downloads from it."""
 
-import configparser
 import hashlib
 import json
-import os
-import re
-import sys
-import tomllib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -17,6 +12,7 @@ from urllib.request import url2pathname
 
 from packaging.version import InvalidVersion, Version
 
+from jaxwatch.builds.index_settings import certificate_bundle, configured_url, hide_passwords, urls
 from jaxwatch.errors import JaxwatchError
 
 if TYPE_CHECKING:
@@ -44,30 +40,25 @@ class PackageRefused(JaxwatchError):
         )
 
 
+class NoUploadTimes(JaxwatchError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The package index gives no upload times, by which jaxwatch chooses the packages of a "
+            "revision's day. Set PIP_INDEX_URL or UV_DEFAULT_INDEX to an index that does."
+        )
+
+
 @dataclass(frozen=True)
 class IndexFile:
+    """A wheel or a source archive."""
+
     version: Version
     filename: str
     url: str
     sha256: str | None
     uploaded: datetime | None
     yanked: bool
-
-
-def hide_passwords(text: str) -> str:
-    return re.sub(r"(?<=://)[^/@\s]+@", "***@", text)
-
-
-def configured_url() -> str | None:
-    """The index that the user gave uv or pip, if any."""
-    for variable in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"):
-        if url := os.environ.get(variable):
-            return re.sub(r"^[\w-]+=", "", url)  # uv allows NAME=URL.
-    return _uv_index() or _pip_setting("index-url")
-
-
-def certificate_bundle() -> str | None:
-    return os.environ.get("PIP_CERT") or _pip_setting("cert") or os.environ.get("SSL_CERT_FILE")
+    requires_python: str | None
 
 
 def list_files(project: str) -> list[IndexFile]:
@@ -75,9 +66,12 @@ def list_files(project: str) -> list[IndexFile]:
     import pypi_simple  # Takes a third of a second, and most commands never need it.
 
     try:
-        page = _project_page(configured_url() or pypi_simple.PYPI_SIMPLE_ENDPOINT, project)
+        page = next(filter(None, (_project_page(url, project) for url in urls())), None)
     except (OSError, ValueError, pypi_simple.UnsupportedRepoVersionError) as error:
         raise IndexUnreachable(_root_cause(error)) from None
+
+    if page is None:
+        raise IndexUnreachable(f"it has no project named {project}")
 
     files = []
     for package in page.packages:
@@ -89,16 +83,15 @@ def list_files(project: str) -> list[IndexFile]:
             time = package.upload_time
             uploaded = time.astimezone(UTC).replace(microsecond=0) if time else None
             sha256 = package.digests.get("sha256")
+            details = (package.is_yanked, package.requires_python)
             files.append(
-                IndexFile(
-                    version, package.filename, package.url, sha256, uploaded, package.is_yanked
-                )
+                IndexFile(version, package.filename, package.url, sha256, uploaded, *details)
             )
     return files
 
 
 def download(file: IndexFile, sha256: str) -> bytes:
-    if file.url.startswith("file:") and not (configured_url() or "").startswith(("file:", "/")):
+    if file.url.startswith("file:") and not any(url.startswith(("file:", "/")) for url in urls()):
         raise JaxwatchError(
             f"The package index points to a file on this machine for {file.filename}. "
             "It was not read. Check your package index."
@@ -115,7 +108,7 @@ def download(file: IndexFile, sha256: str) -> bytes:
     return content
 
 
-def _project_page(base: str, project: str) -> "pypi_simple.ProjectPage":
+def _project_page(base: str, project: str) -> "pypi_simple.ProjectPage | None":
     import pypi_simple
     import requests
 
@@ -131,7 +124,7 @@ def _project_page(base: str, project: str) -> "pypi_simple.ProjectPage":
         verify=certificate_bundle() or True,
     ) as response:
         if response.status_code == 404:
-            raise IndexUnreachable(f"it has no project named {project}")
+            return None
         response.raise_for_status()
         page = _within_limit(response.iter_content(2**20), name)
     if "json" in response.headers.get("Content-Type", ""):
@@ -158,9 +151,11 @@ def _chunks(url: str) -> Iterator[bytes]:
         with Path(url2pathname(urlsplit(url).path)).open("rb") as stream:
             yield from iter(lambda: stream.read(2**20), b"")
         return
-    index, target = urlsplit(configured_url() or ""), urlsplit(url)
-    if index.username and (index.scheme, index.hostname) == (target.scheme, target.hostname):
-        url = target._replace(netloc=index.netloc).geturl()  # The index's login covers its files.
+    target = urlsplit(url)
+    for index in map(urlsplit, urls()):  # An index's login covers its files.
+        is_its_host = (index.scheme, index.hostname) == (target.scheme, target.hostname)
+        if is_its_host and "@" in index.netloc:
+            url = target._replace(netloc=index.netloc).geturl()
     verify = certificate_bundle() or True
     with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS, verify=verify) as response:
         response.raise_for_status()
@@ -171,49 +166,3 @@ def _root_cause(error: BaseException) -> BaseException:
     while cause := error.__cause__ or error.__context__:
         error = cause
     return error
-
-
-def _config_home() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-
-
-def _uv_index() -> str | None:
-    chosen = os.environ.get("UV_CONFIG_FILE")
-    usual = [Path("uv.toml"), _config_home() / "uv/uv.toml", Path("/etc/uv/uv.toml")]
-    for path in [Path(chosen)] if chosen else usual:
-        try:
-            settings = tomllib.loads(path.read_text("utf-8-sig"))
-        except OSError:
-            continue
-        except ValueError as error:
-            raise JaxwatchError(f"Cannot read uv's settings in {path}: {error}") from None
-        urls = [index["url"] for index in settings.get("index", []) if index.get("default")]
-        urls += [settings.get("index-url"), settings.get("pip", {}).get("index-url")]
-        if any(urls):
-            return str(next(filter(None, urls)))
-    return None
-
-
-def _pip_setting(name: str) -> str | None:
-    chosen = os.environ.get("PIP_CONFIG_FILE")
-    if chosen == os.devnull:
-        return None
-    paths = [  # Later ones win, as in pip.
-        Path("/etc/xdg/pip/pip.conf"),
-        Path("/etc/pip.conf"),
-        Path.home() / ".pip/pip.conf",
-        Path.home() / "Library/Application Support/pip/pip.conf",
-        _config_home() / "pip/pip.conf",
-        Path(sys.prefix, "pip.conf"),
-        *([Path(chosen)] if chosen else []),
-    ]
-    settings = configparser.RawConfigParser(strict=False)
-    try:
-        settings.read(paths, encoding="utf-8-sig")
-    except (configparser.Error, UnicodeError) as error:
-        raise JaxwatchError(hide_passwords(f"Cannot read pip's settings: {error}")) from None
-    for section in ("install", "global"):
-        for key in (name, name.replace("-", "_")):
-            if value := settings.get(section, key, fallback=None):
-                return value
-    return None

@@ -14,7 +14,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from jaxwatch.builds import sources, venvs
+from jaxwatch.builds import seals, sources, venvs
+from jaxwatch.builds.index import NoUploadTimes
 from jaxwatch.builds.interpreter import run_uv
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.files import cache_dir, new_folder, short_digest
@@ -30,19 +31,26 @@ def add(
     requirements: Sequence[str],
     fixed: dict[str, str],
     superseded: datetime | None,
+    python: str,
 ) -> tuple[Interpreter, dict[str, str]]:
     """An interpreter with these libraries too, and the versions that were chosen.
 
     `superseded` is when the next jaxlib came out.
     """
-    key = short_digest(requirements, sorted(fixed.items()), superseded, _local_edits(requirements))
+    edits = _local_edits(requirements)
+    key = short_digest(requirements, sorted(fixed.items()), superseded, edits, python)
     folder = cache_dir() / "libraries" / key
-    failure = None
+    fresh = ["--no-cache"] * seals.remove_if_damaged(folder)
+    failure: Exception | None = None
     for cut_off in dict.fromkeys([superseded, None]):
         try:
             if not folder.exists():
                 with new_folder(folder) as draft:
-                    _fill(draft, interpreter, requirements, fixed, cut_off)
+                    _fill(draft, interpreter, requirements, fixed, cut_off, fresh)
+                    sources.compile_folder(draft, python=python)
+                    _vouch_for(draft, interpreter, requirements)
+        except NoUploadTimes as error:
+            log.warning("%s Going on with the newest %s.", error, ", ".join(requirements))
         except BrokenRevision as error:
             failure = error
         else:
@@ -58,6 +66,7 @@ def _fill(
     requirements: Sequence[str],
     fixed: dict[str, str],
     cut_off: datetime | None,
+    options: list[str],
 ) -> None:
     log.info("Installing %s for jax %s", ", ".join(requirements), fixed["jax"])
     python = ("--python", interpreter.executable)
@@ -69,27 +78,22 @@ def _fill(
     )
     # uv would reuse its last build of a local folder, although the code there has changed.
     local = [f"--refresh-package={name}" for name in re.findall(r"(?m)^(\S+) @ file:", resolved)]
-    run_uv(
-        "pip",
-        "install",
-        "--no-deps",
-        "--target",
-        folder,
-        *python,
-        *local,
-        "-r",
-        "-",
-        stdin=resolved,
-    )
-    sources.compile_folder(folder)
+    install = ("pip", "install", "--no-deps", "--target", folder)
+    run_uv(*install, *python, *local, *options, "-r", "-", stdin=resolved)
     # Some libraries ask for jax's metadata, which a bare source tree lacks.
     metadata = folder / f"jax-{fixed['jax']}.dist-info/METADATA"
     metadata.parent.mkdir()
     metadata.write_text(f"Metadata-Version: 2.1\nName: jax\nVersion: {fixed['jax']}\n")
+
+
+def _vouch_for(folder: Path, interpreter: Interpreter, requirements: Sequence[str]) -> None:
+    """Imports the libraries, and notes their versions."""
     named = [re.split(r"[^\w.-]", text)[0] for text in requirements]
-    named += [option.partition("=")[2] for option in local]
+    # One from a folder goes by its own name, which only installing it has shown.
+    named += [path.parent.name.partition("-")[0] for path in folder.glob("*/direct_url.json")]
     trial = ("-m", "jaxwatch.probe.import_libraries", str(folder), *named)
     (folder / _VERSIONS_FILE).write_text(venvs.run_trial(_with_path(interpreter, folder), *trial))
+    seals.seal(folder)
 
 
 def _with_path(interpreter: Interpreter, folder: Path) -> Interpreter:

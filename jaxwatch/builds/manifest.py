@@ -9,6 +9,7 @@ from typing import Self, TypeVar
 
 from packaging.version import Version
 
+from jaxwatch.builds.interpreter import PYTHON_VERSION
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import write_whole
 
@@ -52,6 +53,7 @@ class Jaxlib:
     date: datetime
     yanked: bool
     dependencies: dict[str, str]
+    python: str = PYTHON_VERSION  # Or else the oldest later one that it has wheels for.
 
     @property
     def pins(self) -> dict[str, str]:
@@ -61,7 +63,8 @@ class Jaxlib:
     def from_row(cls, row: dict[str, str]) -> Self:
         dependencies = {name: str(Version(row[name])) for name in DEPENDENCIES}
         date = datetime.fromisoformat(row["date"])
-        return cls(Version(row["version"]), date, row["yanked"] == "yes", dependencies)
+        python = row.get("python") or PYTHON_VERSION
+        return cls(Version(row["version"]), date, row["yanked"] == "yes", dependencies, python)
 
     def to_row(self) -> dict[str, str]:
         return {
@@ -69,6 +72,7 @@ class Jaxlib:
             "date": self.date.strftime(_TIME_FORMAT),
             "yanked": "yes" if self.yanked else "no",
             **self.dependencies,
+            "python": self.python,
         }
 
 

@@ -42,7 +42,7 @@ def choose_jaxlib(jaxlibs: Sequence[Jaxlib], bounds: Bounds, committed: datetime
     if not candidates:
         raise BrokenRevision(
             f"it needs a jaxlib from {bounds.minimum_jaxlib} to {bounds.version}, "
-            "and none of those is published for Python 3.12"
+            "and none of those is published"
         )
     published = [lib for lib in candidates if committed is None or lib.date <= committed]
     return published[-1] if published else candidates[0]

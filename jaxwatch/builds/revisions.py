@@ -58,6 +58,16 @@ class History:
             return int(self.release_line.releases[revision.commit].date.timestamp())
         return self.git(revision.line).commit_time(revision.commit)
 
+    def fork_point(self, revision: Revision) -> Revision:
+        """Where a branch of JAX left upstream's main. Any other revision is its own."""
+        if revision.line is not Line.UPSTREAM:
+            return revision
+        git = self.git(Line.UPSTREAM)
+        # In a contributor's clone, `main` itself may have commits that upstream lacks.
+        tips = filter(None, map(git.find_commit, ("upstream/main", "origin/main", "main")))
+        tip = next(tips, revision.commit)
+        return Revision(Line.UPSTREAM, git.merge_base(tip, revision.commit) or revision.commit)
+
     def find(self, commit: str) -> Revision | None:
         """The revision with this hash, or hash prefix, among those that are here already."""
         for known in self.release_line.releases:

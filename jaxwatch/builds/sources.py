@@ -15,6 +15,7 @@ import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path, PurePosixPath
 
+from jaxwatch.builds import seals
 from jaxwatch.builds.interpreter import PYTHON_VERSION, find_python
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import (
@@ -86,7 +87,7 @@ def tree_of_commit(commit: str, files: Callable[[], Files]) -> Path:
     """The importable tree of a commit's files, which are read only the first time."""
     note = cache_dir() / "trees" / "commits" / commit
     name = note.read_text("ascii", "replace") if note.exists() else ""
-    if not (name and (tree := cache_dir() / "trees" / name).is_dir()):
+    if not (name and seals.is_intact(tree := cache_dir() / "trees" / name)):
         tree = importable_tree(files())
         write_whole(note, tree.name)
     for folder in _COMPILED_ON_DEMAND:
@@ -97,7 +98,8 @@ def tree_of_commit(commit: str, files: Callable[[], Files]) -> Path:
 def importable_tree(files: Files) -> Path:
     """A folder, never to be changed, that holds exactly these files."""
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    tree = cache_dir() / "trees" / short_digest(sorted(digests.items()))
+    tree = cache_dir() / "trees" / short_digest(sorted(digests.items()), seals.SEAL_FILE)
+    was_damaged = seals.remove_if_damaged(tree)
     if tree.exists():
         return tree
     blobs = cache_dir() / "blobs"
@@ -105,17 +107,24 @@ def importable_tree(files: Files) -> Path:
         name for name in files if name.endswith(".py") and not name.startswith(_COMPILED_ON_DEMAND)
     }
     blob_names = {name: digests[name] + (".py" if name in compiled else "") for name in files}
-    _store_blobs(blobs, {blob_names[name]: content for name, content in files.items()})
+    _store_blobs(blobs, {blob_names[name]: content for name, content in files.items()}, was_damaged)
     with new_folder(tree) as draft:
         for name, blob_name in blob_names.items():
             _link(blobs / blob_name, draft / name)
             if name in compiled and _bytecode(blobs / blob_name).exists():
                 _link(_bytecode(blobs / blob_name), _bytecode(draft / name))
+        remove_cut_bytecode(draft)
+        seals.seal(draft)
     return tree
 
 
-def _store_blobs(blobs: Path, contents: Files) -> None:
-    missing = {name: content for name, content in contents.items() if not (blobs / name).exists()}
+def _store_blobs(blobs: Path, contents: Files, anew: bool) -> None:
+    """Damage to a tree's file is damage to the blob that it is linked to."""
+    missing = {
+        name: content
+        for name, content in contents.items()
+        if anew or not (blobs / name).exists() or (blobs / name).read_bytes() != content
+    }
     if not missing:
         return
     (blobs / "__pycache__").mkdir(parents=True, exist_ok=True)
@@ -130,9 +139,9 @@ def _store_blobs(blobs: Path, contents: Files) -> None:
             (draft / name).replace(blobs / name)
 
 
-def compile_folder(folder: Path, *options: str) -> None:
+def compile_folder(folder: Path, *options: str, python: str = PYTHON_VERSION) -> None:
     """Write bytecode on all cores. A syntax error is left for the import to report."""
-    command = [find_python(), "-I", "-m", "compileall", "-qq", "-j0", *options, str(folder)]
+    command = [find_python(python), "-I", "-m", "compileall", "-qq", "-j0", *options, str(folder)]
     done = subprocess.run(command, capture_output=True, check=False)
     if done.returncode:
         require_room(folder)

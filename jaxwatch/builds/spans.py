@@ -6,7 +6,6 @@ from datetime import timedelta
 from packaging.version import Version
 
 from jaxwatch.builds import pairing
-from jaxwatch.builds.git import Git, GitError
 from jaxwatch.builds.revisions import History
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.model import Line, Revision
@@ -22,7 +21,9 @@ def releases_between(history: History, older: str, newer: str) -> list[Revision]
     """
     first, last = history.resolve_jax(older), history.resolve_jax(newer)
     if first.line is last.line is Line.UPSTREAM:
-        is_reversed = _is_ancestor(history.git(Line.UPSTREAM), last, first)
+        is_reversed = (
+            history.git(Line.UPSTREAM).merge_base(first.commit, last.commit) == last.commit
+        )
         inner = []
     else:
         low, high = _version_of(history, first), _version_of(history, last)
@@ -82,11 +83,3 @@ def _version_of(history: History, revision: Revision) -> Version:
     except BrokenRevision:  # As in JAX's first years.
         return Version("0")
     return Version(f"{bounds.version}.dev0")
-
-
-def _is_ancestor(git: Git, earlier: Revision, later: Revision) -> bool:
-    try:
-        git.run("merge-base", "--is-ancestor", earlier.commit, later.commit)
-    except GitError:
-        return False
-    return True

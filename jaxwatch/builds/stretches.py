@@ -4,6 +4,7 @@ import bisect
 import contextlib
 import functools
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -51,7 +52,9 @@ def stretches_of(builds: Builds, revisions: Sequence[Revision]) -> list[Stretch]
     jaxlibs: Sequence[str | None] = ["pinned"] * len(commits)
     if line is Line.UPSTREAM:
         dated = git.times_and_subjects(commits)
-        jaxlibs = _jaxlibs(history, trees, [dated[commit][0] for commit in commits])
+        fork = history.fork_point(revisions[-1])
+        latest = math.inf if fork == revisions[-1] else history.time(fork)
+        jaxlibs = _jaxlibs(history, trees, [min(dated[commit][0], latest) for commit in commits])
     rows = zip(trees, jaxlibs, revisions, strict=True)
     return [
         Stretch([revision for *_, revision in group], jaxlib)
@@ -59,7 +62,7 @@ def stretches_of(builds: Builds, revisions: Sequence[Revision]) -> list[Stretch]
     ]
 
 
-def _jaxlibs(history: History, trees: Sequence[str | None], times: list[int]) -> list[str | None]:
+def _jaxlibs(history: History, trees: Sequence[str | None], times: list[float]) -> list[str | None]:
     bounds = _bounds_by_tree(history.git(Line.UPSTREAM), set(filter(None, trees)))
     catalog = history.catalog
     newest = max(jaxlib.version for jaxlib in catalog.jaxlibs)

@@ -9,7 +9,7 @@ from urllib.request import url2pathname
 from filelock import FileLock
 
 from jaxwatch.builds.git import Git, GitError
-from jaxwatch.builds.index import hide_passwords
+from jaxwatch.builds.index_settings import hide_passwords
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import new_folder, require_room, short_digest, write_whole
 
@@ -32,7 +32,7 @@ class Upstream:
         if not self._last_used_note.exists():
             return None
         path = self._state / self._last_used_note.read_text("utf-8")
-        return Git(path) if path.is_dir() else None
+        return Git(path) if path.is_dir() and path != self._state else None
 
     def find(self, name: str) -> str | None:
         """The commit of a branch or hash, among those that are here already."""

@@ -67,7 +67,9 @@ def _filled_in(own: Entry, other: Entry, metric: Metric, conflicts: list[str]) -
         description=own.description or other.description,
         libraries=own.libraries or other.libraries,
     )
-    merged.failure = (own.failure or other.failure) if None in merged.values else None
+    if None in merged.values:
+        failed = own if own.failure else other
+        merged.failure, merged.circumstances = failed.failure, failed.circumstances
     return merged
 
 

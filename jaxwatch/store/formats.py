@@ -85,6 +85,7 @@ class _Notes(TypedDict, total=False):
     unmeasured: dict[str, list[int]]
     descriptions: dict[str, _Description]
     libraries: dict[str, dict[str, str]]
+    circumstances: dict[str, str]
     frozen: list[_Frozen]
     drift: list[DriftReading]
 

@@ -21,6 +21,7 @@ _NOTES = {
     "unmeasured": "unmeasured",
     "descriptions": "description",
     "libraries": "libraries",
+    "circumstances": "circumstances",
 }
 
 Params = tuple[str, ...]
@@ -40,12 +41,13 @@ class Entry:
     description: dict[str, Any] | None = None
     libraries: dict[str, str] | None = None
     failure: str | None = None
+    circumstances: str | None = None  # Of the failure: a digest of what could end it.
 
     @classmethod
     def of_row(cls, name: str, row: Row, **notes: Any) -> Self:
         rest = {key: value for key, value in row.items() if value is not None and key in COLUMNS}
         params = rest.pop("params")
-        values = rest.pop("result", None) or [None] * math.prod(map(len, params))
+        values = list(rest.pop("result", None) or [None] * math.prod(map(len, params)))
         version, started_at = rest.pop("version", None), rest.pop("started_at", None)
         return cls(name, version, params, values, started_at, rest or None, **notes)
 
@@ -59,6 +61,11 @@ class Entry:
         left_out = set(self.unmeasured or ())
         combinations = enumerate(itertools.product(*self.params))
         return {params: index for index, params in combinations if index not in left_out}
+
+    def is_worth_retrying(self, circumstances: str) -> bool:
+        """Whether it failed, and the cause may be gone."""
+        has_failed = any(self.values[index] is None for index in self.measured().values())
+        return has_failed and self.circumstances != circumstances
 
     def readings(self, build: Build) -> Iterator[tuple[Params, Reading]]:
         build = replace(build, libraries=self.libraries) if self.libraries else build
@@ -159,12 +166,19 @@ class Result:
             if selected is not None and index not in selected and params not in known
         ]
         if old and not entry.failure and None in entry.values:
-            entry.failure = old.failure
+            entry.failure, entry.circumstances = old.failure, old.circumstances
+        for params, index in entry.measured().items():  # A failure never replaces a value.
+            if old and params in known and entry.values[index] is None:
+                entry.values[index] = old.values[known[params]]
+        if old and entry.failure and entry.values == old.values:
+            entry.details, entry.libraries = old.details, old.libraries
         self.entries[entry.name] = entry
 
     def freeze(self, entry: Entry) -> None:
         """Keeps the values of a version that is no longer the benchmark's."""
-        bare = replace(entry, details=None, failure=None, unmeasured=entry.unmeasured or [])
+        bare = replace(
+            entry, details=None, failure=None, circumstances=None, unmeasured=entry.unmeasured or []
+        )
         # By its text, because NaN does not equal itself.
         is_new = repr(bare.row()) not in (repr(e.row()) for e in self.frozen if e.name == bare.name)
         if is_new and bare.row()["result"]:

@@ -1,5 +1,6 @@
 """asv over JAX's own commits, on a fixture shaped like upstream."""
 
+import json
 import subprocess
 
 import pytest
@@ -130,6 +131,20 @@ def test_a_hash_is_fetched_on_first_use(served, upstream):
     assert list(served.results()) == [upstream.commits["start"]]
 
 
+def test_a_branch_of_today_runs_on_the_jaxlib_of_its_merge_base(project, upstream, tmp_path):
+    clone = tmp_path / "clone"
+    git(tmp_path, "clone", "--quiet", upstream.path, clone)
+    git(clone, "checkout", "--quiet", "-b", "words", upstream.commits["before the switch"])
+    with (clone / "jax/__init__.py").open("a") as file:
+        file.write("# Words.\n")
+    git(clone, "commit", "--quiet", "--all", "-m", "Words")
+    args = ("continuous", "jax/main", "jax/words", "-b", SIZE)
+    assert "merge-base" in project.asv(*args, JAXWATCH_JAX_REPO=str(clone))
+    report = json.loads((project.root / ".asv/gate/report.json").read_text())
+    assert report["base"]["commit"] == upstream.commits["before the switch"]
+    assert [report[side]["packages"]["jaxlib"] for side in ("base", "head")] == ["0.4.31"] * 2
+
+
 def test_a_misspelt_branch_gets_a_suggestion(project):
     assert "Nearest: jax/my-branch" in project.asv("run", "jax/my-brunch^!", status=1)
 
@@ -146,10 +161,11 @@ def test_the_scheduled_run_keeps_its_results_on_a_branch_and_resumes_from_it(
         output = project.run("sh", "tools/track.sh", "-b", SIZE)
         project.run("sh", "tools/results_branch.sh", "save")
         assert ("Benchmarking" in output) == (day == "monday")
+        assert len(project.results()) == 3 + 1  # Releases, and the tip of main.
         assert git(project.root, "status", "--porcelain", "--untracked-files=no") == ""
     assert git(origin, "rev-list", "--count", "results") == "1"
     kept = git(origin, "ls-tree", "-r", "--name-only", "results").split()
-    assert len(kept) == 4 and all(name.startswith("results/github-hosted/") for name in kept)
+    assert len(kept) == 5 and all(name.startswith("results/github-hosted/") for name in kept)
     assert list(project.graph("jax/main", "polyval.Polyval.track_stablehlo_chars")) == [
         upstream.commits["switch"]
     ]

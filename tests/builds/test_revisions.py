@@ -16,12 +16,19 @@ from hypothesis import strategies as st
 from packaging.version import Version
 from projects import NOWHERE
 
-from jaxwatch.builds import index, interpreter, manifest, pairing, sources
+from jaxwatch.builds import index, index_settings, interpreter, manifest, pairing, sources
 from jaxwatch.builds.catalog import MANIFEST_FOLDER, Catalog, resolve
 from jaxwatch.builds.revisions import History
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 
 JAXLIBS = manifest.read_table(MANIFEST_FOLDER / manifest.JAXLIBS_FILE, manifest.Jaxlib.from_row)
+
+AN_OLD_JAXLIB = {
+    "filename": "jaxlib-0.1-py3-none-any.whl",
+    "url": "/absent",
+    "hashes": {},
+    "upload-time": "2019-01-01T00:00:00Z",
+}
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +64,7 @@ def publish(monkeypatch):
             if self.path.startswith("/simple/status-"):
                 self.send_error(int(self.path.strip("/")[-3:]))
                 return
-            listed = files if self.path == "/simple/jax/" else []
+            listed = {"/simple/jax/": files, "/simple/jaxlib/": [AN_OLD_JAXLIB]}.get(self.path, [])
             page = {"meta": {"api-version": "1.1"}, "name": "jax", "files": listed, "versions": []}
             self.send_response(200)
             self.send_header("Content-Type", "application/vnd.pypi.simple.v1+json")
@@ -204,7 +211,7 @@ def test_pips_configured_index_is_used_and_its_password_never_shown(tmp_path, mo
     (tmp_path / "pip.conf").write_bytes(f"\ufeff[global]\r\nindex-url = {url}\r\n".encode())
     monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
     monkeypatch.setenv("UV_CONFIG_FILE", str(tmp_path / "absent.toml"))
-    assert index.configured_url() == url
+    assert index_settings.configured_url() == url
     with pytest.raises(index.IndexUnreachable, match=r"127\.0\.0\.1:1") as error:
         index.list_files("jax")
     assert "secret" not in str(error.value)
@@ -225,10 +232,9 @@ def test_an_index_that_withholds_one_package_is_blamed_and_the_revision_is_not(
 def test_without_python_312_the_error_says_how_to_get_it(tmp_path, monkeypatch):
     monkeypatch.delenv("JAXWATCH_PYTHON", raising=False)
     monkeypatch.setattr("sys.executable", "/bin/false")
-    monkeypatch.setattr(interpreter, "PYTHON_VERSION", "3.99")  # No machine has it.
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(JaxwatchError, match="uv python install"):
-        interpreter.find_python.__wrapped__()
+        interpreter.find_python("3.99")  # No machine has it.
 
 
 @pytest.mark.parametrize(

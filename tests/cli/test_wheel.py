@@ -17,7 +17,7 @@ def test_the_installed_wheel_makes_a_project_that_runs_and_publishes(tmp_path):
     run_uv("build", "--wheel", "--out-dir", tmp_path, ROOT)
     (wheel,) = tmp_path.glob("*.whl")
     tops = {name.partition("/")[0] for name in zipfile.ZipFile(wheel).namelist()}
-    assert {top for top in tops if not top.endswith("-info")} == {"jaxwatch", "scan_impls"}
+    assert {top for top in tops if not top.endswith("-info")} == {"asv", "jaxwatch", "scan_impls"}
     venv = tmp_path / "venv"
     run_uv("venv", "--no-project", "--python", sys.executable, venv)
     run_uv("pip", "install", "--python", venv, "-c", ROOT / "requirements-dev.txt", wheel)
