@@ -12,7 +12,7 @@ setup: .venv/.ready
 	@touch $@
 
 test: setup
-	$(BIN)/pytest -n 2 --dist loadscope
+	$(BIN)/pytest -n 2 --dist loadscope --no-loadscope-reorder
 
 test-fast: setup
 	$(BIN)/pytest -n 2 -m "not slow" --ignore tests/scan_impls_tests

@@ -20,7 +20,7 @@ Verdict = Literal[
     "regression", "crash", "timeout", "out_of_memory", "error", "wrong_result", "now_skipped",
     "result_changed",
     # Worth a line in a report.
-    "improvement", "unconfirmed", "new", "fixed", "removed", "still_failing",
+    "improvement", "unconfirmed", "new", "fixed", "removed", "still_failing", "lost",
     # Nothing to say.
     "unchanged", "same_program", "skipped",
 ]  # fmt: skip
@@ -73,6 +73,7 @@ class Build:
     checkouts: tuple[Checkout, ...] = ()
     requirements: tuple[str, ...] = ()  # Libraries, as pip takes them.
     settings: tuple[tuple[str, str], ...] = ()  # Environment variables.
+    python: str | None = None  # In place of the one that its jaxlib goes with.
     # The versions that were really imported, of JAX with its dependencies and of the libraries.
     packages: Mapping[str, str] = field(default_factory=dict, compare=False)
     libraries: Mapping[str, str] = field(default_factory=dict, compare=False)
@@ -124,11 +125,16 @@ class Workload:
     timeout: float
     requirements: tuple[str, ...] = ()
     tags: frozenset[str] = frozenset()
+    tolerance: float | None = None  # For its result, in place of the case's own.
     task: str = "exact"  # What one process does with it, which also shows whether it runs.
 
     @property
     def metrics(self) -> list[Metric]:
         return [series.metric for series in self.series]
+
+    def whole(self, metric: Metric) -> Series:
+        """What stands for a series in a comparison of its status or its result."""
+        return Series(f"{self.name} {metric.name}", self.name, metric, "", self.task)
 
     def only(self, series: Iterable[Series]) -> Self:
         """With just these series, and the cheapest task that gives the first of them."""

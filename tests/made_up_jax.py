@@ -8,12 +8,14 @@ The release 0.4.29 and the commit 0.4.34.dev5 cannot be installed.
 """
 
 import base64
+import struct
 import subprocess
 from pathlib import Path
 
 from packaging.version import Version
 
 from jaxwatch.errors import BrokenRevision
+from jaxwatch.probe.case import Unsupported
 from jaxwatch.probe.client import ProbeFailure
 
 BROKEN = ("0.4.29", "0.4.34.dev5")
@@ -30,7 +32,8 @@ _COLD = ("first_call_time", "trace_time", "lower_time", "compile_time")
 _LOWERED = ("stablehlo_chars", "python_calls", "program_digest")
 _ANSWERS = {
     "lowered": _LOWERED,
-    "exact": (*_LOWERED, "compilations", "hlo_chars", "hlo_text", "temp_bytes", "inputs", "result"),
+    "exact": (*_LOWERED, "compilations", "hlo_chars", "hlo_text", "temp_bytes", "result"),
+    "values": ("inputs", "result"),
     "first_lowering": ("trace_time", "lower_time"),
     "first_call": _COLD,
     "warm_call": ("run_time",),
@@ -49,6 +52,8 @@ def packages(jax, jaxlib):
 
 
 def outcome(case, task, jax, jaxlib, settings):
+    if task not in _ANSWERS:
+        return Unsupported(task)
     name, size = Path(case.path).stem, (case.params or [100])[-1] / 100
     jax, jaxlib = Version(jax), Version(jaxlib)
     if name == "fragile" and jax == Version("0.4.34"):
@@ -77,10 +82,15 @@ def outcome(case, task, jax, jaxlib, settings):
         "temp_bytes": int(100_000 * size),
         "peak_rss_bytes": 20_000_000,
         "inputs": [],
-        "result": [{"type": "float32[]", "epsilon": 1e-7, "values": [result]}],
+        "result": [_scalar(result)] if task == "values" else str(result),
         "artifact": base64.b64encode(b"program").decode(),
     }
     return {key: values[key] for key in _ANSWERS[task]}
+
+
+def _scalar(value):
+    stored = {"stored_as": "<f4", "values": base64.b64encode(struct.pack("<f", value)).decode()}
+    return {"dtype": "float32", "shape": [], "epsilon": 1e-7, "stride": 1, **stored}
 
 
 def write_upstream(path):

@@ -18,7 +18,7 @@ import uv
 
 from jaxwatch import cli
 from jaxwatch.asv_plugin import console
-from jaxwatch.builds import index, sources
+from jaxwatch.builds import index_settings, sources
 from jaxwatch.builds.interpreter import find_python
 from jaxwatch.files import cache_dir, short_digest
 from jaxwatch.investigate import comparison
@@ -28,6 +28,11 @@ ROOT = Path(__file__).parents[1]
 RECORD = ROOT / "results/amd-epyc-2core"
 # Nothing listens on the loopback's port 1.
 NOWHERE = "http://127.0.0.1:1"
+NEVER_OUTSIDE = {  # Neither GitHub nor JAX's own index.
+    "JAXWATCH_JAX_REPO": f"{NOWHERE}/jax.git",
+    "JAXWATCH_JAX_INDEX": f"{NOWHERE}/simple",
+    "UV_PYTHON_INSTALL_MIRROR": NOWHERE,
+}
 
 
 def git(folder, *args, **variables):
@@ -52,13 +57,13 @@ def _users_settings():
     uv_cache = subprocess.check_output([uv.find_uv_bin(), "cache", "dir"], text=True).strip()
     return {
         **{k: v for k, v in os.environ.items() if not k.startswith("JAXWATCH_")},
-        **({"UV_DEFAULT_INDEX": url} if (url := index.configured_url()) else {}),
+        **({"UV_DEFAULT_INDEX": url} if (url := index_settings.configured_url()) else {}),
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
         "PYTHONDONTWRITEBYTECODE": "",  # Or every command would compile jaxwatch anew.
         "UV_CACHE_DIR": uv_cache,
         "JAXWATCH_CACHE_DIR": str(cache_dir()),
         "JAXWATCH_PYTHON": find_python(),
-        "JAXWATCH_JAX_REPO": f"{NOWHERE}/jax.git",  # Never GitHub.
+        **NEVER_OUTSIDE,
     }
 
 
@@ -90,6 +95,8 @@ def call(command, folder, env):
         contextlib.redirect_stderr(err),
     ):
         console.start_without_asv.cache_clear()
+        if env.get("JAXWATCH_PYTHON") != _users_settings()["JAXWATCH_PYTHON"]:
+            find_python.cache_clear()
         asv.console.log.set_nitems(0)
         try:
             {"asv": asv.main.main, "jaxwatch": cli.main}[command[0]]()

@@ -39,6 +39,7 @@ def _measure(probes, case, task, timeout):
 def script(monkeypatch):
     monkeypatch.setattr(Builds, "install", _install)
     monkeypatch.setattr(Builds, "announce_downloads", lambda *_: None)
+    monkeypatch.setattr(Environment, "require_intact", lambda _: None)
     for module in (client, runner):
         monkeypatch.setattr(module, "measure_in_turns", _measure)
 

@@ -18,6 +18,7 @@ from scripted import RELEASED, script, scripted_project
 from jaxwatch.project import Config, Project
 
 QUESTIONS, RUNS = (json.loads((RELEASED / f"{n}.json").read_bytes()) for n in ("questions", "runs"))
+_ADDED = re.compile(r"\. Not compared: [\w ,]+")  # To the gate's headline.
 _SYSTEM = re.compile(r"\w+ \w+, Python 3\.12")
 _OF_THE_MOMENT = ("started_at", "duration", "durations", "date")
 
@@ -47,14 +48,18 @@ def replay(project, entry):
         root = json.dumps(str(project.root)).strip('"')
         assert_keeps(json.loads(done.stdout.replace(root, "PROJECT")), entry["json"])
     else:
-        printed = iter(line.strip(" ·") for line in (done.stdout + done.stderr).splitlines())
+        printed = iter(
+            line.strip(" ·") for line in _ADDED.sub("", done.stdout + done.stderr).splitlines()
+        )
         assert [line for line in entry["lines"] if line.strip() not in printed] == [], done.stdout
     for name, old in entry.get("files", {}).items():
         text = (project.root / name).read_text()
         if name.endswith(".json"):
             assert_keeps(json.loads(text), old)
         else:
-            assert _SYSTEM.sub("", text).splitlines() == [_SYSTEM.sub("", line) for line in old]
+            assert _SYSTEM.sub("", _ADDED.sub("", text)).splitlines() == [
+                _SYSTEM.sub("", line) for line in old
+            ]
 
 
 def published(project):
@@ -164,6 +169,9 @@ def test_the_released_suite_has_the_versions_of_the_record(scripted):
 
 def test_the_record_publishes_the_same_values_and_steps(scripted):
     shutil.copytree(RECORD, scripted.root / "results" / RECORD.name)
+    # Lines are only ever added, and these are the released ones.
+    checks = scripted.root / "results" / RECORD.name / "confirmations.jsonl"
+    checks.write_bytes(b"".join(checks.read_bytes().splitlines(keepends=True)[:1527]))
     shutil.copy(RELEASED / "project/results/benchmarks.json", scripted.root / "results")
     site, old = published(scripted), released_site("record")
     assert_keeps(site["overview"], old["overview"])

@@ -64,6 +64,7 @@ def gate_verdict(verdicts: Iterable[Verdict], accept_regressions: bool) -> GateV
     found = set(verdicts)
     if found.intersection(BREAKAGES):
         return "regression"
-    if "regression" in found:
-        return "accepted" if accept_regressions else "regression"
+    if found & {"regression", "lost"}:
+        refused: GateVerdict = "regression" if "regression" in found else "error"
+        return "accepted" if accept_regressions else refused
     return "pass" if found - {"skipped", "still_failing", "removed"} else "error"

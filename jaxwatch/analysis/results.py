@@ -1,30 +1,62 @@
-"""Whether two runs computed the same thing, from the probe's summaries of their results."""
+"""Whether two runs computed the same thing, value by value."""
 
+import base64
 import math
 from collections.abc import Sequence
 from typing import Any
 
-Summary = Sequence[dict[str, Any]]
+Arrays = Sequence[dict[str, Any]]  # As the probe encodes them.
 
 
-def difference(before: Summary, after: Summary) -> str | None:
-    """How two results differ, in words, or None where rounding explains it."""
+def rounding(epsilon: float) -> float:
+    """The share that reordered sums may cost: half of the digits, but less of a short type."""
+    return min(3 * math.sqrt(epsilon), max(2 * epsilon, 0.005))
+
+
+def difference(before: Arrays, after: Arrays, tolerance: float | None = None) -> str | None:
+    """Where and by how much two results differ, in words. None if it is within the tolerance."""
+    if tolerance == math.inf:
+        return None
     if len(before) != len(after):
         return f"it has {len(after)} arrays, and had {len(before)}"
     for index, (old, new) in enumerate(zip(before, after, strict=True)):
-        if old["type"] != new["type"]:
-            return f"array {index} is {new['type']}, and was {old['type']}"
-        pairs = list(zip(old["values"], new["values"], strict=True))
-        scale = max((abs(v) for pair in pairs for v in pair if math.isfinite(v)), default=0.0)
-        # Reordered sums may cost half of the digits. Near 0, all of them.
-        allowed = 3 * math.sqrt(old["epsilon"]) * scale + 10 * old["epsilon"]
-        a, b = max(pairs, key=lambda pair: _distance(*pair), default=(0.0, 0.0))
-        if _distance(a, b) > allowed:
-            return f"array {index} holds {b:.6g} where it held {a:.6g}"
+        was, now = (f"{each['dtype']}{list(each['shape'])}" for each in (old, new))
+        if was != now:
+            return f"array {index} is {now}, and was {was}"
+        share = rounding(old["epsilon"]) if tolerance is None or not old["epsilon"] else tolerance
+        if found := _worst_value(old, new, share):
+            return f"array {index} holds {found}"
     return None
 
 
-def _distance(a: float, b: float) -> float:
-    if math.isfinite(a) and math.isfinite(b):
-        return abs(a - b)
-    return 0.0 if repr(a) == repr(b) else math.inf
+def _worst_value(old: dict[str, Any], new: dict[str, Any], share: float) -> str | None:
+    import numpy as np  # Most commands never need it.
+
+    a, b = (np.frombuffer(base64.b64decode(e["values"]), e["stored_as"]) for e in (old, new))
+    is_same = (a == b) | ((a != a) & (b != b))
+    with np.errstate(all="ignore"):
+        x, y = (each.astype(np.result_type(each, np.float64)) for each in (a, b))
+        gap, size = np.abs(x - y), np.maximum(np.abs(x), np.abs(y))
+        # A value near 0 may be all rounding. So the array's typical size counts too, taken from
+        # the values that agree, since those are no such noise.
+        is_sized = np.isfinite(size) & (size > 0)
+        agreeing = size[is_sized & (gap <= share * size)]
+        typical = np.quantile(agreeing, 0.5, method="lower") if agreeing.size else 0.0
+        excess = gap / (size + typical)
+        excess = np.where(is_same, 0, np.where(np.isfinite(excess), excess, np.inf))
+    wrong = excess > share if old["epsilon"] else ~is_same
+    if not wrong.any():
+        return None
+    at = int(np.argmax(np.where(wrong, excess + 1, 0)))
+    if not old["shape"]:
+        return " where it held ".join(_contrasted(b[at].item(), a[at].item()))
+    place = [int(i) for i in np.unravel_index(at * old["stride"], old["shape"])]
+    now, was = _contrasted(b[at].item(), a[at].item())
+    among = f"{a.size:,}" + (" sampled" if old["stride"] > 1 else "")
+    return f"{now} at {place} where it held {was}. Values that differ: {wrong.sum():,} of {among}"
+
+
+def _contrasted(*values: complex) -> list[str]:
+    """With enough digits to tell them apart."""
+    texts = [str(v) if isinstance(v, int) else f"{v:.6g}" for v in values]
+    return texts if texts[0] != texts[1] else list(map(repr, values))

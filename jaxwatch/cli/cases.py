@@ -43,7 +43,8 @@ def compare(
     settings = [parse_settings(texts) for texts in (env_a, env_b)]
     revisions = [runner.builds.history.resolve_jax(name) for name in (a, b)]
     runner.builds.announce_downloads(revisions)
-    answer = compare_cases(runner, question.workloads, *map(runner.install, revisions, settings))
+    builds = runner.together(*map(runner.install, revisions, settings))
+    answer = compare_cases(runner, question.workloads, *builds)
     answer.changes = with_causes(runner, question.workloads, answer.changes)
     return answer
 
@@ -81,7 +82,7 @@ def bisect(
     return find_culprit(runner, question.workloads, releases, wanted, upstream)
 
 
-@command(app, without=["size"])
+@command(app, without=["size", "tolerance", "ignores_result"])
 def scale(
     question: Question,
     runner: Runner,

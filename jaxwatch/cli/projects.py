@@ -31,7 +31,7 @@ def any_project() -> contextlib.AbstractContextManager[Project]:
         return _opened(root, Config.read(root / CONFIG_FILE))
     config = Config.read(shipped() / CONFIG_FILE)
     suite = {"benchmark_dir": str(shipped() / config.benchmark_dir)}
-    return _opened(cache_dir() / "workspace", config.model_copy(update=suite))
+    return _opened(cache_dir() / "workspace", config.model_copy(update=suite), is_shared=True)
 
 
 def _find_root() -> Path | None:
@@ -43,7 +43,7 @@ def _find_root() -> Path | None:
 
 
 @contextlib.contextmanager
-def _opened(root: Path, config: Config) -> Iterator[Project]:
+def _opened(root: Path, config: Config, is_shared: bool = False) -> Iterator[Project]:
     """Changes to its folder, as asv does."""
     clone = Path(os.environ.get("JAXWATCH_JAX_REPO") or os.devnull)
     if clone.is_dir():
@@ -52,6 +52,6 @@ def _opened(root: Path, config: Config) -> Iterator[Project]:
     with contextlib.chdir(root):
         console.start_without_asv()
         try:
-            yield Project(root, config)
+            yield Project(root, config, is_shared)
         finally:
             console.end_line()

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import inspect
+import math
 import os
 import re
 import shlex
@@ -27,7 +28,7 @@ from jaxwatch.report import answer_json, answer_text, plots
 from jaxwatch.workloads.case_files import workload_of_file
 from jaxwatch.workloads.names import Ladder, ladders_of, workloads_named
 
-_RESERVED_SETTINGS = ("PYTHONPATH", "JAX_PLATFORMS", "JAXWATCH_EXPECTS")
+_RESERVED_SETTINGS = ("PYTHONPATH", "JAX_PLATFORMS", "JAXWATCH_EXPECTS", "JAXWATCH_SETTINGS")
 
 
 def repeatable(flag: str, metavar: str, text: str) -> object:
@@ -42,6 +43,11 @@ Timeout = Annotated[float | None, typer.Option(help="Seconds for one process.", 
 Memory = Annotated[
     str | None, typer.Option(help="For one process, such as 4GB.", show_default="40% of RAM")
 ]
+Tolerance = Annotated[
+    float | None,
+    typer.Option(min=0, help="The share by which a result may differ.", show_default="rounding"),
+]
+AnyResult = Annotated[bool, typer.Option("--ignore-result", help="Do not compare the results.")]
 Plot = Annotated[Path | None, typer.Option(help="A .png, .svg or .pdf file to draw in.")]
 Report = Annotated[Path | None, typer.Option(help="Write Markdown for a JAX issue to this file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
@@ -58,6 +64,8 @@ class Request:
     size: Size = None
     timeout: Timeout = None
     memory: Memory = None
+    tolerance: Tolerance = None
+    ignores_result: AnyResult = False
     plot: Plot = None
     report: Report = None
     as_json: Json = False
@@ -176,7 +184,11 @@ class Question:
             print(f"Plot: {self._request.plot}")
 
     def _limited(self, workload: Workload) -> Workload:
-        return dataclasses.replace(workload, timeout=self._request.timeout or workload.timeout)
+        request = self._request
+        tolerance = math.inf if request.ignores_result else request.tolerance
+        return dataclasses.replace(
+            workload, timeout=request.timeout or workload.timeout, tolerance=tolerance
+        )
 
     def _command(self) -> str:
         """As typed, without what concerns only this machine."""
@@ -197,11 +209,13 @@ def _run(request: Request, ask: Callable[[Question, Runner], Answer]) -> None:
             question = Question(request)
             with question.runner() as runner:
                 answer = ask(question, runner)
-        except (JaxwatchError, BrokenRevision, case_text.BadCase, OSError) as error:
+        except Exception as error:
             is_broken = isinstance(error, BrokenRevision)
             message = f"A revision cannot be measured: {error}" if is_broken else str(error)
             if request.as_json:
                 print(answer_json.dump_error(message), file=output)
+            if not isinstance(error, JaxwatchError | BrokenRevision | case_text.BadCase | OSError):
+                raise
             raise JaxwatchError(message) from None
         with contextlib.redirect_stdout(output):
             question.print(answer)  # First, so that a file that cannot be written loses nothing.

@@ -1,5 +1,6 @@
 """Commands that make a project, and that free the disk."""
 
+import contextlib
 import shlex
 import shutil
 from pathlib import Path
@@ -10,7 +11,8 @@ import typer
 from jaxwatch.asv_plugin.console import clear_errors
 from jaxwatch.builds import disk
 from jaxwatch.cli.template import create_project
-from jaxwatch.files import cache_dir, scratch_folder
+from jaxwatch.errors import JaxwatchError
+from jaxwatch.files import cache_dir, cache_in_use, scratch_folder
 from jaxwatch.report.numbers import format_value
 
 app = typer.Typer()
@@ -33,8 +35,12 @@ def clean(
     with clear_errors(2):
         folders = disk.cache_folders()
         size = format_value(disk.size_of(folders), "bytes")
-        for folder in [] if dry_run else folders:
-            # Moved away first, or an interruption would leave half an environment in use.
-            with scratch_folder(folder) as trash:
-                shutil.move(folder, trash)
+        try:
+            with contextlib.nullcontext() if dry_run else cache_in_use(alone=True):
+                for folder in [] if dry_run else folders:
+                    # Moved away first, or an interruption would leave half an environment in use.
+                    with scratch_folder(folder) as trash:
+                        shutil.move(folder, trash)
+        except BlockingIOError:
+            raise JaxwatchError("A run is using the cache. Clean it when that has ended.") from None
         print(f"{'Would free' if dry_run else 'Freed'} {size} in {cache_dir()}.")

@@ -8,7 +8,7 @@ import typer
 from jaxwatch.asv_plugin.console import clear_errors, end_line
 from jaxwatch.asv_plugin.publish import publish
 from jaxwatch.asv_plugin.run import run
-from jaxwatch.cli.projects import own_project
+from jaxwatch.cli.projects import any_project, own_project
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.report import gate_json, gate_markdown, terminal
 from jaxwatch.report.gate_json import GateReport, Side
@@ -81,7 +81,7 @@ def releases(
     ] = False,
 ) -> None:
     """List the tracked JAX releases."""
-    with own_project() as project:
+    with clear_errors(2), any_project() as project:
         if update:
             added = project.history.catalog.update_manifest()
             end_line()

@@ -13,9 +13,9 @@ from jaxwatch.investigate.cases import (
     compare_cases,
     failure_verdict,
     outcomes_of,
-    result_difference,
 )
 from jaxwatch.investigate.comparison import Comparer
+from jaxwatch.investigate.results import result_difference
 from jaxwatch.investigate.runner import Runner, value_in
 from jaxwatch.metrics import RESULT, STATUS, ratio_of
 from jaxwatch.model import Build, Comparison, Revision, Verdict, Workload
@@ -47,7 +47,7 @@ class Bisection:
         low, high = narrow(
             0, len(line) - 1, functools.partial(self._is_in_first_half, wanted, line)
         )
-        base, head = map(self.runner.install, (line[low], line[high]))
+        base, head = self.runner.install_together(line[low], line[high])
         if (base, head) != (wanted.base, wanted.head):
             log.info("Confirming %s to %s", base.label, head.label)
             known = compare_cases(self.runner, [self.workload], base, head).changes
@@ -64,7 +64,7 @@ class Bisection:
         log.info("Testing %s", three[1].label)
         self.on_visit(three[1])
         try:
-            low, middle, high = map(self.runner.install, three)
+            low, middle, high = self.runner.install_together(*three)
         except BrokenRevision as error:
             _step_around(three[1], error)
             return None
@@ -75,7 +75,7 @@ class Bisection:
             ends = outcomes_of(self.runner, self.workload, low, high)
             if outcome.kind in (end.kind for end in ends if isinstance(end, ProbeFailure)):
                 return change.verdict != "fixed"
-        if not isinstance(outcome, dict):
+        if not isinstance(outcome, dict) and value_in(outcome, change.metric.name) is None:
             _step_around(three[1], outcome)
             return None
         if change.metric is RESULT:
@@ -127,6 +127,7 @@ def greatest_change(
     line = line[line.index(base.revision) :]
     head = first_that_runs(line[:0:-1])
     line = line[: line.index(head.revision) + 1]
+    base, head = runner.together(base, head)
     changes = [c for c in Comparer(runner, base, head).compare(workloads) if c.verdict == wanted]
     if not (overall := max(changes, key=lambda change: change.size, default=None)):
         return None

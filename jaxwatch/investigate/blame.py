@@ -11,9 +11,11 @@ from typing import Literal
 
 from packaging.version import Version
 
-from jaxwatch.analysis import attribution, paired, results
+from jaxwatch.analysis import attribution, paired
 from jaxwatch.analysis.attribution import Share
+from jaxwatch.builds.venvs import LacksWheels
 from jaxwatch.errors import BrokenRevision
+from jaxwatch.investigate.results import differs
 from jaxwatch.investigate.runner import Runner, environment_for, value_in
 from jaxwatch.metrics import FIRST_CALL, RESULT, STATUS, Metric, ratio_of
 from jaxwatch.model import Build, Cause, Comparison, Layer, Pair, Workload
@@ -80,6 +82,8 @@ class _Examiner:
             return Cause("unknown", "Its libraries cannot be installed on one side.")
         if dict(self._base.settings) != dict(self._head.settings):
             return Cause("unknown", "The two sides have different --env settings.")
+        if old.python != new.python:
+            return Cause("unknown", f"They run on Python {old.python} and {new.python}.")
         if change.metric is RESULT and self._inputs_differ():
             return Cause("unknown", "build() itself gives other inputs on the two sides.")
         same_libraries = old.build.libraries == new.build.libraries
@@ -89,6 +93,16 @@ class _Examiner:
             found = Cause("jaxlib", "The Python code of jax is the same on both sides.")
         else:
             found = self._by_experiment(change)
+        if (
+            found.layer in ("jax", "both")
+            and change.metric is not STATUS
+            and (line := self._own_choice())
+        ):
+            return Cause(
+                "unknown",
+                f"The workload itself takes another path on the two sides, from {line} on. So "
+                "the two do not run the same program, and it may be that choice.",
+            )
         if found.layer in ("jax", "both") and not same_libraries:
             return Cause(
                 "unknown",
@@ -143,10 +157,13 @@ class _Examiner:
     def _crossed(
         self, exchanged: Literal["jax", "jaxlib"], jax_of: Build, jaxlib_of: Build
     ) -> Iterator[_Experiment]:
+        python = self._runner.builds.install(jax_of).python
         name = f"jax {jax_of.label} on jaxlib {jaxlib_of.jaxlib}"
         try:
-            crossed = self._runner.builds.install(replace(jax_of, jaxlib_of=jaxlib_of.revision))
-        except BrokenRevision:
+            crossed = self._runner.builds.install(
+                replace(jax_of, jaxlib_of=jaxlib_of.revision, python=python)
+            )
+        except (BrokenRevision, LacksWheels):
             self._obstacles.append(f"{name} does not run")
         else:
             yield _Experiment(exchanged, name, crossed.build)
@@ -178,6 +195,7 @@ class _Examiner:
         """A pair of the experiment. It is kept, because one process gives several metrics."""
         parts = self._workload.by_task()
         part = next((p for p in parts if change.metric in p.metrics), self._workload)
+        part = replace(part, task="values") if change.metric is RESULT else part
         taken = self._samples.setdefault((experiment.description, part.task), [])
         if number == len(taken):
             part = replace(part, case=replace(part.case, artifact=experiment.artifact))
@@ -186,8 +204,7 @@ class _Examiner:
 
     def _share_of_behaviour(self, metric: Metric, before: Outcome, after: Outcome) -> Share | None:
         if isinstance(before, dict) and isinstance(after, dict):
-            differs = metric is RESULT and results.difference(before["result"], after["result"])
-            return "all" if differs else "none"
+            return "all" if metric is RESULT and differs(self._workload, before, after) else "none"
         original = self._runner.measure_once(self._workload, self._base, self._head)
         is_alike = [*map(_failure, original)] == [_failure(before), _failure(after)]
         return "all" if metric is STATUS and is_alike else None
@@ -214,9 +231,19 @@ class _Examiner:
         return any(isinstance(o, ProbeFailure) and o.kind == "error" for o in self._lowered())
 
     def _inputs_differ(self) -> bool:
-        old, new = self._runner.measure_once(self._workload, self._base, self._head)
-        assert isinstance(old, dict) and isinstance(new, dict)
-        return bool(results.difference(old["inputs"], new["inputs"]))
+        old, new = self._runner.measure(
+            replace(self._workload, task="values"), self._base, self._head
+        )
+        return bool(differs(self._workload, old, new, key="inputs"))
+
+    def _own_choice(self) -> str | None:
+        """The first line of the workload's own code that only one side runs."""
+        tracing = replace(self._workload, task="own_lines")
+        old, new = self._runner.measure_once(tracing, self._base, self._head)
+        if not (isinstance(old, dict) and isinstance(new, dict)):
+            return None
+        only_one = set(map(tuple, old["lines"])) ^ set(map(tuple, new["lines"]))
+        return "{}, line {}".format(*min(only_one)) if only_one else None
 
 
 def _failure(outcome: Outcome) -> str | None:

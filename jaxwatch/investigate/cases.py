@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 
-from jaxwatch.analysis import results
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.investigate.answer import Answer
 from jaxwatch.investigate.comparison import Comparer
-from jaxwatch.investigate.runner import Runner
-from jaxwatch.metrics import RESULT, STATUS, Metric
-from jaxwatch.model import FAILURES, Build, Comparison, Series, Verdict, Workload
+from jaxwatch.investigate.results import result_change
+from jaxwatch.investigate.runner import Runner, values_in
+from jaxwatch.metrics import STATUS
+from jaxwatch.model import FAILURES, Build, Comparison, Verdict, Workload
 from jaxwatch.probe.client import Outcome, ProbeFailure
-
-UNREPEATABLE = "differs from run to run, so it cannot be compared"
+from jaxwatch.probe.process import backend
 
 
 def compare_cases(
@@ -22,17 +21,24 @@ def compare_cases(
     any_compared = False
     for workload in workloads:
         outcomes = outcomes_of(runner, workload, base, head)
-        if change := status_change(runner, workload, base, head):
-            answer.changes.append(change)
-        elif all(isinstance(outcome, dict) for outcome in outcomes):
+        if all(isinstance(outcome, dict) for outcome in outcomes):
             compare_working(Comparer(runner, base, head), workload, answer)
             any_compared = True
+            continue
+        if change := status_change(runner, workload, base, head):
+            answer.changes.append(change)
         else:
             answer.notes += [
                 f"{workload.name} does not run on {build.label}: {outcome}"
                 for build, outcome in zip((base, head), outcomes, strict=True)
                 if not isinstance(outcome, dict)
             ]
+        old, new = map(values_in, outcomes)  # Of the stages that both sides finished.
+        early = [s for s in workload.series if s.metric.name in old.keys() & new.keys()]
+        found = [Comparer(runner, base, head).judge(series, old, new) for series in early]
+        answer.comparisons += found
+        answer.changes += [each for each in found if each.is_step]
+        any_compared = any_compared or bool(found)
     if not (answer.changes or any_compared):
         raise JaxwatchError("\n".join(["Nothing could be compared.", *answer.notes]))
     return answer
@@ -53,9 +59,13 @@ def compare_working(comparer: Comparer, workload: Workload, answer: Answer) -> N
         for c in found
         if c.verdict == "unconfirmed"
     ]
-    if difference := result_difference(comparer.runner, workload, base, head, answer.notes):
-        series = _whole(workload, RESULT)
-        answer.changes.append(Comparison(series, base, head, "result_changed", reason=difference))
+    if change := result_change(comparer.runner, workload, base, head, answer.notes):
+        answer.changes.append(change)
+    lacking = [c.metric for c in found if c.verdict == "skipped"]
+    # A CPU has no memory of its own, which goes without saying.
+    if names := [m.name for m in lacking if m.name != "peak_device_bytes" or backend() != "cpu"]:
+        note = f"{workload.name} gives no {', '.join(names)} on {base.label} or {head.label}."
+        answer.notes += [] if comparer.screen else [note]
 
 
 def outcomes_of(runner: Runner, workload: Workload, *builds: Build) -> list[Outcome]:
@@ -78,31 +88,9 @@ def status_change(
     runner: Runner, workload: Workload, base: Build, head: Build
 ) -> Comparison | None:
     before, after = outcomes_of(runner, workload, base, head)
-    series = _whole(workload, STATUS)
+    series = workload.whole(STATUS)
     if isinstance(after, ProbeFailure) and isinstance(before, dict):
         return Comparison(series, base, head, failure_verdict(after.kind), reason=str(after))
     if isinstance(before, ProbeFailure) and isinstance(after, dict):
         return Comparison(series, base, head, "fixed", reason=str(before))
     return None
-
-
-def result_difference(
-    runner: Runner, workload: Workload, base: Build, head: Build, notes: list[str]
-) -> str | None:
-    """How the result differs, if it does so twice."""
-    unrepeatable = f"The result of {workload.name} {UNREPEATABLE}."
-    old, new = runner.measure_once(workload, base, head)
-    if unrepeatable in notes or not (isinstance(old, dict) and isinstance(new, dict)):
-        return None
-    difference = results.difference(old.get("result", []), new.get("result", []))
-    if not difference:
-        return None
-    for first, again in zip((old, new), runner.measure(workload, base, head), strict=True):
-        if not isinstance(again, dict) or results.difference(first["result"], again["result"]):
-            notes.append(unrepeatable)
-            return None
-    return difference
-
-
-def _whole(workload: Workload, metric: Metric) -> Series:
-    return Series(f"{workload.name} {metric.name}", workload.name, metric, "", workload.task)

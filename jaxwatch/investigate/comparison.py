@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from jaxwatch.analysis import paired
 from jaxwatch.analysis.hlo_diff import hlo_change
 from jaxwatch.analysis.judging import judge, with_phases
-from jaxwatch.investigate.runner import Runner, reading_in
+from jaxwatch.investigate.runner import Runner, reading_in, values_in
 from jaxwatch.metrics import FIRST_CALL, FIRST_CALL_PHASES
 from jaxwatch.model import Build, Comparison, HloChange, Pair, Series, Workload
 from jaxwatch.probe.client import Outcome, ProbeFailure
@@ -29,6 +29,7 @@ class Comparer:
     factor: float | None = None  # In place of every threshold's ratio.
     shortcut: bool = True  # Whether a program that is the same on both sides goes untimed.
     screen: bool = False  # Whether a few pairs may clear a series, as in a sweep of releases.
+    ignores_names: bool = False  # Whether a text's length is judged without the names in it.
     _same_program: dict[str, bool] = field(default_factory=dict)
     _hlo: dict[str, HloChange | None] = field(default_factory=dict)
     _logged: set[tuple[str, str]] = field(default_factory=set)
@@ -62,8 +63,21 @@ class Comparer:
             if message not in self._logged:
                 self._logged.add(message)
                 log.warning("%s failed:\n%s", *message)
-        old = reading_in(before, series.metric, self.base)
-        return judge(series, old, reading_in(after, series.metric, self.head), self.factor)
+        found = self._judge(series, before, after, series.metric.name)
+        # Where both sides fail at a late stage, or only the names differ, another value tells more.
+        if found.verdict == "still_failing":
+            early = self._judge(series, values_in(before), values_in(after), series.metric.name)
+            found = found if early.ratio is None else early
+        if self.ignores_names and found.ratio is not None:
+            key = f"{series.metric.name} without names"
+            bare = self._judge(series, values_in(before), values_in(after), key)
+            if bare.ratio is not None and bare.verdict != found.verdict:
+                return replace(bare, reason="without the names of functions")
+        return found
+
+    def _judge(self, series: Series, before: Outcome, after: Outcome, key: str) -> Comparison:
+        old, new = reading_in(before, key, self.base), reading_in(after, key, self.head)
+        return judge(series, old, new, self.factor)
 
     def _alternate(self, parts: Sequence[Workload]) -> list[Comparison]:
         """Takes a pair of each open workload in turn, so a burst of noise is spread over all."""
@@ -105,13 +119,15 @@ class Comparer:
     def _note_programs(self, workload: Workload, before: Outcome, after: Outcome) -> None:
         self._same_program[workload.name] = False
         if isinstance(before, dict) and isinstance(after, dict):
-            old, new = before.get("program_digest"), after.get("program_digest")
-            self._same_program[workload.name] = bool(old) and old == new
+            self._same_program[workload.name] = all(
+                key in before and before[key] == after.get(key)
+                for key in ("program_digest", "settings_digest")
+            )
             if change := hlo_change(before.get("hlo_text", ""), after.get("hlo_text", "")):
                 self._hlo[workload.name] = change
 
     def _without_known_series(self, part: Workload, found: list[Comparison]) -> Workload:
-        """Where both sides lower to one program, only tracing and lowering can have changed."""
+        """With one program and one set of options, only tracing and lowering can have changed."""
         # Never between JAX revisions: dispatch is Python code, and is not in the program's text.
         is_same_jax = self.base.pinned_jax and self.base.pinned_jax == self.head.pinned_jax
         if not (self.shortcut and is_same_jax and part.task in ("warm_call", "first_call")):

@@ -9,7 +9,8 @@ from jaxwatch.errors import JaxwatchError
 from jaxwatch.investigate.answer import Answer
 from jaxwatch.investigate.bisection import Bisection
 from jaxwatch.investigate.blame import main_phase_of, with_causes
-from jaxwatch.investigate.cases import UNREPEATABLE, compare_cases
+from jaxwatch.investigate.cases import compare_cases
+from jaxwatch.investigate.results import UNREPEATABLE
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.metrics import FIRST_CALL, RESULT, STATUS, Metric
 from jaxwatch.model import WORSE, Cause, Comparison, Line, Revision, Workload
@@ -30,7 +31,7 @@ def find_culprit(
     """Follows one metric, or else what got worst, from the first of the releases to the last."""
     log.info("Comparing %s with %s", releases[0].label, releases[-1].label)
     narrowed = [_needed_for(metric, workload) for workload in workloads]
-    ends = compare_cases(runner, narrowed, *map(runner.install, (releases[0], releases[-1])))
+    ends = compare_cases(runner, narrowed, *runner.install_together(releases[0], releases[-1]))
     answer = replace(ends, question="bisect", changes=[])
     wanted = [c for c in ends.changes if metric in (None, c.metric) or c.metric is STATUS]
     if not wanted:

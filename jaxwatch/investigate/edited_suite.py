@@ -1,7 +1,10 @@
 """Compares two commits of the project, whose benchmarks may themselves differ."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 from jaxwatch.investigate.comparison import Comparer
-from jaxwatch.model import Comparison, Workload
+from jaxwatch.model import Comparison, Series, Workload
 from jaxwatch.probe.case import Unsupported
 from jaxwatch.workloads.suite import Suite
 
@@ -9,35 +12,63 @@ from jaxwatch.workloads.suite import Suite
 def compare_suites(comparer: Comparer, old: Suite, new: Suite) -> list[Comparison]:
     """A comparison for each series that either side selects.
 
-    Values are compared with the head's definition on both sides, so that a larger workload is no
-    regression. But whether a benchmark worked before is a question for the base's own definition.
+    Both sides run one definition, so that a larger workload is no regression: the head's, or else
+    the base's. What ran on the base and can be compared by neither is lost.
     """
     runner, base, head = comparer.runner, comparer.base, comparer.head
-    old_parts = {s.name: (s, part) for part in _parts(old) for s in part.series}
-    new_names = {series.name for series in new.series}
-    found = [
-        Comparison(series, base, head, "removed", phase=series.metric.phase)
-        for name, (series, _) in old_parts.items()
-        if name not in new_names
-    ]
-    comparable = []
+    old_parts = {series.name: (series, part) for part in _parts(old) for series in part.series}
+    found: list[Comparison] = []
+    comparable: list[Workload] = []
+    needs_old: list[str] = []
+    is_some_new = False
     for part in _parts(new):
-        kept = [series for series in part.series if series.name in old_parts]
-        if added := [series for series in part.series if series not in kept]:
-            (after,) = runner.measure(part, head)
-            found += [comparer.judge(series, Unsupported(), after) for series in added]
-        if edited := [s for s in kept if s.version != old_parts[s.name][0].version]:
-            (before,) = runner.measure(old_parts[edited[0].name][1], base)
-            (after,) = runner.measure(part, head)
-            if isinstance(before, dict) and not isinstance(runner.measure(part, base)[0], dict):
-                before = Unsupported("its new definition does not run on the base")
-            if isinstance(before, Exception) or isinstance(after, Exception):
-                found += [comparer.judge(series, before, after) for series in kept]
+        known = [series for series in part.series if series.name in old_parts]
+        if len(known) == len(part.series) and all(
+            s.version == old_parts[s.name][0].version for s in known
+        ):
+            comparable.append(part)
+            continue
+        before, after = runner.measure_once(part, base, head)
+        if isinstance(before, dict) and isinstance(after, dict):
+            # Whether it worked before is a question for the base's own definition.
+            own = runner.measure_once(old_parts[known[0].name][1], base)[0] if known else before
+            if isinstance(own, dict):
+                comparable.append(part)
                 continue
-        if kept:
-            comparable.append(part.only(kept))
+        for series in part.series:
+            was = (
+                runner.measure_once(old_parts[series.name][1], base)[0]
+                if series in known
+                else Unsupported()
+            )
+            if isinstance(was, dict) and isinstance(after, dict):
+                needs_old.append(series.name)
+            else:
+                found.append(comparer.judge(series, was, after))
+                is_some_new = is_some_new or found[-1].verdict == "new"
+    removed = sorted(old_parts.keys() - {series.name for series in new.series})
+    # Beside one that only the head can run, a removed one may be its earlier name.
+    for name in removed:
+        if is_some_new:
+            needs_old.append(name)
+        else:
+            found.append(_uncompared(comparer, old_parts[name][0]))
+    for part in _parts(old.only(needs_old)):
+        before, after = runner.measure_once(part, base, head)
+        if isinstance(before, dict) and isinstance(after, dict):
+            comparable.append(part)
+            continue
+        reason = "neither side's definition runs on the other side"
+        for series in part.series:
+            gone = _uncompared(comparer, series)
+            is_lost = isinstance(before, dict) and series.metric.name in before
+            found.append(replace(gone, verdict="lost", reason=reason) if is_lost else gone)
     return found + comparer.compare(comparable)
 
 
-def _parts(suite: Suite) -> list[Workload]:
-    return [part for workload in suite.workloads() for part in workload.by_task()]
+def _uncompared(comparer: Comparer, series: Series) -> Comparison:
+    return Comparison(series, comparer.base, comparer.head, "removed", phase=series.metric.phase)
+
+
+def _parts(suite: Suite) -> Iterator[Workload]:
+    return (part for workload in suite.workloads() for part in workload.by_task())

@@ -1,10 +1,11 @@
 """`asv continuous`: compares two revisions on the suite. It never touches the stored results."""
 
+import contextlib
 import logging
 import os
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from jaxwatch.analysis.judging import GateVerdict, gate_verdict
@@ -14,7 +15,8 @@ from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.investigate.answer import Answer
 from jaxwatch.investigate.comparison import Comparer
 from jaxwatch.investigate.edited_suite import compare_suites
-from jaxwatch.investigate.runner import Runner
+from jaxwatch.investigate.results import result_change
+from jaxwatch.investigate.runner import Runner, value_in
 from jaxwatch.metrics import metric_named
 from jaxwatch.model import Build, Comparison, Line, Revision, Series
 from jaxwatch.project import CONFIG_FILE, Project
@@ -44,6 +46,7 @@ class Gate:
                 f"--factor {self.factor:g} is not a ratio of at least 1. Try 1.1 for 10%."
             )
         answer, (old, new) = self.answer, map(self.project.history.resolve, self.names)
+        old = self._merge_base(old, new)
         answer.builds, self.command = [Build(old), Build(new)], self._command(old, new)
         answer.notes += self._notes(old, new)
         for note in answer.notes:
@@ -52,9 +55,8 @@ class Gate:
             try:
                 answer.builds[0] = runner.install(old)
             except BrokenRevision as error:
-                raise JaxwatchError(
-                    f"There is nothing to compare with in {old.label}: {error}"
-                ) from None
+                problem = f"There is nothing to compare with in {old.label}: {error}"
+                raise JaxwatchError(problem) from None
             try:
                 answer.builds[1] = runner.install(new)
             except BrokenRevision as error:
@@ -63,17 +65,69 @@ class Gate:
                     Comparison(_EVERYTHING, base, head, "crash", reason=str(error))
                 ]
             else:
-                shortcut = os.environ.get("JAXWATCH_SHORTCUT") != "0"
-                comparer = Comparer(
-                    runner, answer.builds[0], answer.builds[1], self.factor, shortcut
-                )
-                answer.comparisons = compare_suites(comparer, *self._suites(old, new))
-        accept = os.environ.get("JAXWATCH_ACCEPT") == "true"
-        if (verdict := gate_verdict((c.verdict for c in answer.comparisons), accept)) == "error":
+                answer.builds = runner.together(*answer.builds)
+                self._compare(runner, *answer.builds)
+        verdicts = [each.verdict for each in answer.comparisons]
+        verdict = gate_verdict(verdicts, os.environ.get("JAXWATCH_ACCEPT") == "true")
+        if verdict == "error" and "lost" in verdicts:
+            raise JaxwatchError(
+                f"{verdicts.count('lost')} of the base's benchmarks could not be compared. Keep "
+                "them working for this one change, or accept that with JAXWATCH_ACCEPT=true."
+            )
+        if verdict == "error":
             raise JaxwatchError(
                 "Nothing was measured: each benchmark is skipped, or fails on both sides."
             )
         return verdict
+
+    def _merge_base(self, old: Revision, new: Revision) -> Revision:
+        """A branch is not to blame for lacking what its base has gained since."""
+        if old.line is not new.line or old.release:
+            return old
+        shared = self.project.history.git(old.line).merge_base(old.commit, new.commit)
+        if shared is None or shared in (old.commit, new.commit):
+            return old
+        base, head = self.names
+        self.answer.notes.append(
+            f"{base} has moved on, so {head} is compared with their merge-base."
+        )
+        return Revision(old.line, shared)
+
+    def _compare(self, runner: Runner, base: Build, head: Build) -> None:
+        answer, shortcut = self.answer, os.environ.get("JAXWATCH_SHORTCUT") != "0"
+        if base.jaxlib != head.jaxlib and not (base.revision.release or head.revision.release):
+            answer.notes.append(
+                f"The head needs jaxlib {head.jaxlib}, and the base ran on {base.jaxlib}. A change "
+                "may be the jaxlib's, and the wide thresholds apply."
+            )
+        old, new = self._suites(base.revision, head.revision)
+        comparer = Comparer(runner, base, head, self.factor, shortcut, ignores_names=True)
+        answer.comparisons = compare_suites(comparer, old, new)
+        if self._has_edited_the_probe(base.revision, head.revision):
+            reason = "it fails on both sides, and both ran the head's edited probe: "
+            answer.comparisons = [
+                replace(c, verdict="lost", reason=reason + c.reason)
+                if c.verdict == "still_failing"
+                else c
+                for c in answer.comparisons
+            ]
+        measured = {each.workload for each in answer.comparisons if each.ratio is not None}
+        for workload in new.workloads():
+            if workload.task == "exact" and workload.name in measured:
+                # One that NumPy checks has been judged already.
+                is_checked = value_in(runner.measure_once(workload, head)[0], "is_checked")
+                change = (
+                    None
+                    if is_checked
+                    else result_change(runner, workload, base, head, answer.notes)
+                )
+                answer.comparisons += filter(None, [change])
+
+    def _has_edited_the_probe(self, old: Revision, new: Revision) -> bool:
+        if not (old.line is new.line is Line.PROJECT):
+            return False
+        git, ends = self.project.history.project, [(old.commit,), (old.commit, new.commit)]
+        return any(git.text("diff", "--name-only", *each, "--", "jaxwatch/probe") for each in ends)
 
     def _suites(self, old: Revision, new: Revision) -> tuple[Suite, Suite]:
         """Two commits of the project each bring their own."""
@@ -91,17 +145,20 @@ class Gate:
         return head, head
 
     def _committed_suite(self, revision: Revision) -> Path:
-        folder = self.project.config.benchmark_dir
+        """The suite at a commit, with the cases beside it."""
+        git, folder = self.project.history.project, Path(self.project.config.benchmark_dir)
         try:
-            files = read_committed(self.project.history.project, revision.commit, folder)
+            files = sources.inside(folder.name, read_committed(git, revision.commit, str(folder)))
         except BrokenRevision as error:
             raise JaxwatchError(f"Commit {revision.label} has no benchmarks: {error}.") from None
-        name = Path(folder).name
-        return sources.importable_tree(sources.inside(name, files)) / name
+        with contextlib.suppress(BrokenRevision):
+            cases = read_committed(git, revision.commit, str(folder.with_name("cases")))
+            files |= sources.inside("cases", cases)
+        return sources.importable_tree(files) / folder.name
 
     def _notes(self, old: Revision, new: Revision) -> Iterator[str]:
         git, config = self.project.history.git(new.line), self.project.config
-        ours = [self.project.builds.library, config.benchmark_dir]
+        ours = [self.project.builds.library, config.benchmark_dir, "cases"]
         folders = ours if new.line is Line.PROJECT else ["jax"]
         is_checkout = git.text("rev-parse", "--is-inside-work-tree") == "true"
         if is_checkout and git.text("status", "--porcelain", "--", *folders):

@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Self
 
+from packaging.version import Version
+
 from jaxwatch.builds.environments import Builds, Environment
 from jaxwatch.builds.index import PackageRefused
+from jaxwatch.builds.venvs import LacksWheels
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.files import require_room
-from jaxwatch.metrics import Metric
 from jaxwatch.model import Build, Reading, Revision, Workload
-from jaxwatch.probe.client import Outcome, Probe, ProbeFailure, measure_in_turns
+from jaxwatch.probe.client import Outcome, Probe, ProbeFailure, Values, measure_in_turns
 from jaxwatch.workloads import asv_script
 
 log = logging.getLogger(__name__)
@@ -49,6 +51,22 @@ class Runner:
         build = replace(self.builds.of(revision).requiring(self._requirements), settings=settings)
         return self.builds.install(build).build
 
+    def together(self, *builds: Build) -> list[Build]:
+        """These builds on the newest of their Pythons, if that one serves them all."""
+        pythons = [self.builds.install(build).python for build in builds]
+        newest = max(pythons, key=Version)
+        try:
+            return [
+                build if own == newest else self.builds.install(replace(build, python=newest)).build
+                for build, own in zip(builds, pythons, strict=True)
+            ]
+        except (BrokenRevision, LacksWheels):
+            log.warning("No one Python runs them all, so a change may be Python's.")
+            return list(builds)
+
+    def install_together(self, *revisions: Revision) -> list[Build]:
+        return self.together(*map(self.install, revisions))
+
     def measure(self, workload: Workload, *builds: Build) -> list[Outcome]:
         """One process on each build. What is timed runs in the order given."""
         return self._measure(workload, _sides(builds))
@@ -85,8 +103,9 @@ class Runner:
         case, task, timeout = workload.case, workload.task, workload.timeout
         answers = measure_in_turns(list(probes.values()), case, task, timeout)
         outcomes.update(zip(probes, answers, strict=True))
-        if any(isinstance(outcome, ProbeFailure) for outcome in outcomes.values()):
-            require_room()  # A full disk is no build's fault.
+        for (build, _), outcome in outcomes.items():
+            if isinstance(outcome, ProbeFailure):
+                require_no_trouble_of_ours(self.builds, build, workload)
         return [outcomes[side] for side in sides]
 
     def _probe(self, environment: Environment, place: int) -> Probe:
@@ -106,15 +125,29 @@ def environment_for(builds: Builds, build: Build, workload: Workload) -> Environ
         return ProbeFailure("error", str(error))
 
 
-def reading_in(outcome: Outcome, metric: Metric, build: Build) -> Reading:
+def require_no_trouble_of_ours(builds: Builds, build: Build, workload: Workload) -> None:
+    """Raises where a workload's failure may come from a full disk or a damaged cache."""
+    require_room()
+    if isinstance(found := environment_for(builds, build, workload), Environment):
+        found.require_intact()
+
+
+def reading_in(outcome: Outcome, name: str, build: Build) -> Reading:
     if isinstance(outcome, dict):
-        return Reading(build, outcome.get(metric.name))
+        return Reading(build, outcome.get(name))
     failure = outcome.kind if isinstance(outcome, ProbeFailure) else None
     return Reading(build, None, failure, str(outcome))
 
 
 def value_in(outcome: Outcome, name: str) -> float | None:
-    return outcome.get(name) if isinstance(outcome, dict) else None
+    """Also where only a later stage failed."""
+    return values_in(outcome).get(name)
+
+
+def values_in(outcome: Outcome) -> Values:
+    if isinstance(outcome, dict):
+        return outcome
+    return outcome.values if isinstance(outcome, ProbeFailure) else {}
 
 
 def _sides(builds: Sequence[Build]) -> list[_Side]:

@@ -37,7 +37,11 @@ def sweep(runner: Runner, workloads: Sequence[Workload], revisions: Sequence[Rev
                 continue
             if base := last_working.get(workload.name):
                 step = Answer("compare", [], notes=answer.notes)
-                compare_working(Comparer(runner, base, build, screen=True), workload, step)
+                compare_working(
+                    Comparer(runner, runner.together(base, build)[0], build, screen=True),
+                    workload,
+                    step,
+                )
                 answer.changes += with_causes(runner, [workload], step.changes)
                 for comparison in step.comparisons:
                     _add_to_curve(curves, comparison)

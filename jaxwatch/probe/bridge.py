@@ -63,7 +63,7 @@ def for_case_file(method: Method, path: str) -> Method:
 
 def case_files_in(folder: Path) -> Iterator[Path]:
     """A file without `build` is a helper. One that does not parse is listed, to fail by name."""
-    for path in sorted(folder.glob("[!._]*.py")):
+    for path in sorted(folder.glob("[!.]*.py")):
         with contextlib.suppress(case_text.BadCase):
             if not case_text.may_define_build(case_text.parse(path)):
                 continue

@@ -25,3 +25,5 @@ class Case:
     drive: Callable[[Callable[[], Any]], Any] | None = None
     # Resident memory at named moments, which the program's own callbacks fill in.
     rss_marks: dict[str, int] = field(default_factory=dict)
+    # The share by which two builds' results may differ, in place of what rounding explains.
+    tolerance: float | None = None

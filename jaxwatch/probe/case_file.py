@@ -37,7 +37,7 @@ def build(module: ModuleType, *size: int) -> Case:
     if jit and not is_jitted(fn):
         fn, args = _with_untraceable_leaves_fixed(fn, args)
     jax.clear_caches()  # The file may have called the function already.
-    return Case(fn, args, jit=jit, donate=donate)
+    return Case(fn, args, jit=jit, donate=donate, tolerance=_tolerance(module))
 
 
 def _call_build(module: ModuleType, size: tuple[int, ...]) -> tuple[Any, tuple[Any, ...]]:
@@ -68,11 +68,23 @@ def _donated(module: ModuleType, count: int) -> tuple[int, ...]:
     given = getattr(module, "DONATE", None)
     donate = () if given is None else given if isinstance(given, tuple | list) else (given,)
     if not all(isinstance(index, int) and 0 <= index < count for index in donate):
-        path = Path(str(module.__file__))
-        statement = assignment_of("DONATE", parse(path))
-        where = place(path, statement.lineno) if statement else path.name
+        where = _place_of("DONATE", module)
         raise BadCase(f"{where}: DONATE must list positions of arguments, from 0 to {count - 1}.")
     return tuple(donate)
+
+
+def _tolerance(module: ModuleType) -> float | None:
+    given = getattr(module, "RESULT_TOLERANCE", None)
+    if not (given is None or (isinstance(given, int | float) and given >= 0)):
+        where = _place_of("RESULT_TOLERANCE", module)
+        raise BadCase(f"{where}: RESULT_TOLERANCE must be a share, such as 0.01, or math.inf.")
+    return given
+
+
+def _place_of(name: str, module: ModuleType) -> str:
+    path = Path(str(module.__file__))
+    statement = assignment_of(name, parse(path))
+    return place(path, statement.lineno) if statement else path.name
 
 
 def _describe(value: Any) -> str:

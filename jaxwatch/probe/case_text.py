@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 MAX_BYTES = 5_000_000
+_LIST_METHODS = ("append", "extend", "insert", "remove", "pop", "clear", "add", "update")
 EXAMPLE = "def build(): return fn, (x, y)"
 
 
@@ -43,15 +44,17 @@ def assignment_of(name: str, tree: ast.Module) -> ast.Assign | ast.AnnAssign | N
 
 
 def sizes_in(path: Path) -> list[int]:
-    """Sorted, and empty without SIZES. It runs only what they need: JAX may be another here."""
+    """A file's SIZES, sorted. It runs only what they need, because JAX may be another here."""
     tree = parse(path)
-    if not (statement := assignment_of("SIZES", tree)):
-        return []
-    needed: list[ast.stmt] = [statement]
-    for earlier in reversed(tree.body[: tree.body.index(statement)]):
-        used = {n.id for later in needed for n in ast.walk(later) if isinstance(n, ast.Name)}
-        if used.intersection(_names_bound_by(earlier)):
+    body = [s for s in tree.body if not (isinstance(s, ast.If) and "__name__" in _names_in(s.test))]
+    needed: list[ast.stmt] = []
+    used = {"SIZES"}
+    for earlier in reversed(body):
+        if used.intersection(_names_bound_by(earlier) + _names_altered_by(earlier)):
             needed.insert(0, earlier)
+            used |= _names_in(earlier)
+    if not (statement := next((s for s in needed if "SIZES" in _names_bound_by(s)), None)):
+        return []
     names: dict[str, Any] = {}
     try:
         exec(compile(ast.Module(needed, []), str(path), "exec"), names)
@@ -73,6 +76,23 @@ def _names_bound_by(statement: ast.stmt) -> list[str]:
         return [statement.name]
     names = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
     return [node.id for node in names if isinstance(node.ctx, ast.Store)]
+
+
+def _names_altered_by(statement: ast.stmt) -> list[str]:
+    """The `x` of `x[0] = ...` and of `x.append(...)`, outside functions."""
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return []
+    owners = []
+    for node in ast.walk(statement):
+        if (isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load)) or (
+            isinstance(node, ast.Attribute) and node.attr in _LIST_METHODS
+        ):
+            owners.append(node.value)
+    return [owner.id for owner in owners if isinstance(owner, ast.Name)]
+
+
+def _names_in(tree: ast.AST) -> set[str]:
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
 
 
 def place(path: Path, line: int) -> str:

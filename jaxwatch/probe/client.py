@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from jaxwatch.probe.case import Unsupported
-from jaxwatch.probe.limits import POLL_SECONDS, ProbeFailure, Watch, end_with_children
+from jaxwatch.probe.limits import POLL_SECONDS, FailureKind, ProbeFailure, Watch, end_with_children
 from jaxwatch.probe.process import Interpreter, backend, describe_exit
 from jaxwatch.probe.reference import CaseRef
 from jaxwatch.probe.tether import tethered
@@ -146,7 +146,7 @@ class Probe:
             watch.check(self._measuring_pid)
         except ProbeFailure as failure:
             self.restart()
-            self._outcome = failure
+            self._fail(failure.kind, str(failure))
 
     def _read_event(self) -> None:
         assert self._server
@@ -162,20 +162,32 @@ class Probe:
             self._read_answer(status)
 
     def _read_answer(self, status: int) -> None:
-        if status or not self._answer_file.exists():
+        answer = self._written()
+        if status or not answer.keys() - {"stage", "so_far"}:
             output = self._output.read_text(errors="replace")[-4000:]
-            self._outcome = ProbeFailure("crash", f"the process {describe_exit(status)}", output)
+            self._fail("crash", f"the process {describe_exit(status)}", output)
             return
-        answer = json.loads(self._answer_file.read_text())
         if "settings" in answer:
             self._settings[self._request[0].path] = answer["settings"]
             self._begin(*self._request)
         elif "unsupported" in answer:
             self._outcome = Unsupported(answer["unsupported"])
         elif "error" in answer:
-            self._outcome = ProbeFailure(answer["kind"], answer["error"], answer["traceback"])
+            self._fail(answer["kind"], answer["error"], answer["traceback"])
         else:
             self._outcome = dict(answer["values"])
+
+    def _written(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self._answer_file.read_text()))
+        except (OSError, ValueError):  # It ended before it wrote, or while it did.
+            return {}
+
+    def _fail(self, kind: FailureKind, summary: str, details: str = "") -> None:
+        written = self._written()
+        stage = f" (while {written['stage']})" if "stage" in written else ""
+        self._outcome = ProbeFailure(kind, summary + stage, details)
+        self._outcome.values = written.get("so_far", {})
 
     def _start(self) -> subprocess.Popen[bytes]:
         with self._output.open("a") as output:

@@ -14,6 +14,8 @@ def serialize(program: Program) -> bytes:
     case = program.case
     if not case.jit or case.drive:
         raise Unsupported("it is not one jitted program")
+    if is_jitted(case.fn) and type(case.fn).__name__ != "PjitFunction":
+        raise Unsupported("a library has jitted it")
     if is_jitted(case.fn):
         inputs = jax.tree_util.tree_leaves(program.fn.lower(*program.args).args_info)
         if any(one.donated for one in inputs) or len(inputs) != len(_leaves(program.args)):

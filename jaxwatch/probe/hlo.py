@@ -10,6 +10,12 @@ _LOCATION_TABLES = re.compile(
 )
 # Older releases write a host callback's memory address into the program.
 _ADDRESS = re.compile(r"(?<=[(<\"])\d{12,16}(?=[)>\"])")
+_NAME = re.compile(
+    rf"(?<=[@%])(?:{_STRING}|[^\W\d][\w.\-]*)|(?<=^HloModule )[^,\s]+"
+    r"|(?<![\w.\-])[\w.\-]+(?=: [\w(])"  # From a word's start, or a long one takes forever.
+)
+_CONSTANT = re.compile(r'("0x[0-9A-F]+")')  # It can have many megabytes.
+_NAMING_ATTRIBUTE = re.compile(rf"(?<=_info = ){_STRING}")
 _TALKS_TO_HOST = re.compile(r"callback|\.(?:infeed|outfeed|send|recv)\b")
 
 
@@ -19,6 +25,13 @@ def without_locations(text: str) -> str:
 
 def without_addresses(text: str) -> str:
     return _ADDRESS.sub("0", text)
+
+
+def without_names(text: str) -> str:
+    """Also without the names of functions, arguments and results, which cost nothing."""
+    parts = _CONSTANT.split(text)
+    parts[::2] = (_NAME.sub("_", _NAMING_ATTRIBUTE.sub("", part)) for part in parts[::2])
+    return "".join(parts)
 
 
 def talks_to_host(lowered_text: str) -> bool:

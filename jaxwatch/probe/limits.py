@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import time
-from typing import Literal
+from typing import Any, Literal
 
 import psutil
 
@@ -18,9 +18,12 @@ FailureKind = Literal["error", "bad_case", "wrong_result", "crash", "timeout", "
 
 
 class ProbeFailure(Exception):
+    """A process gave no answer. `values` are those of the stages that it finished."""
+
     def __init__(self, kind: FailureKind, summary: str, details: str = "") -> None:
         super().__init__(summary)
         self.kind, self.details = kind, details
+        self.values: dict[str, Any] = {}
 
 
 def parse_bytes(text: str) -> int:

@@ -1,6 +1,7 @@
 """Where a first call's time went, from JAX's own monitoring events."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 import jax.monitoring
@@ -16,7 +17,8 @@ _CACHE_HIT = "/jax/compilation_cache/cache_hits"
 class Phases:
     """Listens from its creation to the end of the process."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_compiled: Callable[[], None] = lambda: None) -> None:
+        self._on_compiled = on_compiled
         self._spans: list[tuple[str, float, float]] = []  # Phase, end, duration.
         self._cache_hits = 0
         jax.monitoring.register_event_duration_secs_listener(self._on_duration)
@@ -40,6 +42,8 @@ class Phases:
     def _on_duration(self, event: str, duration_secs: float, **_: Any) -> None:
         if event in _PHASES:
             self._spans.append((_PHASES[event], time.perf_counter(), duration_secs))
+        if _PHASES.get(event) == "compile_time":
+            self._on_compiled()
 
     def _on_event(self, event: str, **_: Any) -> None:
         self._cache_hits += event == _CACHE_HIT

@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 from jaxwatch.probe.limits import POLL_SECONDS, Watch, end_with_children
 from jaxwatch.probe.tether import tethered
 
-_JAX_SETTINGS = ("JAX_", "XLA_", "TF_", "PJRT_", "ENABLE_PJRT_")
+CHOSEN_SETTINGS = "JAXWATCH_SETTINGS"
+JAX_SETTINGS = ("JAX_", "XLA_", "TF_", "PJRT_", "ENABLE_PJRT_")
 _KEPT_OUTPUT_BYTES = 100_000
 NO_DEVICE_STATUS = 3
 
@@ -23,7 +24,7 @@ def backend() -> str:
 
 def without_jax_settings(variables: Mapping[str, str]) -> dict[str, str]:
     """Drops compilation caches, XLA flags, 64-bit mode and the like, and selects the back end."""
-    kept = {name: value for name, value in variables.items() if not name.startswith(_JAX_SETTINGS)}
+    kept = {name: value for name, value in variables.items() if not name.startswith(JAX_SETTINGS)}
     platforms = ",".join(dict.fromkeys([backend(), "cpu"]))  # Host callbacks need the CPU too.
     return {**kept, "JAX_PLATFORMS": platforms, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 
@@ -56,6 +57,7 @@ class Interpreter:
             "PYTHONHASHSEED": "0",  # Set order reaches the count of Python calls.
             "PYTHONUTF8": "1",
             **({"JAXWATCH_EXPECTS": json.dumps(self.expects)} if self.expects else {}),
+            CHOSEN_SETTINGS: json.dumps(dict(self.settings)),
             **self.settings,
         }
 

@@ -58,7 +58,8 @@ class Program:
 
 
 def is_jitted(fn: Any) -> bool:
-    return type(fn).__name__ == "PjitFunction"
+    """By JAX or by a library, such as with `pmap`, `nnx.jit` or `filter_jit`."""
+    return callable(fn) and callable(getattr(fn, "lower", None))
 
 
 def _copy(leaf: Any) -> Any:

@@ -2,7 +2,7 @@
 
 A request is a line of JSON on standard input, and "started PID" acknowledges it. The task may
 print "paused CORE" and wait for a line with the core to go on from. It writes its answer to a
-file, and "ended STATUS" follows.
+file, and "ended STATUS" follows. Until then, that file says which stage the task has reached.
 """
 
 import importlib
@@ -13,11 +13,12 @@ import traceback
 from pathlib import Path
 from typing import Any, NoReturn
 
-from jaxwatch.probe import failures, linux, tether
+from jaxwatch.probe import failures, linux, settings, stages, tether
 from jaxwatch.probe.case import Unsupported
 from jaxwatch.probe.reference import CaseRef
 
 _TIMED_WHEN_COLD = ("first_call", "first_lowering", "timings")
+_EXITING = "the interpreter was exiting"
 
 
 class _Server:
@@ -52,17 +53,30 @@ class _Server:
         linux.move_to_core(int(self._requests.readline()))
 
     def _answer_and_exit(self, request: dict[str, Any]) -> NoReturn:
-        status = 1
+        status, file = 1, Path(request["answer_file"])
+
+        def note(stage: str, so_far: dict[str, Any]) -> None:
+            file.write_text(json.dumps({"stage": stage, "so_far": so_far}))
+
         print("started", os.getpid(), file=self._events)
+        answer: dict[str, Any] = {}
         try:
-            Path(request["answer_file"]).write_text(json.dumps(self._answer(request)))
+            stages.listeners.append(note)
+            answer = self._answer(request)
+            stages.listeners.clear()
+            if request["task"] == "exact" and "values" in answer:
+                answer |= {"stage": _EXITING, "so_far": answer["values"]}
+            file.write_text(json.dumps(answer))
             status = 0
         finally:
             sys.stdout.flush()
-            os._exit(status)  # JAX's clean-up takes longer than many measurements.
+            if status or answer.get("stage") != _EXITING:
+                os._exit(status)  # JAX's clean-up takes longer than many measurements.
+        sys.exit()  # But once for each case it does run, because it can crash.
 
     def _answer(self, request: dict[str, Any]) -> dict[str, Any]:
         case, inherited = CaseRef(**request["case"]), set(os.environ.items())
+        settings.keep_chosen()
         try:
             build = self._loader.builder(case)
             late = {k: v for k, v in set(os.environ.items()) - inherited if k.startswith("JAX_")}
@@ -73,7 +87,11 @@ class _Server:
             return {"unsupported": str(reason)}
         except (Exception, SystemExit) as error:
             kind, summary = failures.describe(error, case)
-            return {"error": summary, "kind": kind, "traceback": traceback.format_exc()}
+            file = Path(request["answer_file"])
+            reached = json.loads(file.read_text()) if file.exists() else {}
+            if kind in ("bad_case", "wrong_result"):  # No stage's fault, and no cost counts.
+                reached = {}
+            return reached | {"error": summary, "kind": kind, "traceback": traceback.format_exc()}
 
 
 if __name__ == "__main__":

@@ -6,19 +6,22 @@ and after whatever it times, so that the other side of a comparison can take its
 
 import base64
 import hashlib
+import os
 import statistics
 import sys
+import sysconfig
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxwatch.probe import digest, exported, hlo, memory
+from jaxwatch.probe import exported, hlo, memory, outputs, settings, stages
 from jaxwatch.probe.case import Case
 from jaxwatch.probe.phases import Phases
-from jaxwatch.probe.program import Program
+from jaxwatch.probe.program import Program, is_jitted
 
 Build = Callable[[], Case]
 Pause = Callable[[], None]
@@ -38,22 +41,64 @@ def lowered(build: Build, pause: Pause) -> Answer:
 
 def exact(build: Build, pause: Pause) -> Answer:
     program = Program(build())
-    inputs = digest.summarise(program.args)
-    phases = Phases()
+    answer: Answer = {}
+    phases = Phases(on_compiled=lambda: stages.begin("running", answer))
     lowering, answer = _lower(program) if program.case.jit else (None, {})
+    stages.begin("compiling" if lowering else "running", answer)
     result = program.call()
     answer["compilations"] = phases.compilations()
     program.check(result)
-    answer["inputs"], answer["result"] = inputs, digest.summarise(result)
+    answer["result"], answer["is_checked"] = outputs.digest(result), bool(program.case.expected)
     if lowering:
         compiled = lowering.compile()
         answer["hlo_text"] = hlo.without_locations(compiled.as_text())
         answer["hlo_chars"] = len(answer["hlo_text"])
+        answer["hlo_chars without names"] = len(hlo.without_names(answer["hlo_text"]))
         sizes = compiled.memory_analysis()
         # Up to 0.4.28 every size reads 0, even the output's.
         if sizes and sizes.output_size_in_bytes + sizes.argument_size_in_bytes:
             answer["temp_bytes"] = sizes.temp_size_in_bytes
     return answer
+
+
+def values(build: Build, pause: Pause) -> Answer:
+    """The inputs and the result themselves."""
+    program = Program(build())
+    answer = {"inputs": outputs.encode(program.args), "tolerance": program.case.tolerance}
+    return answer | {"result": outputs.encode(program.call())}
+
+
+def values_without_jit(build: Build, pause: Pause) -> Answer:
+    program = Program(build())
+    with jax.disable_jit():
+        return {"result": outputs.encode(program.call())}
+
+
+def own_lines(build: Build, pause: Pause) -> Answer:
+    """The lines that the workload runs in its own code, which is all but JAX's and libraries'."""
+    lines, importing = set(), []
+    libraries = os.environ["PYTHONPATH"].split(os.pathsep)[2:]
+    packages = [f"{Path(each).parent}/" for each in (jax.__file__, __file__)]
+    others = ("<", sysconfig.get_path("stdlib"), sys.prefix, *packages, *libraries)
+
+    def trace(frame: Any, event: str, arg: Any) -> Any:
+        name = frame.f_code.co_filename
+        if name.startswith(others):
+            return None
+        # An import may look at JAX's version for the sake of code that this workload never calls.
+        if frame.f_code.co_name == "<module>" and event in ("call", "return"):
+            importing.append(name) if event == "call" else importing.pop()
+        elif event == "line" and not importing:
+            lines.add((Path(name).name, frame.f_lineno))
+        return trace
+
+    sys.settrace(trace)
+    try:
+        program = Program(build())
+        program.fn.lower(*program.args) if program.case.jit else program.call()
+    finally:
+        sys.settrace(None)
+    return {"lines": sorted(lines)}
 
 
 def first_call(build: Build, pause: Pause) -> Answer:
@@ -136,13 +181,18 @@ def _lower(program: Program) -> tuple[Any, Answer]:
         nonlocal calls
         calls += event == "call"
 
+    stages.begin("tracing and lowering")
     sys.setprofile(count)
     try:
         lowering = program.fn.lower(*program.args)
     finally:
         sys.setprofile(None)
+    lowering = getattr(lowering, "lowered", lowering)  # Out of a library's wrapper.
     text = hlo.without_addresses(lowering.as_text())
     answer: Answer = {"stablehlo_chars": len(text), "python_calls": calls}
+    answer["stablehlo_chars without names"] = len(hlo.without_names(text))
+    if not is_jitted(program.case.fn):  # Or it may have options for the compiler of its own.
+        answer["settings_digest"] = settings.digest(jax.config.values)
     if not (program.case.drive or hlo.talks_to_host(text)):
         # Only then does the text say everything that a call does.
         answer["program_digest"] = hashlib.sha256(text.encode()).hexdigest()

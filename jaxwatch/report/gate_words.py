@@ -7,7 +7,15 @@ from jaxwatch.store.confirmations import ComparisonJson
 
 HEADINGS = ("Outcome", "Benchmark", "Before", "After", "Ratio (95% interval)", "Phase", "Reason")
 QUIET_KINDS: tuple[Verdict, ...] = ("skipped", "same_program", "unchanged")
-LISTED_KINDS: tuple[Verdict, ...] = ("new", "fixed", "removed", "unconfirmed", "still_failing")
+LISTED_KINDS: tuple[Verdict, ...] = (
+    "new",
+    "fixed",
+    "removed",
+    "unconfirmed",
+    "still_failing",
+    "lost",
+)
+_NOT_COMPARED: tuple[Verdict, ...] = ("lost", "still_failing", "new", "fixed", "removed", "skipped")
 
 
 def row(finding: ComparisonJson) -> list[str]:
@@ -37,6 +45,9 @@ def headline(report: GateReport) -> str:
     summary = ", ".join(f"{count} {word}" for word, count in counts.items() if count)
     word = {"pass": "Passed", "accepted": "Regression accepted", "regression": "Failed"}
     total = len(report.findings)
-    return (
+    text = (
         f"{word[report.verdict]}: {summary or 'no change'} in {total} benchmark{'s' * (total != 1)}"
     )
+    left_out = [(len(report.of_kind(kind)), kind.replace("_", " ")) for kind in _NOT_COMPARED]
+    listed = ", ".join(f"{count} {word}" for count, word in left_out if count)
+    return f"{text}. Not compared: {listed}" if listed else text

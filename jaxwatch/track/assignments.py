@@ -37,7 +37,7 @@ class Assignment:
         pairs_log.setLevel(logging.WARNING)  # A backfill says one line for each assignment.
         try:
             with Runner(project.builds) as runner:
-                base, head = map(runner.install, (old, new))
+                base, head = runner.install_together(old, new)
                 comparer = Comparer(runner, base, head, shortcut=False)
                 found = comparer.compare(suite.workloads())
         except BrokenRevision as error:

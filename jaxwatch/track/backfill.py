@@ -90,6 +90,9 @@ class Backfill:
             for each in self.stretches
         ]
         self._builds_by_commit = {commit: self._builds[i] for commit, i in self._points.items()}
+        self._circumstances = {
+            n: project.circumstances_of(b) for n, b in self.suite.benchmarks.items()
+        }
         self._names = {(s.benchmark, s.version, s.params): s.name for s in self.suite.series}
 
     @contextlib.contextmanager
@@ -169,6 +172,8 @@ class Backfill:
             for entry in result.entries.values()
             for params, reading in entry.readings(self._builds_by_commit[commit])
             if (name := self._names.get((entry.name, entry.version or "", params)))
+            if reading.value is not None
+            or not entry.is_worth_retrying(self._circumstances[entry.name])
         }
 
     def _paired(self, machine: str) -> dict[Gap, Paired]:

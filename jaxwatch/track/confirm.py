@@ -70,8 +70,8 @@ class StoredSteps:
         for (base, last), names in self._to_follow().items():
             log.info("Following %d regressions from %s to %s", len(names), base.label, last.label)
             with self._runner(base, last) as runner:
-                ends = runner.install(base.revision), runner.install(last.revision)
-                comparer = Comparer(runner, *ends, shortcut=False)
+                old, new = runner.install_together(base.revision, last.revision)
+                comparer = Comparer(runner, old, new, shortcut=False)
                 self._store(comparer.compare(self._suite.only(names).workloads()), self._stand_in)
 
     def _timelines(self, backend: str | None = None) -> list[Timeline]:
@@ -115,7 +115,7 @@ class StoredSteps:
             log.warning("Left unconfirmed, because one of %s and %s is broken: %s", *labels, error)
 
     def _examine(self, runner: Runner, steps: list[Comparison]) -> None:
-        base, head = (runner.install(build.revision) for build in (steps[0].base, steps[0].head))
+        base, head = runner.install_together(steps[0].base.revision, steps[0].head.revision)
         checks = [step.confirmation for step in steps if step.confirmation]
         # Blame compares its own ratios with these, so both must come from here.
         found = [

@@ -20,6 +20,7 @@ from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import short_digest
 from jaxwatch.metrics import metric_named
 from jaxwatch.model import Series, Workload
+from jaxwatch.probe.bridge import case_files_in
 from jaxwatch.probe.process import Interpreter
 from jaxwatch.probe.reference import CaseRef
 from jaxwatch.workloads.asv_script import PLAIN, PLAIN_CACHED, PLAIN_TASKS, run_script
@@ -122,7 +123,9 @@ def series_of(benchmark: Definition) -> list[Series]:
 
 
 def tags_of(series: Series) -> frozenset[str]:
-    return frozenset([FULL_TIER] if series.benchmark.rpartition(".")[0].endswith("Full") else [])
+    owner = series.benchmark.rpartition(".")[0]
+    is_full = owner.endswith("Full") and not owner.startswith("cases.")  # That is a file's name.
+    return frozenset([FULL_TIER] if is_full else [])
 
 
 def runner_id(series: Series) -> str:
@@ -165,6 +168,10 @@ def read_benchmarks(
     for benchmark in benchmarks.values():
         script = _file_of(benchmark, folder)
         benchmark["requirements"] = list(requirements_of(script)) if script else []
+    listed = {Path(each.get("case_file", "")).name for each in benchmarks.values()}
+    for path in case_files_in(folder.parent / "cases") if (folder / "cases.py").exists() else ():
+        if path.name not in listed:  # The cases.py of format 1 hides such a name from asv.
+            log.warning("%s is left out. Give it a name that starts with a letter.", path)
     return benchmarks, {name: versions.assign(each) for name, each in benchmarks.items()}
 
 

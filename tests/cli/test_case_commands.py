@@ -65,6 +65,36 @@ def test_compare_blames_jaxlib_for_the_loop_slowdown_and_writes_an_issue(user):
     assert source in blocks and "jaxwatch compare loop.py v0.4.31 jax==0.4.33\n" in blocks
 
 
+def test_a_changed_result_says_where_and_who_agrees_without_jit(user):
+    name = user.write("""
+        def f(x):
+            is_wrong = "WRONG" in os.environ and isinstance(x, jax.core.Tracer)
+            return x.at[-1].mul(1.25 if is_wrong else 1)
+        def build(): return f, (jnp.full(1000, 2e-8),)
+    """)
+    args = ("compare", name, "0.4.31", "0.4.31", "--env-b", "WRONG=1")
+    (change,) = (c for c in user.ask(*args, status=1)["changes"] if c["metric"] == "result")
+    assert "2.5e-08 at [999] where it held 2e-08" in change["reason"]
+    assert "Only the first side agrees" in change["reason"]
+
+
+def test_the_stages_before_a_failure_count_and_jax_is_not_blamed_for_a_cases_own_choice(user):
+    name = user.write("""
+        def fail(x): raise ValueError("late")
+        def f(x):
+            if JAX != "0.4.31":
+                x = sum(jnp.sin(x + i) for i in range(30))
+            return jax.pure_callback(fail, x, x)
+        def build(): return f, (jnp.ones(2),)
+    """)
+    args = ("bisect", name, "0.4.31", "0.4.33", "--metric", "stablehlo_chars", "--no-upstream")
+    answer = user.ask(*args, status=1)
+    (change,) = answer["changes"]
+    assert change["metric"] == "stablehlo_chars" and "while running" in " ".join(answer["notes"])
+    # The file itself looks at the version.
+    assert change["cause"] == "unknown" and "case.py, line 7" in change["evidence"]
+
+
 def test_a_setting_on_one_side_is_tested_and_no_layer_is_blamed(user):
     flag = "XLA_FLAGS=--xla_cpu_use_thunk_runtime=false"
     args = ("compare", "Polyval.time_run(1)", "0.4.33", "0.4.33", "--env-b", flag)

@@ -134,7 +134,7 @@ def test_a_new_implementation_passes_and_is_listed(project):
         project.root / "benchmarks/unrolled_returns.py", '"v2", "unrolled"]', '"v3", "unrolled"]'
     )
     report = gate(project, r"Lowered\.track_stablehlo_chars\('v[23]'", status=0)
-    assert [finding["kind"] for finding in report["findings"]] == ["removed", "new"]
+    assert [finding["kind"] for finding in report["findings"]] == ["unchanged", "new"]
     assert "'v3'" in report["markdown"].partition("### Also listed")[2]
 
 
@@ -168,13 +168,83 @@ def test_a_plain_asv_benchmark_is_judged_too(project):
     assert kinds(gate(project, "plain", status=1)) == {"value": "regression"}
 
 
-def test_a_renamed_scan_is_listed_and_a_new_pin_is_pointed_out(project):
+def test_a_renamed_scan_that_cannot_be_compared_gives_no_verdict_and_a_new_pin_is_named(project):
     replace_in(project.root / "scan_impls/__init__.py", '"lax":', '"plain":')
     replace_in(project.root / "benchmarks/polyval.py", '"lax"', '"plain"')
     replace_in(project.root / "asv.conf.json", "0.12.1", "0.4.31")
-    report = gate(project, r"Polyval.track_hlo_chars\(1\)", status=0)
-    assert kinds(report) == {"hlo_chars": "new"}
+    selection = r"Polyval.track_hlo_chars\(1\)"
+    assert "could not be compared" in gate(project, selection, status=2)["error"]
+    report = gate(project, selection, status=0, JAXWATCH_ACCEPT="true")
+    assert kinds(report) == {"hlo_chars": "lost"}
+    assert "Not compared: 1 lost" in report["markdown"].splitlines()[0]
     assert "both sides ran on 0.4.31" in report["markdown"]
+
+
+def test_an_option_of_jaxs_is_no_same_program(project):
+    with (project.root / "scan_impls/__init__.py").open("a") as file:
+        file.write('import jax\njax.config.update("jax_disable_most_optimizations", True)\n')
+    report = gate(project, r"\.Polyval\.time_run\(1\)", status=1)
+    assert kinds(report) == {"run_time": "regression"}
+
+
+def test_a_new_size_hides_no_regression(project):
+    replace_in(project.root / "benchmarks/unrolled_returns.py", "[SCANS, [48]]", "[SCANS, [50]]")
+    replace_in(project.root / "scan_impls/__init__.py", '"v1": concat_scan', '"v1": python_scan')
+    report = gate(project, r"\.UnrolledReturns\.track_stablehlo_chars\('v1'", status=1)
+    (worse,) = (f["benchmark"] for f in report["findings"] if f["kind"] == "regression")
+    assert worse.endswith("('v1', 50)")
+
+
+def test_where_the_heads_suite_cannot_run_on_the_base_the_bases_runs_on_the_head(project):
+    replace_in(project.root / "benchmarks/linear_recurrence.py", "t linear_scan", "t solve")
+    replace_in(project.root / "benchmarks/linear_recurrence.py", "n linear_scan", "n solve")
+    with (project.root / "scan_impls/__init__.py").open("a") as file:
+        file.write(
+            "def solve(*args, method, _old=linear_scan): return _old(*args, method='chunked')\n"
+            "linear_scan = solve\n"
+        )
+    report = gate(project, r"Recurrence\.track_stablehlo_chars\('sequential'", status=1)
+    assert kinds(report) == {"stablehlo_chars": "regression"}
+
+
+def test_what_fails_on_both_sides_under_an_edited_probe_gives_no_verdict(project):
+    wrap_scan(project, "v1", before="raise NameError")
+    git(project.root, "branch", "--force", "main", project.commit("What a typo would do"))
+    (project.root / "jaxwatch/probe").mkdir(parents=True)
+    (project.root / "jaxwatch/probe/tasks.py").write_text("# Edited.\n")
+    assert "could not be compared" in gate(project, V1_SIZE, INDEXED_SIZE, status=2)["error"]
+
+
+def test_each_file_in_cases_is_judged_whatever_its_name(project):
+    (project.root / "cases").mkdir(exist_ok=True)
+    for name in ("_mine.py", "mineFull.py"):
+        (project.root / "cases" / name).write_text(
+            "import jax.numpy as jnp\nfrom scan_impls import IMPLEMENTATIONS as SCANS\n"
+            "def build():\n"
+            "    return lambda xs: SCANS['v1'](lambda c, x: (c + x, c), 0.0, xs), (jnp.ones(30),)\n"
+        )
+    git(project.root, "branch", "--force", "main", project.commit("Add cases"))
+    replace_in(project.root / "scan_impls/__init__.py", '"v1": concat_scan', '"v1": python_scan')
+    findings = gate(project, "mine.*stablehlo_chars", status=1)["findings"]
+    assert [finding["kind"] for finding in findings] == ["regression"] * 2
+
+
+def test_a_wrong_final_carry_fails(project):
+    wrap_scan(project, "v1", after="carry = carry * 2")
+    report = gate(project, r"ScanResults.*'v1'", status=1)
+    assert kinds(report) == {"compilations": "wrong_result"}
+
+
+def test_a_longer_name_is_no_regression_and_nor_is_being_behind_a_better_main(project):
+    git(project.root, "checkout", "--quiet", "main")
+    replace_in(project.root / "scan_impls/__init__.py", '"v1": concat_scan', '"v1": _lax_scan')
+    project.commit("Something else")
+    git(project.root, "checkout", "--quiet", "change")
+    replace_in(project.root / "scan_impls/_concat.py", "def step(", "def one_step_of_the_loop(")
+    replace_in(project.root / "scan_impls/_concat.py", "= step(", "= one_step_of_the_loop(")
+    report = gate(project, V1_SIZE, status=0)
+    assert kinds(report) == {"stablehlo_chars": "unchanged"}
+    assert "merge-base" in report["markdown"]
 
 
 def test_uncommitted_changes_are_left_out_and_named(project):

@@ -66,3 +66,14 @@ def test_a_regression_fails_unless_accepted_or_within_the_factor(
 ):
     args = ("0.4.31", "0.4.33", "-b", "slow_loop.track_hlo_chars", *options)
     assert gate(scripted, *args, status=status, **variables)["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [((), 1), (("--tolerance", "0.1"), 1), (("--tolerance", "0.6"), 0), (("--ignore-result",), 0)],
+)
+def test_a_changed_result_can_be_tolerated_or_waived(scripted, options, status):
+    answer = ask(
+        scripted, "compare", "cases/fragile.py", "0.4.33", "0.4.35", *options, status=status
+    )
+    assert [change["kind"] for change in answer["changes"]] == ["result_changed"] * status

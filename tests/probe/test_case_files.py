@@ -1,8 +1,10 @@
 """Case files as people write them, in the probe."""
 
+import base64
 import sys
 import textwrap
 
+import numpy as np
 import pytest
 from projects import ROOT
 
@@ -11,6 +13,7 @@ from jaxwatch.builds import requirements
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.probe.case_text import sizes_in
 from jaxwatch.probe.client import Probe, ProbeFailure, measure_in_turns
+from jaxwatch.probe.hlo import without_names
 from jaxwatch.probe.process import Interpreter
 from jaxwatch.probe.reference import CaseRef
 
@@ -49,14 +52,17 @@ def case(tmp_path):
         ("f = jax.jit(jnp.abs)\ndef build(): f(-2.0); return f, (-2.0,)", "float32[]", 2),
         ("JIT = False\ndef build(): return lambda n: sum(range(n)), (4,)", "int64[]", 6),
         ("def build(): return lambda key: key, (jax.random.key(0),)", "uint32[2]", 0),
+        ("def build(): return jax.grad(lambda x, i: x[i], (0, 1), allow_int=True), (jnp.ones(2), 0)", "float32[2]", 1),
         ("def build(): return jnp.abs, (1,)\nif __name__ == '__main__': raise SystemExit", "int32[]", 1),
     ],
 )  # fmt: skip
 def test_it_just_works(probe, case, tmp_path, body, result_type, first_value):
     (tmp_path / "beside.py").write_text("K = 7\n")
     (tmp_path / "data.txt").write_text("1 2\n")
-    (result,) = probe.measure(case(body), "exact")["result"]
-    assert (result["type"], result["values"][0]) == (result_type, first_value)
+    assert probe.measure(case(body), "exact")["result"]
+    (result,) = probe.measure(case(body), "values")["result"]
+    assert f"{result['dtype']}{result['shape']}" == result_type
+    assert np.frombuffer(base64.b64decode(result["values"]), result["stored_as"])[0] == first_value
     times = probe.measure(case(body), "timings")
     assert times["run_time"] > 0 and ("compile_time" in times) == ("JIT" not in body)
 
@@ -67,6 +73,68 @@ def test_sizes_are_read_without_the_files_other_imports(tmp_path):
         "import no_such_lib\nimport numpy as np\nN = 5\nSIZES = N * np.array([4, 1, 2])"
     )
     assert sizes_in(path) == [5, 10, 20]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "SIZES = []\nfor k in range(3):\n    SIZES.append(10**k)",
+        "SIZES = [1]\nSIZES += [10, 100]",
+    ],
+)
+def test_sizes_may_be_built_in_steps(tmp_path, text):
+    (tmp_path / "case.py").write_text(f"import no_such_lib\n{text}")
+    assert sizes_in(tmp_path / "case.py") == [1, 10, 100]
+
+
+def test_a_crash_as_the_interpreter_exits_is_a_crash(probe, case):
+    body = "import atexit\natexit.register(os.abort)\ndef build(): return jnp.sin, (1.0,)"
+    with pytest.raises(ProbeFailure, match=r"SIGABRT.*while the interpreter was exiting"):
+        probe.measure(case(body), "exact")
+
+
+def test_what_a_library_has_jitted_keeps_its_effects(probe, case):
+    body = """
+    class Updating:  # As nnx.jit: it writes the new state back, and returns only the rest.
+        jitted = jax.jit(lambda state, x: (jnp.tanh(state), x + 1))
+        lower = jitted.lower
+        def __call__(self, state, x):
+            self.state, y = Updating.jitted(state, x)
+            return y
+    def build(): return Updating(), (jnp.ones(3), 1.0)
+    """
+    assert "tanh" in probe.measure(case(body), "exact")["hlo_text"]
+
+
+def test_a_files_own_flags_and_those_of_env_both_hold_or_it_is_an_error(case):
+    body = """
+    os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=2"
+    def build():
+        assert jax.device_count() == 2 and "fast_math" in os.environ["XLA_FLAGS"]
+        return jax.pmap(jnp.sin), (jnp.ones(2),)
+    """
+    flags = ("--xla_cpu_enable_fast_math=true", "--xla_force_host_platform_device_count=3")
+    sides = [Interpreter(sys.executable, (str(ROOT),), settings={"XLA_FLAGS": f}) for f in flags]
+    with Probe(sides[0]) as adding, Probe(sides[1]) as clashing:
+        both, refused = measure_in_turns([adding, clashing], case(body), "exact", 60)
+    assert "sine" in both["hlo_text"]
+    assert refused.kind == "bad_case" and "Both cannot hold" in str(refused)
+
+
+def test_options_beside_the_text_are_part_of_a_program(probe, case):
+    def digest(line):
+        body = f"{line}\ndef build(): return lambda x: jnp.sin(x), (1.0,)"
+        return probe.measure(case(body), "lowered")["settings_digest"]
+
+    lines = ("", "#", "jax.config.update('jax_disable_most_optimizations', True)")
+    plain, again, *others = map(digest, [*lines, "os.environ['XLA_FLAGS'] = '--xla_cpu_ftz=false'"])
+    assert plain == again and plain not in others
+
+
+@pytest.mark.parametrize("start", ['"0x', '"'])
+def test_a_large_constant_stays_in_the_text_without_names(start):
+    constant = f'dense<{start}{"0000803F" * 100_000}">'
+    assert without_names(f"@main(a.1: f32[]) {constant} @f") == f"@_(_: f32[]) {constant} @_"
 
 
 def test_donation_reaches_the_compiler(probe, case):
@@ -129,12 +197,13 @@ def test_a_process_that_imported_another_jax_measures_nothing(case):
         ("x.at[12_345].set(np.nan)", True),
         ("x[::-1]", True),
         ("x.astype('float16')", True),
+        ("x.at[-1].mul(1.01)", True),
     ],
 )
 def test_rounding_is_no_changed_result_but_one_wrong_value_is(probe, case, edit, differs):
     before, after = (
         probe.measure(
-            case(f"def build(): return lambda x: {text}, (jnp.linspace(1, 2, 10**5),)"), "exact"
+            case(f"def build(): return lambda x: {text}, (jnp.linspace(1, 2, 10**5),)"), "values"
         )["result"]
         for text in ("x", edit)
     )

@@ -1,5 +1,6 @@
 """The committed record of JAX's releases, as a fresh clone publishes it."""
 
+import json
 import re
 
 import pytest
@@ -32,6 +33,13 @@ def releases():
     rows = (ROOT / "jaxwatch/builds/releases.tsv").read_text().splitlines()[1:]
     versions = sorted(Version(row.split("\t")[0]) for row in rows)
     return [str(version) for version in versions if version <= NEWEST]
+
+
+def test_jax_is_not_blamed_for_the_method_that_linear_scan_picks():
+    lines = map(json.loads, (RECORD / "confirmations.jsonl").read_text().splitlines())
+    last = {(e["before"], e["after"], e["finding"]["benchmark"]): e["blame"] for e in lines}
+    layers = {blame["layer"] for key, blame in last.items() if blame and "'auto'" in key[2]}
+    assert layers == {"jaxlib", "unknown"}
 
 
 def test_the_site_has_every_release_with_the_whole_default_tier(published, timeline, releases):

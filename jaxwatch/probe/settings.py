@@ -1,0 +1,49 @@
+"""What decides how a program is compiled, beside its text."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from jaxwatch.probe.case_text import BadCase
+from jaxwatch.probe.process import CHOSEN_SETTINGS, JAX_SETTINGS
+
+_LISTS_OF_FLAGS = ("XLA_FLAGS", "LIBTPU_INIT_ARGS")
+
+
+def digest(config: Mapping[str, Any]) -> str:
+    """Of JAX's options and of the variables that XLA reads."""
+    variables = {k: v for k, v in os.environ.items() if k.startswith((*JAX_SETTINGS, "LIBTPU_"))}
+    return hashlib.sha256(repr(sorted({**config, **variables}.items())).encode()).hexdigest()
+
+
+def keep_chosen() -> None:
+    """From now on a case's own variables add to those of --env, and never replace them."""
+    chosen = json.loads(os.environ.get(CHOSEN_SETTINGS) or "{}")
+
+    class Keeping(type(os.environ)):  # type: ignore[misc]
+        def __setitem__(self, name: str, value: str) -> None:
+            super().__setitem__(name, _both(name, value, chosen[name]) if name in chosen else value)
+
+        def setdefault(self, name: str, value: str) -> str:
+            if name in chosen or name not in self:
+                self[name] = value
+            return str(self[name])
+
+    if chosen:
+        os.environ.__class__ = Keeping
+
+
+def _both(name: str, own: str, chosen: str) -> str:
+    if name not in _LISTS_OF_FLAGS:
+        clashes = [f"{name}={own}"] if own != chosen else []
+    else:
+        flags = {flag.partition("=")[0]: flag for flag in chosen.split()}
+        clashes = [flag for flag in own.split() if flags.get(flag.partition("=")[0], flag) != flag]
+    if clashes:
+        raise BadCase(
+            f"The case sets {clashes[0]}, and --env sets {name}={chosen}. Both cannot hold: "
+            "remove one of them."
+        )
+    return " ".join(dict.fromkeys([*own.split(), *chosen.split()])) if own != chosen else own

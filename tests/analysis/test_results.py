@@ -1,0 +1,50 @@
+"""Which differences between two results count."""
+
+import base64
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jaxwatch.analysis.results import difference
+
+FLOAT32, BFLOAT16 = 2.0**-23, 2.0**-7
+
+
+def encoded(values, epsilon=FLOAT32):
+    array = np.asarray(values, "<f4" if epsilon else "<i8")
+    stored = {"stored_as": array.dtype.str, "values": base64.b64encode(array.tobytes()).decode()}
+    return [{"dtype": "any", "shape": array.shape, "epsilon": epsilon, "stride": 1, **stored}]
+
+
+@given(st.integers(-30, 30), st.integers(1, 500), st.sampled_from([FLOAT32, BFLOAT16]), st.data())
+def test_at_any_scale_rounding_passes_and_one_wrong_value_is_found(exponent, size, epsilon, data):
+    old = np.linspace(1, 2, size) * 10.0**exponent
+    new, place = old * (1 + epsilon), data.draw(st.integers(0, size - 1))
+    assert difference(encoded(old, epsilon), encoded(new, epsilon)) is None
+    new[place] *= 1.13
+    found = difference(encoded(old, epsilon), encoded(new, epsilon))
+    assert f"at [{place}]" in found and found.endswith(f"differ: 1 of {size}")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "differs"),
+    [
+        ([1, 1, 1e-9], [1, 1, -1e-9], False),  # What is left of a cancellation.
+        ([1e9, 1, 1], [1e9, 1, 2], True),  # One large value hides nothing.
+        ([0, 0, 2e-8], [0, 0, 1e-6], True),
+        ([np.nan, np.inf], [np.nan, np.inf], False),
+        ([np.inf], [-np.inf], True),
+    ],
+)
+def test_a_value_is_judged_by_its_own_size_and_the_typical_one(old, new, differs):
+    assert bool(difference(encoded(old), encoded(new))) == differs
+
+
+def test_a_tolerance_applies_to_floats_alone_and_an_infinite_one_to_all():
+    assert difference(encoded([1.0]), encoded([1.2]), 0.3) is None
+    integers = encoded([2**60], 0), encoded([2**60 + 1], 0)
+    assert str(2**60 + 1) in difference(*integers, 0.3)
+    assert difference(*integers, math.inf) is None
