@@ -8,7 +8,7 @@ machine=github-hosted
 # These strings name a series, so they must stay the same when the runner's hardware does not.
 asv machine --machine "$machine" --os Linux --arch x86_64 --cpu various --num_cpu various --ram various
 
-for range in jax/releases~2..jax/releases 'jax/main^!'; do
+for range in jax/releases~3..jax/releases 'jax/main^!'; do
     # 2 means that a commit or benchmark failed, which is recorded like any other result.
     asv run --machine "$machine" --skip-existing "$range" "$@" || [ $? -eq 2 ]
 done

@@ -70,7 +70,7 @@ jobs:
           BENCH: ${{ inputs.bench }}
           BUDGET: ${{ inputs.budget }}
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: shard-${{ matrix.shard }}
           path: |
@@ -93,13 +93,13 @@ jobs:
       - run: sh tools/results_branch.sh restore
         env:
           GITHUB_TOKEN: ${{ github.token }}
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           pattern: shard-*
           path: ${{ runner.temp }}/shards
       - run: .venv/bin/jaxwatch merge "$RUNNER_TEMP/shards"
       - if: ${{ !cancelled() }} # What did merge is kept, also after a conflict or a missing shard.
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: results
           path: |
@@ -117,7 +117,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           name: results
           path: results

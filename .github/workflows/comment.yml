@@ -29,7 +29,7 @@ jobs:
         with:
           python-version: "3.12"
       - run: make setup
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         continue-on-error: true # The comment then says that there is no verdict.
         with:
           name: gate-report

@@ -29,7 +29,7 @@ jobs:
       - if: ${{ !cancelled() }}
         run: cat .asv/gate/report.md >> "$GITHUB_STEP_SUMMARY"
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: gate-report
           path: .asv/gate/report.*

@@ -26,12 +26,13 @@ jobs:
         env:
           GITHUB_TOKEN: ${{ github.token }}
       - run: sh tools/track.sh
+        timeout-minutes: 270 # Before the job's own, after which no step could keep the results.
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: results
           path: results/github-hosted
-      - uses: actions/upload-pages-artifact@v4
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: .asv/html
 
@@ -46,7 +47,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           name: results
           path: results/github-hosted
@@ -66,4 +67,4 @@ jobs:
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

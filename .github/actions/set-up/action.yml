@@ -7,11 +7,13 @@ runs:
       id: python
       with:
         python-version: "3.12"
-    - uses: actions/cache@v4
+    # A pull request can restore only what main saved, and Gate never runs there. So all workflows
+    # share one key, which Checks fills on main.
+    - uses: actions/cache@v5
       with:
         path: ~/.cache/jaxwatch
         key: >-
-          jaxwatch-${{ github.workflow }}-${{ runner.os }}-${{ steps.python.outputs.python-version }}-${{
+          jaxwatch-${{ runner.os }}-${{ steps.python.outputs.python-version }}-${{
           hashFiles('asv.conf.json', 'jaxwatch/builds/*.tsv', 'jaxwatch/builds/environments.py') }}
     - shell: bash
       run: make setup
