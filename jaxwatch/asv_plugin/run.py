@@ -57,8 +57,9 @@ def run(project: Project, range_spec: Any = None, *, pull: bool = True, **option
         reference = os.environ.get("JAXWATCH_REFERENCE")
         gauge = DriftGauge(project.builds, reference) if reference else None
         suite = project.suite.select(options.get("bench"))
-        if not options.get("dry_run") and (options.get("set_commit_hash") or not is_existing):
-            suite.begin_run()
+        is_stored = not options.get("dry_run") and (
+            options.get("set_commit_hash") or not is_existing
+        )
 
         def results_to_skip(_: str, name: str, commit: str) -> Iterator[DoneView]:
             for stored in project.store.results(name, commit):
@@ -67,10 +68,18 @@ def run(project: Project, range_spec: Any = None, *, pull: bool = True, **option
 
         # An existing environment may have been edited since the interruption.
         is_resumable = not (is_existing or options.get("dry_run"))
+        measurer = _Measurer(suite, unfinished if is_resumable else None, gauge)
+
+        def measure(*arguments: Any, **options: Any) -> None:
+            if is_stored:  # Only now, or a run that measures nothing would use up the warning.
+                suite.begin_run()
+                project.store.save_benchmarks(suite.benchmarks)
+            measurer.measure(*arguments, **options)
+
         with patched(
             load_machine=lambda **_: machine,
             new_results=functools.partial(RecordedResults, project),
-            run_benchmarks=_Measurer(suite, unfinished if is_resumable else None, gauge).measure,
+            run_benchmarks=measure,
             skip_benchmarks=_record_as_broken,
             results_to_skip=results_to_skip,
         ):
