@@ -62,6 +62,22 @@ def write_whole(path: Path, content: str | bytes) -> None:
         draft.replace(path)
 
 
+def append_lines(path: Path, lines: bytes) -> None:
+    """Adds all of them or none, in one write. Rewriting the file each time is quadratic."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with _naming_a_full_disk(path.parent), path.open("a+b", buffering=0) as stream:
+        size = stream.seek(0, os.SEEK_END)
+        is_cut = size and os.pread(stream.fileno(), 1, size - 1) != b"\n"
+        rest = b"\n" + lines if is_cut else lines
+        try:
+            while rest:
+                rest = rest[stream.write(rest) :]
+            os.fsync(stream.fileno())
+        except BaseException:
+            stream.truncate(size)
+            raise
+
+
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
     """Yield a draft that becomes `path`. If another process got there first, its copy stays."""

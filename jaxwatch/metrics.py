@@ -26,8 +26,6 @@ _BUFFERS = (Threshold(1.02, 4_000), Threshold(1.10, 64_000))
 _WARM = (Threshold(1.10), Threshold(1.25))
 _COLD = (Threshold(1.10), Threshold(1.25, 0.005))
 _MEMORY = (Threshold(1.10, 2_000_000), Threshold(1.25, 4_000_000))
-# More than one machine drifts: a shared core's speed varies about twofold.
-UNMISTAKABLE = Threshold(3.0)
 
 
 @dataclass(frozen=True, eq=False)

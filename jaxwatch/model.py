@@ -197,10 +197,8 @@ class Comparison:
     cause: Cause = Cause()
     hlo: HloChange | None = None
     suspects: tuple[str, ...] = ()  # Where revisions that do not run leave several to blame.
-    samples: tuple[Pair, ...] = ()  # The pairs themselves, which format 1 does not store.
-    other_hardware: str | None = None  # Where it was measured, if not on the machine's own.
-    # For two stored values, taken at different times: the same builds, measured alternately.
-    confirmation: "Comparison | None" = None
+    samples: tuple[Pair, ...] = ()  # The pairs themselves.
+    hardware: str = ""  # That which took the pairs, where they come from the store.
 
     @property
     def metric(self) -> Metric:
@@ -213,6 +211,13 @@ class Comparison:
     @property
     def is_step(self) -> bool:
         return self.verdict in ("regression", "improvement")
+
+    @property
+    def evidence(self) -> Literal["exact", "pairs", "chain", "none"]:
+        """What an answer of the store rests on. A chain is pairs by way of other revisions."""
+        if self.metric.is_exact:
+            return "none" if self.ratio is None else "exact"
+        return "pairs" if self.pairs else "chain" if self.interval else "none"
 
     @property
     def values(self) -> Pair:
@@ -230,7 +235,8 @@ class Regression:
     """A change for the worse, and what became of it. It is derived, and never stored."""
 
     start: Comparison
-    status: Literal["open", "fixed", "looks fixed", "gone"]
-    until: Build  # Where it was over, or else last measured.
+    status: Literal["open", "fixed"]
+    until: Build  # Where it was over, or else last compared.
     shape: Literal["step", "spike", "creep"] = "step"
-    remainder: Comparison | None = None  # The paired measurement that shows it to be open still.
+    left: Comparison | None = None  # While it is open: from before its start to `until`.
+    mended: Comparison | None = None  # The step that removed most of it.

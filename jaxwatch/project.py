@@ -87,7 +87,7 @@ class Project:
         return short_digest(self.builds.working_code.name, limits, benchmark["requirements"])[:8]
 
     def is_steady(self, machine: str) -> bool:
-        """False for one that is declared to change from run to run, where only pairs count."""
+        """False for a name that stands for other hardware on each run, so only its pairs count."""
         declared = self.config.unsteady_machines
         return not any(machine == name or machine.startswith(f"{name}-") for name in declared)
 

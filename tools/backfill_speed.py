@@ -26,7 +26,7 @@ from jaxwatch.model import Build, Comparison
 from jaxwatch.store.results import Entry, Result
 from jaxwatch.track.backfill import Backfill
 
-MACHINE = "made-up"
+MACHINE = {"machine": "made-up", "arch": "none"}
 SIZES = (2000, 4000, 8000, 16000)
 CULPRITS = 50
 
@@ -96,7 +96,7 @@ def store(work: Backfill, commits: list[str]) -> None:
         version, params = (work.suite.benchmarks[name][key] for key in ("version", "params"))
         entries[name] = Entry(name, version, params, [1.0] * math.prod(map(len, params)))
     header = {"version": 2, "env_name": "jaxwatch-py3.12", "date": 0, "python": "3.12"}
-    header |= {"params": {"machine": MACHINE}, "requirements": {}}
+    header |= {"params": MACHINE, "requirements": {}}
     for commit in commits:
         work.project.store.save(Result({**header, "commit_hash": commit}, entries))
 

@@ -58,7 +58,7 @@ class Plan:
         sides = [side for i in switches for side in (i - 1, i)] if goal.follows_changes else []
         self._anchors = deque(dict.fromkeys([0, self._count - 1, *sides]))
         self._running: list[Job] = []
-        self._is_anchored = False
+        self._is_anchored = self._has_values = False
         self._wanted: dict[Points, _Wanted] = {}
         self._halvings_left = 0
         self._largest_first: list[tuple[float, int, Points]] = []
@@ -77,6 +77,7 @@ class Plan:
                 self._complete += self._tries[point] == len(self._series)
                 self._touched.add(point)
             series.record(point, value)
+            self._has_values |= value is not None
         self._reconsider(values, point, point)
 
     def record_pairs(self, gap: Gap, paired: Mapping[str, Comparison | None]) -> None:
@@ -87,6 +88,8 @@ class Plan:
 
     def take(self) -> Job | None:
         """The next job, or None when all is done or it depends on one that is running."""
+        if self._running and not self._has_values:  # The others need one to be compared with.
+            return None
         job = self._anchor()
         if not job and not self._is_running("anchor"):
             if not self._is_anchored:
@@ -99,6 +102,19 @@ class Plan:
             self._running.append(job)
             self._touched.update(job.points)
         return job
+
+    def partners(self, job: Job) -> dict[int, list[str]]:
+        """The points that a job's last one is compared with, each with its series."""
+        found: dict[int, list[str]] = {}
+        for name in job.series:
+            is_gap = len(job.points) == 2
+            partner = job.points[0] if is_gap else self._series[name].nearest_value(job.points[0])
+            if partner is not None:
+                found.setdefault(partner, []).append(name)
+        return found
+
+    def value(self, name: str, point: int) -> float:
+        return self._series[name].value(point)
 
     def finish(self, job: Job, values: Values, paired: Paired) -> None:
         """Takes a job's answer. What it lacks counts as failed, and is not asked for again."""

@@ -1,7 +1,6 @@
 """One series over a row of points, and what each gap between its values calls for.
 
-Two stored timings can differ twofold on the same code. So a timed difference is halved only
-once its two ends, measured alternately, have confirmed it.
+A timed difference is halved only once its two ends, measured alternately, have confirmed it.
 """
 
 import enum
@@ -11,11 +10,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from jaxwatch.analysis.halving import Gap, next_point, untried_gaps
-from jaxwatch.metrics import UNMISTAKABLE, ratio_of
+from jaxwatch.metrics import Threshold, ratio_of
 from jaxwatch.model import Build, Comparison, Pair, Series, Verdict
 
 # After this many points without a value, a stretch counts as broken, and only its edges are sought.
 MOST_BROKEN_TRIES = 8
+# More than noise can do to values that no pair joins: a shared core's speed varies about twofold.
+UNMISTAKABLE = Threshold(3.0)
 
 _UNTRIED, _VALUE, _NO_VALUE = range(3)
 
@@ -51,6 +52,14 @@ class Gaps:
 
     def is_tried(self, point: int) -> bool:
         return self._states[point] != _UNTRIED
+
+    def value(self, point: int) -> float:
+        return self._values[point]
+
+    def nearest_value(self, point: int) -> int | None:
+        """The nearest other point that has one."""
+        sides = self._states.rfind(_VALUE, 0, point), self._states.find(_VALUE, point + 1)
+        return min((p for p in sides if p >= 0), key=lambda p: abs(p - point), default=None)
 
     def record(self, point: int, value: float | None) -> None:
         if value is None:

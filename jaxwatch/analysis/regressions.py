@@ -2,17 +2,17 @@
 
 import itertools
 import math
-import statistics
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
-from jaxwatch.analysis.steps import best_of, evidence_for, is_confirmed, is_trusted, step_between
-from jaxwatch.metrics import Threshold
-from jaxwatch.model import Comparison, Pair, Reading, Regression, Series
+import numpy as np
 
-# A noisy series is judged by its thirds, and each needs enough points to outvote an outlier.
-FEWEST_NOISY_POINTS = 9
+from jaxwatch.analysis.levels import Levels
+from jaxwatch.analysis.network import Edge
+from jaxwatch.metrics import Threshold
+from jaxwatch.model import Comparison, Pair, Regression
 
 
 @dataclass(frozen=True)
@@ -30,171 +30,181 @@ class Tolerance:
         barely = 1 - 1e-9
         return cls(threshold.ratio * barely, threshold.difference * barely, at_most_share=0.5)
 
+    def allows(self, regression: Pair) -> float:
+        """The highest value that ends a regression, given its values before and after."""
+        usual, worst = regression
+        share = self.share_of_logarithm
+        allowed = max(
+            usual * self.ratio, usual + self.difference, usual ** (1 - share) * worst**share
+        )
+        return float(min(allowed, usual + self.at_most_share * (worst - usual)))
+
 
 def is_over(regression: Pair, now: float, tolerance: Tolerance) -> bool:
-    """Whether a value ends a regression, which is given by its values before and after."""
-    usual, worst = regression
-    share = tolerance.share_of_logarithm
-    allowed = max(
-        usual * tolerance.ratio, usual + tolerance.difference, usual ** (1 - share) * worst**share
-    )
-    return now <= min(allowed, usual + tolerance.at_most_share * (worst - usual))
+    return now <= tolerance.allows(regression)
 
 
 class SeriesHistory:
-    """The steps and the regressions of one series on one line.
+    """The steps and the regressions of one series on one line."""
 
-    `paired` has its measurements in pairs, by the commit of the base and then of the head.
-    """
+    def __init__(self, levels: Levels) -> None:
+        self.levels, self._last = levels, len(levels.points) - 1
+        self._differences = dict(self._between_neighbours())
+        self._steps = {end: found for end, found in self._differences.items() if found.is_step}
+        self._creeps = {edge: levels.between(*edge) for edge in self._slow_rises()}
+        rises = {(end - 1, end): step for end, step in self._steps.items()} | self._creeps
+        self._regressions = {
+            edge: self._regression(*edge, rises[edge])
+            for edge in sorted(rises, key=lambda edge: edge[1])
+            if rises[edge].verdict == "regression"
+        }
 
-    def __init__(
-        self,
-        series: Series,
-        readings: Sequence[Reading],
-        paired: Mapping[str, Mapping[str, Comparison]],
-        on_steady_machine: bool,
-    ) -> None:
-        self._series, self._paired, self._is_steady = series, paired, on_steady_machine
-        self._points = [reading for reading in readings if reading.value is not None]
-        self._values = [reading.value or 0 for reading in self._points]
-        self._position = {each.build.commit: index for index, each in enumerate(self._points)}
-        self._steps: dict[int, Comparison] = {}  # By the position of the head.
-        for end, (old, new) in enumerate(itertools.pairwise(self._points), start=1):
-            check = paired.get(old.build.commit, {}).get(new.build.commit)
-            if step := step_between(series, old, new, check):
-                self._steps[end] = step
-
-    def steps(self) -> list[Comparison]:
-        """Every change between neighbours that meets the threshold, oldest first."""
-        return list(self._steps.values())
+    def differences(self) -> list[Comparison]:
+        """The steps between neighbours, and what may be one, oldest first."""
+        return list(self._differences.values())
 
     def regressions(self) -> list[Regression]:
-        """Every rise that is not refuted, by a step or by slow creep, oldest first."""
-        rises = {
-            end: step
-            for end, step in self._steps.items()
-            if step.verdict == "regression" and evidence_for(step) != "refuted"
-        }
-        # Even a refuted step ends a stretch: it shows that the two sides' values do not compare.
-        for start, stop in itertools.pairwise([0, *self._steps, len(self._points)]):
-            for low, peak in self._creeps(range(start, stop)):
-                creep = self._step(low, peak)
-                assert creep
-                rises[peak] = creep
-        return [self._regression(rises[end]) for end in sorted(rises)]
+        """Every rise, by a step or by slow creep, oldest first."""
+        return list(self._regressions.values())
 
     def changes(self) -> list[tuple[Comparison, Regression | None]]:
-        """Every step and every creep, oldest first, each with the regression that it begins."""
-        found = {end: (step, None) for end, step in self._steps.items()} | {
-            self._position[each.start.head.commit]: (each.start, each)
-            for each in self.regressions()
+        """Every difference and every creep, oldest first, with the regression that it begins."""
+        found = {(end - 1, end): (each, None) for end, each in self._differences.items()} | {
+            edge: (each.start, each) for edge, each in self._regressions.items()
         }
-        return [found[end] for end in sorted(found)]
+        return [found[edge] for edge in sorted(found, key=lambda edge: edge[1])]
 
-    def unsettled(self) -> list[tuple[Comparison, Reading]]:
-        """Confirmed regressions whose end no pair shows, each with the last reading."""
-        return [
-            (each.start, self._points[-1])
-            for each in self.regressions()
-            if evidence_for(each.start) == "confirmed"
-            if each.status != "fixed" and not self._is_gone(each.start)
-        ]
+    def open_questions(self) -> Iterator[Comparison]:
+        """What a direct comparison would settle: creep, and what is left of a regression."""
+        for found in self._creeps.values():
+            if found.evidence == "chain" and found.verdict != "unchanged":
+                yield found
+        for (start, _), regression in self._regressions.items():
+            if regression.status == "open":
+                left = self.levels.between(start, self._last)
+                is_unsure = left.evidence == "chain" and left.verdict == "unconfirmed"
+                if is_unsure or left.evidence == "none":
+                    yield left
 
-    def follow_up(self, step: Comparison) -> Comparison | None:
-        """The paired measurement from a confirmed step's base that reaches furthest."""
-        if evidence_for(step) != "confirmed":
-            return None
-        checks = self._paired[step.base.commit]
-        return checks[max(checks, key=lambda commit: self._position.get(commit, -1))]
+    def _between_neighbours(self) -> Iterator[tuple[int, Comparison]]:
+        levels, values = self.levels, self.levels.values.tolist()
+        for low, high in itertools.pairwise(range(len(values))):
+            if links := levels.links(low, high):
+                may_differ = any(link.verdict != "unchanged" for link in links)
+            else:
+                may_differ = levels.threshold(low, high).is_met(values[low], values[high])
+            found = levels.between(low, high) if may_differ else None
+            if found and found.verdict != "unchanged" and found.ratio is not None:
+                yield high, found
 
-    def _regression(self, rise: Comparison) -> Regression:
-        """A paired follow-up overrules what stored timings only suggest."""
-        start, end = (self._position[build.commit] for build in (rise.base, rise.head))
-        found, last = self._by_stored_values(rise, start, end), self._points[-1].build
-        if found.status != "fixed" and (check := self.follow_up(rise)):
-            reach = self._position[check.head.commit]
-            if check.verdict == "regression" and reach >= self._position[found.until.commit]:
-                found = Regression(rise, "open", last, remainder=check)
-            elif found.status == "open" and self._is_gone(rise):
-                found = Regression(rise, "gone", self._points[reach].build)
-        if found.remainder and found.remainder.head.commit != last.commit:
-            found = replace(found, remainder=None)
+    def _regression(self, start: int, end: int, rise: Comparison) -> Regression:
+        over = next(
+            (p for p in self._low_points(start, end, rise) if self._ends(start, end, rise, p)), None
+        )
+        until, left = over, None
+        if until is None:
+            joined = np.flatnonzero(self.levels.parts == self.levels.parts[start])
+            until = max(end, int(joined[-1]))
+            left = self.levels.between(start, until)
+            # No one step need show it: it can also creep back.
+            if self._is_back(start, until, rise):
+                over, left = until, None
+        drops = (
+            step
+            for point, step in self._steps.items()
+            if end < point <= until and step.verdict == "improvement"
+        )
+        found = Regression(
+            *(rise, "open" if over is None else "fixed", self.levels.points[until]),
+            left=left,
+            mended=max(drops, key=lambda step: step.size, default=None),
+        )
         if end > start + 1:
             return replace(found, shape="creep")
-        is_brief = found.status != "open" and self._position[found.until.commit] == end + 1
-        return replace(found, shape="spike") if is_brief else found
+        return replace(found, shape="spike") if over == end + 1 else found
 
-    def _by_stored_values(self, rise: Comparison, start: int, end: int) -> Regression:
-        low_since = None
-        for index in range(end + 1, len(self._points)):
-            if not self._is_back(start, end, index):
-                low_since = None
-                continue
-            drop, build = self._drop_at(index), self._points[index].build
-            if self._series.metric.is_exact or (drop and is_confirmed(drop)):
-                return Regression(rise, "fixed", build)
-            low_since = low_since or index
-            if self._is_refuted_drop(low_since):
-                continue
-            # One lucky timing must not close a regression that has better evidence than it.
-            is_sure = is_trusted(rise, self._is_steady)
-            if not is_sure or (drop and is_trusted(drop, self._is_steady)):
-                return Regression(rise, "looks fixed", build)
-        if low_since and not self._is_refuted_drop(low_since):
-            return Regression(rise, "looks fixed", self._points[low_since].build)
-        return Regression(rise, "open", self._points[-1].build)
+    def _low_points(self, start: int, end: int, rise: Comparison) -> Iterator[int]:
+        """The later points whose level is near enough to the old one for a closer look."""
+        usual = float(self.levels.values[start])
+        rise_on_scale = (
+            usual,
+            max(usual * (rise.ratio or 1) if usual else 0, self.levels.values[end]),
+        )
+        widest = Tolerance.short_of(rise.metric.threshold(same_jaxlib=False))
+        is_low = self.levels.values[end + 1 :] <= 1.1 * widest.allows(rise_on_scale)
+        return (end + 1 + int(offset) for offset in np.flatnonzero(is_low))
 
-    def _drop_at(self, index: int) -> Comparison | None:
-        step = self._steps.get(index)
-        return step if step and step.verdict == "improvement" else None
-
-    def _is_refuted_drop(self, index: int) -> bool:
-        drop = self._drop_at(index)
-        return drop is not None and evidence_for(drop) == "refuted"
-
-    def _is_back(self, start: int, end: int, index: int) -> bool:
-        same_jaxlib = self._points[start].build.shares_jaxlib_with(self._points[index].build)
-        tolerance = Tolerance.short_of(self._series.metric.threshold(same_jaxlib))
-        return is_over((self._values[start], self._values[end]), self._values[index], tolerance)
-
-    def _is_gone(self, step: Comparison) -> bool:
-        left = self.follow_up(step)
-        if not left or left.ratio is None or left.verdict not in ("unchanged", "improvement"):
+    def _ends(self, start: int, end: int, rise: Comparison, point: int) -> bool:
+        """One lucky timing must not close a regression, so the way down needs evidence too."""
+        if not self._is_back(start, point, rise):
             return False
-        paired = best_of(step).values
-        # The pairs have applied the threshold already.
-        return is_over(paired, paired[0] * left.ratio, Tolerance(math.inf, at_most_share=0.5))
+        drop = self._steps.get(point)
+        if (drop and drop.verdict == "improvement") or self.levels.links(start, point):
+            return True
+        since = self.levels.between(end, point)
+        return since.evidence == "exact" or bool(since.interval and since.interval[1] < 1)
 
-    def _creeps(self, stretch: range) -> Iterator[tuple[int, int]]:
-        """Rises that meet the threshold only together."""
-        if self._series.metric.is_exact:
-            yield from self._exact_creeps(stretch)
-        elif len(stretch) >= FEWEST_NOISY_POINTS:
-            yield from self._noisy_creep(stretch)
+    def _is_back(self, start: int, point: int, rise: Comparison) -> bool:
+        left = self.levels.between(start, point)
+        if left.before is None or left.after is None:
+            return False
+        now = rise.values[0] * left.after / left.before if left.before else left.after
+        tolerance = Tolerance.short_of(self.levels.threshold(start, point))
+        return left.verdict != "regression" and is_over(rise.values, now, tolerance)
 
-    def _exact_creeps(self, stretch: range) -> Iterator[tuple[int, int]]:
-        low = peak = stretch.start
+    def _slow_rises(self) -> Iterator[Edge]:
+        """Within each stretch without a step, among the points that comparisons join."""
+        parts = self.levels.parts.tolist()
+        for first, stop in itertools.pairwise([0, *self._steps, len(parts)]):
+            joined = defaultdict(list)
+            for point in range(first, stop):
+                joined[parts[point]].append(point)
+            for points in joined.values():
+                yield from (edge for edge in self._rises_among(points) if edge[1] > edge[0] + 1)
+
+    def _rises_among(self, points: list[int]) -> Iterator[Edge]:
+        """From a low to the peak after it, where together the changes meet the threshold."""
+        values = dict(zip(points, self.levels.values[points].tolist(), strict=True))
+        low = peak = points[0]
         found = None
-        for index in stretch:
-            if self._values[index] <= self._values[low] or (found and self._is_back(*found, index)):
+        for point, value in values.items():
+            is_back = found and is_over(
+                (values[low], values[peak]),
+                value,
+                Tolerance.short_of(self.levels.threshold(low, point)),
+            )
+            if value <= values[low] or is_back:
                 if found:
                     yield found
-                low, peak, found = index, index, None
-            elif self._values[index] > self._values[peak]:
-                peak = index
-                found = (low, peak) if self._step(low, peak) else found
+                low, peak, found = point, point, None
+            elif value > values[peak]:
+                peak = point
+                if self.levels.threshold(low, peak).is_met(values[low], value):
+                    found = low, peak
         if found:
             yield found
 
-    def _noisy_creep(self, stretch: range) -> Iterator[tuple[int, int]]:
-        size = len(stretch) // 3
-        thirds = [stretch[:size], stretch[size:-size], stretch[-size:]]
-        low, middle, peak = (
-            statistics.median_low((self._values[i], i) for i in third) for third in thirds
-        )
-        if low[0] < middle[0] < peak[0] and self._step(low[1], peak[1]):
-            yield low[1], peak[1]
 
-    def _step(self, start: int, end: int) -> Comparison | None:
-        """The step that two points would make as neighbours."""
-        return step_between(self._series, self._points[start], self._points[end])
+@dataclass(frozen=True)
+class RegressionGroup:
+    """The series that got worse at one revision for one cause. To a reader, one regression."""
+
+    cases: tuple[Regression, ...]  # The worst first.
+
+    @property
+    def worst(self) -> Regression:
+        return self.cases[0]
+
+
+def grouped(regressions: Iterable[Regression]) -> list[RegressionGroup]:
+    """Worst first: the open ones by what is left of them, and then the fixed ones."""
+    groups = defaultdict(list)
+    for each in sorted(regressions, key=_severity, reverse=True):
+        groups[each.start.head.commit, each.start.cause.layer, each.shape == "creep"].append(each)
+    return [RegressionGroup(tuple(cases)) for cases in groups.values()]
+
+
+def _severity(regression: Regression) -> tuple[bool, float]:
+    """What later regressions have added is theirs."""
+    start, left = regression.start, regression.left
+    return left is not None, min(start.size, left.size) if left else start.size

@@ -111,7 +111,7 @@ def _find(project: Project, _: Any, args: Any) -> None:
     def store(revision: Revision) -> None:
         if not args.skip_save:
             options = {"machine": args.machine, "show_stderr": args.show_stderr}
-            run(project, [revision.commit], bench=[args.bench], **options)
+            run(project, [revision.commit], bench=[args.bench], in_pairs=False, **options)
 
     wanted: Verdict = "improvement" if args.invert else "regression"
     with Runner(project.builds) as runner:
@@ -132,9 +132,12 @@ def _check(project: Project, *_: Any) -> None:
 def _compare(project: Project, conf: Any, args: Any) -> Any:
     """Among several machines, such as the committed record's, it takes this one."""
     names = project.store.machines()
-    if not args.machine and len(names) > 1 and (own := machines.own(project)["machine"]) in names:
-        log.info("These are the results of '%s'. --machine chooses another's.", own)
-        args.machine = own
+    if not args.machine and len(names) > 1:
+        own = machines.own(project)["machine"]
+        with_results = [name for name in names if project.store.result_paths(name)]
+        if own in with_results or len(with_results) == 1:
+            args.machine = own if own in with_results else with_results[0]
+            log.info("These are the results of '%s'. --machine chooses another's.", args.machine)
     return ORIGINAL["asv compare"](conf, args)
 
 

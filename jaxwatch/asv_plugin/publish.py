@@ -24,7 +24,7 @@ from jaxwatch.report.site.commit_page import commit_page
 from jaxwatch.report.site.links import ASV_PAGE
 from jaxwatch.report.site.overview import write_overview
 from jaxwatch.store.results import Result
-from jaxwatch.store.timelines import timelines
+from jaxwatch.store.timelines import remember_places, timelines
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +44,7 @@ def publish(project: Project, range_spec: str | None = None, html_dir: str | Non
             f"{site} would be replaced, but is not a published site. Choose another folder."
         )
     stored = list(project.store.results())
+    remember_places(project.history, stored)
     drawn = _commits_by_branch(project, {result.commit for result in stored}, range_spec)
     stored = [result for result in stored if any(result.commit in c for c in drawn.values())]
     with scratch_folder(site) as overview, replaced_folder(site) as draft:
@@ -59,7 +60,7 @@ def publish(project: Project, range_spec: str | None = None, html_dir: str | Non
 
 
 def _write_overview(project: Project, stored: Sequence[Result], folder: Path) -> Lists:
-    """Returns only the trusted steps, so that asv's graphs can reuse the rest of the memory."""
+    """Returns only the steps, so that asv's graphs can reuse the rest of the memory."""
     benchmarks = project.store.require_benchmarks()
     found = timelines(project.store, project.history, stored, benchmarks, project.is_steady)
     write_overview(folder, found, asv_needs_network=not vendor.copy_libraries(folder))

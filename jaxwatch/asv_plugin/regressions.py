@@ -15,9 +15,7 @@ from typing import Any
 from asv import feed
 from asv.plugins.regressions import Regressions
 
-from jaxwatch.analysis.steps import best_of, evidence_for, is_trusted
 from jaxwatch.asv_plugin.patches import ORIGINAL
-from jaxwatch.metrics import ratio_of
 from jaxwatch.model import Comparison, Series
 from jaxwatch.report.numbers import format_ratio, format_value
 from jaxwatch.report.site.links import series_page
@@ -37,16 +35,17 @@ class _Curve:
 
 
 class Lists:
-    """Two of asv's publishers, which tell the trusted steps of these timelines."""
+    """Two of asv's publishers, which tell the confirmed steps of these timelines."""
 
     def __init__(self, timelines: Sequence[Timeline]) -> None:
         self._steps_and_links = {
-            (each.machine, each.environment, each.line.value, row.series.name): (
-                [step for step, _ in row.history.changes() if is_trusted(step, each.is_steady)],
+            (machine, each.environment, each.line.value, row.series.name): (
+                [step for step, _ in row.history.changes() if step.is_step],
                 series_page(each, row),
             )
             for each in timelines
             for row in each.rows
+            for machine in row.stored
             if not row.age
         }
 
@@ -65,20 +64,22 @@ class Lists:
         varying = {name for name, values in graphs.get_params().items() if len(values) > 1}
         branches = map(repo.get_branch_commits, conf.branches)
         neighbours = {pair for commits in branches for pair in itertools.pairwise(commits)}
-        listed, news = [], []
+        listed, news = [], {}
         for curve in self._curves(benchmarks, graphs, revisions):
             jumps = []
             for step in (each for each in curve.steps if each.verdict == "regression"):
                 before, after = step.base.commit, step.head.commit
-                start = None if (after, before) in neighbours else revisions[before]
-                jumps.append([start, revisions[after], *best_of(step).values])
-                news.append(_news(curve, step, repo.get_date(after)))
+                are_adjacent = repo.project.history.are_neighbours(before, after)
+                is_single = (after, before) in neighbours if are_adjacent is None else are_adjacent
+                start = None if is_single else revisions[before]
+                jumps.append([start, revisions[after], *step.values])
+                news[curve.link, before, after] = _news(curve, step, repo.get_date(after))
             if jumps:
                 listed.append([*_entry(curve, varying), jumps])
         Regressions._save(conf, {"regressions": listed})
         feed.write_atom(
             str(Path(conf.html_dir, "regressions.xml")),
-            sorted(news, key=lambda entry: entry.updated, reverse=True),
+            sorted(news.values(), key=lambda entry: entry.updated, reverse=True),
             title=f"{conf.project} performance regressions",
             author="jaxwatch",
             address=f"{conf.project}.asv",
@@ -93,7 +94,7 @@ class Lists:
                 values = {x: y for x, y in points if y is not None}
                 key = (machine, environment, line, series.name)
                 steps, link = self._steps_and_links.get(key, ([], ""))
-                # A machine whose description changed has a graph for each description.
+                # A graph is one machine's, which need not have every revision.
                 steps = [step for step in steps if revisions[step.head.commit] in values]
                 yield _Curve(graph, series, values, steps, link)
 
@@ -105,9 +106,15 @@ def _pieces(curve: _Curve, revisions: dict[str, int]) -> list[tuple[Any, ...]]:
     first, last = min(curve.values), max(curve.values)
     if not curve.steps:
         return [(first, last + 1, curve.values[last], None, 0)]
+    # The row's values are this machine's, and the record has only the ratio to offer.
     step = curve.steps[-1]
+    before = curve.values.get(revisions[step.base.commit])
+    if before is None:
+        before = (
+            curve.values[revisions[step.head.commit]] / step.ratio if step.ratio else step.values[0]
+        )
     return [
-        (first, revisions[step.base.commit] + 1, step.values[0], None, 0),
+        (min(first, revisions[step.base.commit]), revisions[step.base.commit] + 1, before, None, 0),
         (revisions[step.head.commit], last + 1, curve.values[last], None, 0),
     ]
 
@@ -121,15 +128,14 @@ def _entry(curve: _Curve, varying: set[str]) -> list[Any]:
 
 
 def _news(curve: _Curve, step: Comparison, milliseconds: int) -> Any:
-    name, before, after, values = curve.series.name, step.base, step.head, best_of(step).values
+    name, before, after, values = curve.series.name, step.base, step.head, step.values
     old, new = (format_value(value, curve.series.unit) for value in values)
     return feed.FeedEntry(
-        title=f"{format_ratio(ratio_of(*values))} in {after.label}: {name}",
+        title=f"{format_ratio(step.ratio)} in {after.label}: {name}",
         updated=datetime.fromtimestamp(milliseconds / 1000, UTC),
         link=curve.link,
         content=html.escape(
-            f"{old} in {before.label}, {new} in {after.label}, on {curve.graph.params['machine']}. "
-            f"Evidence: {evidence_for(step)}."
+            f"{old} in {before.label}, {new} in {after.label}. Cause: {step.cause.layer}."
         ),
         id_context=[curve.link, before.commit, after.commit],
     )

@@ -72,7 +72,7 @@ class JaxRepo(Repo):
         for line in (Line.UPSTREAM, Line.PROJECT):
             if on_line := self._oldest_first(line, commits):
                 lines.append(on_line)
-                dated = self._history.git(line).times_and_subjects(on_line)
+                dated = self._history.times_and_subjects(line, on_line)
                 self._times |= {commit: time for commit, (time, _) in dated.items()}
         on_side_branches = set(commits).difference(*lines)
         lines.append(sorted(on_side_branches, key=self._depth))

@@ -64,13 +64,16 @@ class DoneView(ResultView):
 class RecordedResults(results.Results):
     """What asv's runner fills in. It is saved after each benchmark, and not only each commit."""
 
-    def __init__(self, project: Project, params: Any, *rest: Any) -> None:
+    def __init__(
+        self, project: Project, places: Mapping[str, int], params: Any, *rest: Any
+    ) -> None:
         super().__init__(params, *rest)
         self.project, self._is_kept = project, False
         self.libraries: dict[str, Mapping[str, str]] = {}  # By benchmark.
         header = {"commit_hash": self.commit_hash, "env_name": self.env_name, "date": self.date}
         header |= {"params": params, "python": self._python, "requirements": {}}
         self.stored = Result(header | {"env_vars": self.env_vars, "durations": {}, "version": 2})
+        self._place = {"place": places[self.commit_hash]} if self.commit_hash in places else {}
 
     def load_data(self, _: str = "") -> None:
         """asv calls this only in a run that stores its results."""
@@ -82,6 +85,9 @@ class RecordedResults(results.Results):
             self.stored.header["requirements"] = old.packages
             self.stored.header["durations"] = dict(old.header.get("durations", {}))
             self.stored.notes["drift"] = list(old.notes.get("drift", ()))
+            self._place = {
+                key: old.notes[key] for key in old.notes.keys() & {"place"}
+            } | self._place
             self.stored.frozen, self.stored.entries = list(old.frozen), dict(old.entries)
             for entry in old.entries.values():
                 self._take_in(entry)
@@ -123,6 +129,7 @@ class RecordedResults(results.Results):
 
     def save(self, _: str = "") -> None:
         self.stored.header["durations"] |= {k: v for k, v in self.duration.items() if k[0] == "<"}
+        self.stored.notes |= self._place
         self.project.store.save(self.stored)
 
     def without_local_paths(self, text: str) -> str:

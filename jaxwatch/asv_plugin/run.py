@@ -3,7 +3,7 @@
 import functools
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,22 +17,37 @@ from jaxwatch.asv_plugin.patches import ORIGINAL, patched
 from jaxwatch.asv_plugin.repo import JaxRepo
 from jaxwatch.asv_plugin.results import DoneView, RecordedResults
 from jaxwatch.asv_plugin.serving import as_benchmarks, serving
+from jaxwatch.asv_plugin.spawner import ProbeSpawner
 from jaxwatch.builds.venvs import identify
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import require_room
 from jaxwatch.model import Line
 from jaxwatch.probe.process import Interpreter
 from jaxwatch.project import Project
+from jaxwatch.store.results import Result
 from jaxwatch.track import machines
+from jaxwatch.track.assignments import Assignment
 from jaxwatch.track.drift import DriftGauge
+from jaxwatch.track.extension import Extension
+from jaxwatch.track.neighbours import shared_results
+from jaxwatch.track.pairs import Samples
 from jaxwatch.track.resume import Unfinished
 from jaxwatch.workloads.suite import Suite
 
 log = logging.getLogger(__name__)
 
 
-def run(project: Project, range_spec: Any = None, *, pull: bool = True, **options: Any) -> Any:
+def run(
+    project: Project,
+    range_spec: Any = None,
+    *,
+    pull: bool = True,
+    in_pairs: bool = True,
+    **options: Any,
+) -> Any:
     """Measures and stores, with the options of asv's `Run.run`. Returns the exit status."""
+    if (setting := os.environ.get("JAXWATCH_PAIRS") or "1") not in ("0", "1"):
+        raise JaxwatchError(f"JAXWATCH_PAIRS={setting} is unknown. Use 0 for plain values only.")
     if not pull:
         project.history.stay_offline()
     unfinished = Unfinished(project.state, range_spec, sorted(options.items()))
@@ -53,7 +68,9 @@ def run(project: Project, range_spec: Any = None, *, pull: bool = True, **option
             log.info("Nothing is stored after --quick.")
             options["dry_run"] = True
         options["parallel"] = 1  # Or asv would install in other processes, which are lost to us.
-        vars(machine := Machine()).update(machines.claim(project, options.get("machine")))
+        vars(machine := Machine()).update(
+            described := machines.claim(project, options.get("machine"))
+        )
         reference = os.environ.get("JAXWATCH_REFERENCE")
         gauge = DriftGauge(project.builds, reference) if reference else None
         suite = project.suite.select(options.get("bench"))
@@ -68,7 +85,13 @@ def run(project: Project, range_spec: Any = None, *, pull: bool = True, **option
 
         # An existing environment may have been edited since the interruption.
         is_resumable = not (is_existing or options.get("dry_run"))
-        measurer = _Measurer(suite, unfinished if is_resumable else None, gauge)
+        extension = None
+        if in_pairs and setting == "1" and is_resumable:
+            extension = Extension(project, suite, described, unfinished.since)
+            if isinstance(range_spec, list) and not options.get("steps"):
+                range_spec = extension.oldest_first(range_spec)
+        measurer = _Measurer(suite, unfinished if is_resumable else None, gauge, extension)
+        places = project.history.places() if is_stored else {}
 
         def measure(*arguments: Any, **options: Any) -> None:
             if is_stored:  # Only now, or a run that measures nothing would use up the warning.
@@ -78,24 +101,28 @@ def run(project: Project, range_spec: Any = None, *, pull: bool = True, **option
 
         with patched(
             load_machine=lambda **_: machine,
-            new_results=functools.partial(RecordedResults, project),
+            new_results=functools.partial(RecordedResults, project, places),
             run_benchmarks=measure,
             skip_benchmarks=_record_as_broken,
             results_to_skip=results_to_skip,
         ):
             status = ORIGINAL["run"](conf, range_spec, pull=pull, **options)
+        if extension:
+            extension.settle(range_spec if isinstance(range_spec, list) else [])
     unfinished.end()
     return status
 
 
-def record_commit(
-    project: Project, suite: Suite, commit: str, machine: machines.Description
-) -> None:
+def record_commit(project: Project, assignment: Assignment, samples: Samples) -> None:
     """One quiet turn of the loop of `asv run`, for a backfill."""
+    suite, commit = project.suite.only(set(assignment.series)), str(assignment.commit)
+    places = {} if assignment.place is None else {commit: assignment.place}
     with serving(project) as conf, only_warnings():
         (env,), repo = environment.get_environments(conf, None), JaxRepo(project)
-        place = (commit, repo.get_date(commit), env.python, env.name, env.env_vars)
-        results = RecordedResults(project, {**machine, "python": env.python}, {}, *place)
+        header = (commit, repo.get_date(commit), env.python, env.name, env.env_vars)
+        results = RecordedResults(
+            project, places, {**assignment.machine, "python": env.python}, {}, *header
+        )
         results.load_data()
         try:
             env.install_project(conf, repo, commit)
@@ -103,7 +130,7 @@ def record_commit(
             _record_as_broken(as_benchmarks(conf, suite), env, results)
             results.save()
         else:
-            _Measurer(suite).measure(as_benchmarks(conf, suite), env, results)
+            _Measurer(suite).measure(as_benchmarks(conf, suite), env, results, samples)
 
 
 def _commits(
@@ -119,15 +146,16 @@ def _commits(
         if spec == "TAGS":  # asv would name each file by a tag's first 8 characters.
             return Line.RELEASES.value
         if spec == "NEW":
-            # On this machine, as asv's help says. asv itself would count every machine's results.
-            own = machines.own(project, options.get("machine"))["machine"]
-            stored = project.store.results(own, keep=False)
-            measured = {each.commit for each in stored if not each.notes.get("install_failure")}
+            # By this machine's results, as asv's help says. A newcomer joins the shared record.
+            own = machines.own(project, options.get("machine"))
+            measured = _installed(project.store.results(own["machine"], keep=False)) or _installed(
+                shared_results(project, own["arch"], keep=False)
+            )
             repo = JaxRepo(project)
             new = repo.get_new_branch_commits(names, measured)
             if period := options.get("date_period"):
                 new = repo.filter_date_period(new, period, measured)
-            # It goes newest first, so its first result would hide the rest from the next run.
+            # With --steps, its first result would hide the rest from the next run.
             unfinished.commits = list(dict.fromkeys([*new, *unfinished.commits]))
             return unfinished.commits
         return spec or tips
@@ -138,6 +166,10 @@ def _commits(
     return spec
 
 
+def _installed(results: Iterable[Result]) -> set[str]:
+    return {each.commit for each in results if not each.notes.get("install_failure")}
+
+
 @dataclass(frozen=True)
 class _Measurer:
     """What happens on each commit that could be installed."""
@@ -145,8 +177,16 @@ class _Measurer:
     suite: Suite
     unfinished: Unfinished | None = None
     gauge: DriftGauge | None = None
+    extension: Extension | None = None
 
-    def measure(self, benchmarks: Any, env: Any, results: RecordedResults, **options: Any) -> None:
+    def measure(
+        self,
+        benchmarks: Any,
+        env: Any,
+        results: RecordedResults,
+        samples: Samples | None = None,
+        **options: Any,
+    ) -> None:
         if self.unfinished:
             self.unfinished.note()
         if self.unfinished and not options.get("run_rounds"):
@@ -164,7 +204,12 @@ class _Measurer:
                 results.libraries[name] = libraries_for(env, workload)
         if self.gauge:
             results.stored.notes["drift"] += self.gauge.read()
-        runner.run_benchmarks(benchmarks, env, results=results, **options)
+        if self.extension and isinstance(env, JaxEnvironment):
+            samples = self.extension.compare(env.build.revision, benchmarks.keys())
+        with patched(get_spawner=lambda *_, **__: ProbeSpawner(env, self.suite, samples)):
+            runner.run_benchmarks(benchmarks, env, results=results, **options)
+        if self.extension:
+            self.extension.add(results.stored)
         for name, entry in sorted(results.stored.entries.items()):
             if entry.failure and name in benchmarks:
                 log.warning("%s failed: %s", name, entry.failure)

@@ -4,7 +4,6 @@ The benchmark methods would give the same values. But one measurement yields sev
 one import of JAX can serve every fork. That takes a third off a run.
 """
 
-import functools
 import json
 import shutil
 import tempfile
@@ -17,20 +16,25 @@ from jaxwatch.asv_plugin.environment import interpreter_for, require_no_trouble_
 from jaxwatch.model import Workload
 from jaxwatch.probe.client import Probe, ProbeFailure, Values, as_asv_result
 from jaxwatch.probe.process import Interpreter, describe_exit
+from jaxwatch.track.pairs import Samples
 from jaxwatch.workloads.asv_script import PLAIN_TASKS, run_script
 from jaxwatch.workloads.suite import Suite, runner_id
+
+WARM_SAMPLES = 5  # Processes.
 
 
 class ProbeSpawner(runner.Spawner):
     """Starts each benchmark's processes, with that benchmark's libraries."""
 
-    def __init__(self, env: Any, suite: Suite) -> None:
+    def __init__(self, env: Any, suite: Suite, paired: Samples | None = None) -> None:
+        """`paired` is what comparisons have just measured of this build."""
         super().__init__(env, suite.folder)
         parts = [part for workload in suite.workloads() for part in workload.by_task()]
         self._series = {runner_id(s): (s, part) for part in parts for s in part.series}
         self._benchmarks = suite.benchmarks
         self._probe: tuple[Interpreter, Probe] | None = None
-        self._samples = functools.cache(self._take_samples)
+        self._taken: Samples = paired or {}
+        self._failures: dict[Workload, ProbeFailure] = {}
 
     def run(
         self,
@@ -43,11 +47,14 @@ class ProbeSpawner(runner.Spawner):
     ) -> tuple[str, int]:
         series, part = self._series[name]
         benchmark = self._benchmarks[series.benchmark]
-        is_asvs = part.task in PLAIN_TASKS or benchmark["type"] == "time"
-        if is_asvs or profile_path != "None" or json.loads(params_str).get("cpu_affinity"):
+        options = json.loads(params_str)
+        is_asvs = part.task in PLAIN_TASKS or (benchmark["type"] == "time" and options)
+        if is_asvs or profile_path != "None" or options.get("cpu_affinity"):
             words = ["run", name, params_str, profile_path, result_file_name]
             return self._script(part, words, timeout, cwd)
-        if isinstance(taken := self._samples(part, benchmark["samples"]), ProbeFailure):
+        if isinstance(
+            taken := self._samples(part, benchmark.get("samples", WARM_SAMPLES)), ProbeFailure
+        ):
             if series.metric.name not in taken.values:  # Or only a later stage failed.
                 return self._failed(part, taken)
             taken = [taken.values]
@@ -79,15 +86,21 @@ class ProbeSpawner(runner.Spawner):
         ending = f"\nthe process {describe_exit(done.returncode)}" if done.returncode < 0 else ""
         return done.stdout + done.stderr + ending, done.returncode
 
-    def _take_samples(self, part: Workload, count: int) -> list[Values] | ProbeFailure:
+    def _samples(self, part: Workload, count: int) -> list[Values] | ProbeFailure:
+        """At least that many. None where the case is unsupported."""
+        taken = self._taken.setdefault((part.name, part.task), [])
         try:
-            interpreter = interpreter_for(self.env, part)
-            if not self._probe or self._probe[0] != interpreter:
-                self.close()
-                self._probe = interpreter, Probe(interpreter)
-            return self._probe[1].sample(part.case, part.task, count, part.timeout)
+            if len(taken) < count and part not in self._failures:
+                interpreter = interpreter_for(self.env, part)
+                if not self._probe or self._probe[0] != interpreter:
+                    self.close()
+                    self._probe = interpreter, Probe(interpreter)
+                taken += self._probe[1].sample(
+                    part.case, part.task, count - len(taken), part.timeout
+                )
         except ProbeFailure as failure:
-            return failure
+            self._failures[part] = failure
+        return self._failures.get(part) or (taken[:1] if count == 1 else taken)
 
     def _failed(self, part: Workload, failure: ProbeFailure) -> tuple[str, int]:
         require_no_trouble_in(self.env, part)

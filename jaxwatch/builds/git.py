@@ -67,14 +67,22 @@ class Git:
         except GitError:
             return None
 
+    def parents(self, commit: str) -> list[str]:
+        return self.text("rev-parse", f"{commit}^@").split()
+
+    def is_cut_off_after(self, tip: str, time: float) -> bool:
+        """Whether this is a shallow clone that does not reach back to that time."""
+        is_shallow = self.text("rev-parse", "--is-shallow-repository") == "true"
+        return is_shallow and self.commit_time(self.first_parent_commits(tip)[-1]) > time
+
     def prefix(self) -> str:
         """The way from the repository's top to this folder, as in COMMIT:PATH."""
         return self.text("rev-parse", "--show-prefix")
 
     def times_and_subjects(self, commits: Collection[str]) -> dict[str, tuple[int, str]]:
         """For many commits in one call, where asking for each takes seconds."""
-        options = ("--no-walk", "--stdin", "--format=%ct %s")
-        listing = self.run("rev-list", *options, stdin=_as_lines(commits))
+        options = ("--no-walk", "--ignore-missing", "--stdin", "--format=%ct %s")
+        listing = self.run("rev-list", *options, stdin=_as_lines(commits), GIT_NO_LAZY_FETCH="1")
         rows = re.findall(r"(?m)^commit (\w+)\n(\d+) (.*)$", listing.decode(errors="replace"))
         return {commit: (int(time), subject) for commit, time, subject in rows}
 

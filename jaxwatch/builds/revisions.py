@@ -3,6 +3,7 @@
 import difflib
 import re
 import shlex
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from packaging.version import Version
@@ -35,6 +36,34 @@ class History:
         self.upstream = Upstream(self.state)
         self.project = Git(root)
         self._release_line: ReleaseLine | None = None
+        self._remembered: dict[str, tuple[int, int]] = {}
+
+    def remember(self, commits: Mapping[str, tuple[int, int]]) -> None:
+        """Takes the place and time of commits of jax/main, which then need no clone to be drawn."""
+        self._remembered |= commits
+
+    def places(self) -> dict[str, int]:
+        """Of each commit of jax/main that is here: how many tracked ones came before it."""
+        tip = self.upstream.find("main")
+        if not tip or self.git(Line.UPSTREAM).is_cut_off_after(tip, OLDEST_DATE.timestamp()):
+            return {}
+        commits = self._tracked_commits(Line.UPSTREAM, tip)
+        return {commit: place for place, commit in enumerate(reversed(commits))}
+
+    def times_and_subjects(
+        self, line: Line, commits: Collection[str]
+    ) -> dict[str, tuple[int, str]]:
+        """A commit that is only remembered has no subject."""
+        known = {c: (self._remembered[c][1], "") for c in commits if c in self._remembered}
+        if line is Line.UPSTREAM and not self.upstream.git:
+            return known
+        return known | self.git(line).times_and_subjects(commits)
+
+    def are_neighbours(self, older: str, newer: str) -> bool | None:
+        """By their remembered places. None where one has none."""
+        if older in self._remembered and newer in self._remembered:
+            return self._remembered[older][0] + 1 == self._remembered[newer][0]
+        return None
 
     def stay_offline(self) -> None:
         """Fetch only what is missing, and look for nothing newer."""
@@ -139,10 +168,26 @@ class History:
         elif line is Line.UPSTREAM:
             tip = self.upstream.find("main")
             commits = self._tracked_commits(line, tip) if tip else []
+            if (
+                elsewhere := self._remembered.keys() - commits
+            ):  # No clone, or an old or shallow one.
+                ahead = sorted(elsewhere, key=self._remembered.__getitem__, reverse=True)
+                since = self.git(line).commit_time(commits[-1]) if commits else 0
+                newer = [commit for commit in ahead if self._remembered[commit][1] >= since]
+                commits = [*newer, *commits, *ahead[len(newer) :]]
         else:
             tip = self._find_in_project(line.value)
             commits = self._tracked_commits(line, tip) if tip else []
         return [self._revision(line, commit) for commit in commits]
+
+    def oldest_first(self, line: Line) -> list[Revision]:
+        """A whole line as it is drawn, on which a back-port comes before the next minor release."""
+        revisions = self.line_revisions(line)[::-1]
+        return (
+            sorted(revisions, key=lambda r: Version(r.label))
+            if line is Line.RELEASES
+            else revisions
+        )
 
     def _tracked_commits(self, line: Line, *args: str) -> list[str]:
         floor = [f"--since={OLDEST_DATE.isoformat()}"] if line is Line.UPSTREAM else []

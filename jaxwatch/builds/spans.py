@@ -73,6 +73,20 @@ def commits_between(
     return list(dict.fromkeys([first, start, *inner, last]))
 
 
+def merged_branch(history: History, base: Revision, head: Revision) -> list[Revision]:
+    """Where only a merge changes jax/ from base to head: its branch, from the fork on."""
+    if not base.line is head.line is Line.UPSTREAM:
+        return []
+    git = history.git(Line.UPSTREAM)
+    trunk, *merged = git.parents(head.commit) or [""]
+    if not merged or git.folder_id(trunk, "jax") != git.folder_id(base.commit, "jax"):
+        return []
+    span = ("rev-list", "--first-parent", "--reverse", f"{trunk}..{merged[0]}")
+    changing = git.text(*span, "--", "jax").split()
+    start = git.parents(changing[0])[:1] if changing else []
+    return [Revision(Line.UPSTREAM, commit) for commit in start and [*start, *changing]]
+
+
 def _version_of(history: History, revision: Revision) -> Version:
     if revision.release:
         return revision.release

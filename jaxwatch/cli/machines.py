@@ -56,14 +56,18 @@ def backfill(
         part = None if shard is None else shards.parse(shard)
         work = Backfill(project, revisions, bench, every, part)
         with work.workers(record_commit, machine, scheduler) as workers:
-            plan = work.plan(name := workers.machine["machine"], limit)
-            log.info("%s", report.opening(work, plan, name))
+            plan = work.plan(workers.machine, limit)
+            log.info("%s", report.opening(work, plan, workers.machine["machine"]))
             seconds = (limit or Budget()).seconds
             is_complete = work.run(
                 plan, workers, seconds, lambda now: log.info("%s", report.progress(work, now))
             )
+        # A cluster's client may be no machine to measure on.
+        culprits = (
+            work.culprits_in_merges(plan, workers.machine) if is_complete and not scheduler else {}
+        )
     print()
-    report.print_summary(work, plan, is_complete)
+    report.print_summary(work, plan, is_complete, culprits)
 
 
 @app.command()

@@ -1,7 +1,8 @@
 """Commands on the suite's stored history, and on the gate's report."""
 
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,9 +11,14 @@ from jaxwatch.asv_plugin.publish import publish
 from jaxwatch.asv_plugin.run import run
 from jaxwatch.cli.projects import any_project, own_project
 from jaxwatch.errors import JaxwatchError
+from jaxwatch.model import Line
 from jaxwatch.report import gate_json, gate_markdown, terminal
+from jaxwatch.report import regressions as listing
 from jaxwatch.report.gate_json import GateReport, Side
-from jaxwatch.track.confirm import StoredSteps
+from jaxwatch.store.timelines import timelines
+from jaxwatch.track import machines
+from jaxwatch.track.confirm import Record
+from jaxwatch.track.neighbours import shared_results
 from jaxwatch.workloads.suite import FULL_TIER
 
 app = typer.Typer()
@@ -24,6 +30,7 @@ TOUR_CONFIRMED = (
     r"\.Polyval\.time_run\(1\)",
     r"\.UnrolledReturns\.track_(hlo_chars|temp_bytes)\('lax'",
 )
+TOUR_CONFIRMED_FROM = 3
 TOUR_BENCHMARKS = (
     *TOUR_CONFIRMED,
     r"\.PolyvalFirstCall\.track_first_call_time\(1\)",
@@ -33,7 +40,6 @@ TOUR_BENCHMARKS = (
 Bench = Annotated[
     list[str] | None, typer.Option("--bench", "-b", help="Only benchmarks that match this regex.")
 ]
-MachineName = Annotated[str | None, typer.Option("--machine", "-m", help="As for asv.")]
 
 
 @app.command()
@@ -41,16 +47,22 @@ def dashboard() -> None:
     """Measure a short selection on five releases, publish it, and say what changed."""
     with own_project() as project, project.measuring_alone():
         commits = [project.history.resolve(name).commit for name in TOUR_RELEASES]
-        failed = run(project, commits, bench=TOUR_BENCHMARKS, skip_successful=True)
-        StoredSteps(project, project.suite.select(TOUR_CONFIRMED), None, commits).confirm()
-        stored = StoredSteps(project, project.suite.select(TOUR_BENCHMARKS), None, commits)
+        options: dict[str, Any] = {"bench": TOUR_BENCHMARKS, "skip_successful": True}
+        # The old ones are in the record already, and each neighbour of theirs is a download.
+        failed = run(project, commits[:-1], in_pairs=False, **options)
+        failed = run(project, commits[-1:], **options) or failed
+        machine = machines.own(project)
+        confirmed = Record(project, project.suite.select(TOUR_CONFIRMED), machine, commits[:-1])
+        confirmed.fill_in(TOUR_CONFIRMED_FROM)
+        confirmed.blame(lambda _: True)
+        tour = Record(project, project.suite.select(TOUR_BENCHMARKS), machine, commits)
         publish(project)
         end_line()
         print()
-        terminal.print_steps(stored.steps())
+        terminal.print_differences(tour.differences())
         site = project.config.html_dir
         print(f"\nThe site is in {site}. To see it: .venv/bin/asv preview --browser")
-        print(f"These results are those of '{stored.machine}', in the menu under its header.")
+        print(f"What '{machine['machine']}' measured has joined the record there.")
         if failed:
             raise JaxwatchError("Some benchmarks failed. Their reasons are further up.")
 
@@ -58,26 +70,71 @@ def dashboard() -> None:
 @app.command()
 def confirm(
     bench: Bench = None,
-    machine: MachineName = None,
+    machine: Annotated[
+        str | None, typer.Option("--machine", "-m", help="At the revisions of this machine.")
+    ] = None,
     at_least: Annotated[
-        float, typer.Option(min=1, help="Leave timed steps under this factor for later.")
+        float, typer.Option(min=1, help="Only where stored values differ by this factor.")
     ] = 1,
-    stand_in: Annotated[
-        bool, typer.Option("--stand-in", help="Judge another machine's steps on this hardware.")
+    _: Annotated[bool, typer.Option("--stand-in", hidden=True)] = False,  # Now any machine may.
+) -> None:
+    """Fill in the pairs that older results lack, and find the cause of each step."""
+    with own_project() as project, project.measuring_alone():
+        record = Record.of_machine(project, project.suite.select(bench, FULL_TIER), machine)
+        record.fill_in(at_least)
+        record.settle()
+        end_line()
+        terminal.print_differences(record.differences())
+
+
+@app.command()
+def regressions(
+    with_fixed: Annotated[bool, typer.Option("--all", help="The fixed ones too.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    machine: Annotated[
+        str | None,
+        typer.Option("--machine", "-m", help="Only those at revisions that this machine measured."),
+    ] = None,
+    post: Annotated[
+        bool, typer.Option("--post", help="Keep one issue for each, in a GitHub workflow.")
     ] = False,
 ) -> None:
-    """Measure both sides of each stored step alternately, and keep its verdict and its cause."""
-    with own_project() as project, project.measuring_alone():
-        stored = StoredSteps(project, project.suite.select(bench, FULL_TIER), machine)
-        stored.confirm(at_least, stand_in)
-        end_line()
-        terminal.print_steps(stored.steps())
+    """List the record's open regressions, worst first. It measures nothing."""
+    with own_project() as project:
+        project.history.stay_offline()
+        store = project.store
+        if not (results := list(store.results())) or (machine and machine not in store.machines()):
+            raise JaxwatchError(
+                f"There are no results{f' of the machine {machine!r}' if machine else ''}. "
+                "Measure some first, with 'asv run'."
+            )
+        found = timelines(
+            store, project.history, results, store.require_benchmarks(), project.is_steady
+        )
+        own = {result.commit for result in results if machine in (None, result.machine)}
+        chosen = [
+            each
+            for each in listing.listed(found, with_fixed or post)
+            if each.worst.start.head.commit in own
+        ]
+        if post:
+            from jaxwatch.report.github import post_issues
+
+            print("\n".join(post_issues(chosen)) or "Every issue is up to date.")
+        elif as_json:
+            print(json.dumps(listing.as_json(chosen, found), indent=2))
+        else:
+            listing.print_regressions(chosen, found)
 
 
 @app.command()
 def releases(
     update: Annotated[
         bool, typer.Option("--update", help="Append new releases to the manifest.")
+    ] = False,
+    unrecorded: Annotated[
+        bool,
+        typer.Option("--unrecorded", help="Only the tags of those that no machine has measured."),
     ] = False,
 ) -> None:
     """List the tracked JAX releases."""
@@ -90,6 +147,13 @@ def releases(
         history = project.history
         history.catalog.refresh()
         end_line()
+        if unrecorded:
+            results = shared_results(project, machines.hardware()["arch"], keep=False)
+            recorded = {each.commit for each in results if each.packages}
+            for revision in reversed(history.line_revisions(Line.RELEASES)):
+                if revision.commit not in recorded:
+                    print(revision.name)
+            return
         rows = [
             (release.tag, commit[:8], f"{release.date:%Y-%m-%d}", str(release.parent or "-"))
             for commit, release in sorted(

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from jaxwatch.analysis.halving import narrow
+from jaxwatch.builds import spans
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.investigate.cases import (
     compare_cases,
@@ -25,6 +26,9 @@ log = logging.getLogger(__name__)
 
 # Rounds of timings that choose a half: few for a change of at least LARGE_RATIO, else many.
 LARGE_RATIO, FEW_ROUNDS, MANY_ROUNDS = 2.0, 3, 9
+
+# A commit is named only if it makes up this much of the logarithm of the change.
+LEAST_SHARE = 0.5
 
 Visit = Callable[[Revision], object]
 
@@ -55,6 +59,27 @@ class Bisection:
         suspects = tuple(revision.label for revision in line[low + 1 : high + 1])
         others = [change for change in known if change not in alike]
         return alike and [replace(alike[0], suspects=suspects if high > low + 1 else ()), *others]
+
+    def into_branch(self, step: Comparison) -> Comparison | None:
+        """For a step at a merge: the same step at one commit of its branch, if one has it."""
+        line = spans.merged_branch(
+            self.runner.builds.history, step.base.revision, step.head.revision
+        )
+        if not line or step.suspects:
+            return None
+        log.info(
+            "%s is a merge. Searching the %d commits of its branch", step.head.label, len(line) - 1
+        )
+        try:
+            located = Bisection(self.runner, self.workload, self.notes).locate([step], line)
+        except BrokenRevision as error:
+            _step_around(line[-1], error)
+            return None
+        if not located or (found := located[0]).suspects or found.base.jaxlib != found.head.jaxlib:
+            return None
+        if found.is_step and found.size < LEAST_SHARE * step.size:
+            return None
+        return self.into_branch(found) or found
 
     def _is_in_first_half(
         self, change: Comparison, line: Sequence[Revision], *at: int
@@ -133,8 +158,11 @@ def greatest_change(
         return None
     log.info("%s changes %.3g-fold over the range", overall.series.name, overall.ratio)
     workload = next(each for each in workloads if each.name == overall.workload)
-    found = Bisection(runner, workload.only([overall.series]), [], on_visit).locate([overall], line)
-    return (found[0], True) if found else (overall, False)
+    search = Bisection(runner, workload.only([overall.series]), [], on_visit)
+    if not (found := search.locate([overall], line)):
+        return overall, False
+    is_of_jax = found[0].base.jaxlib == found[0].head.jaxlib
+    return (is_of_jax and search.into_branch(found[0])) or found[0], True
 
 
 def _if_it_runs(runner: Runner, workloads: Sequence[Workload], revision: Revision) -> Build | None:

@@ -1,7 +1,7 @@
 """The one operation: compares two builds, on exact metrics once and on all others in pairs."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
 from jaxwatch.analysis import paired
@@ -30,6 +30,8 @@ class Comparer:
     shortcut: bool = True  # Whether a program that is the same on both sides goes untimed.
     screen: bool = False  # Whether a few pairs may clear a series, as in a sweep of releases.
     ignores_names: bool = False  # Whether a text's length is judged without the names in it.
+    most_pairs: int | None = None  # After which a series is left unconfirmed.
+    on_settled: Callable[[Comparison], None] = lambda _: None
     _same_program: dict[str, bool] = field(default_factory=dict)
     _hlo: dict[str, HloChange | None] = field(default_factory=dict)
     _logged: set[tuple[str, str]] = field(default_factory=set)
@@ -49,7 +51,10 @@ class Comparer:
                 self._note_programs(part, before, after)
             else:  # Memory varies little, so one pair clears it.
                 to_pair.append(part.only(each.series for each in once if each.is_step))
-            found += [each for each in once if part in exact or not each.is_step]
+            for each in once:
+                if part in exact or not each.is_step:
+                    found.append(each)
+                    self.on_settled(each)
         for part in parts:
             if part not in exact and part not in memory:
                 to_pair.append(self._without_known_series(part, found))
@@ -98,6 +103,7 @@ class Comparer:
                     latest = self.judge(series, before, after)
                     if done := self._add_pair(latest, samples[series], tests):
                         found.append(done)
+                        self.on_settled(done)
                         del samples[series]
             number += 1
         return found
@@ -110,11 +116,10 @@ class Comparer:
         taken.append(latest.values)
         threshold = latest.metric.threshold(self.base.shares_jaxlib_with(self.head), self.factor)
         verdict = paired.judge(taken, threshold, tests, self.screen)
-        if verdict is None:
+        if verdict is None and len(taken) != self.most_pairs:
             return None
-        return replace(
-            latest, verdict=verdict, samples=tuple(taken), **asdict(paired.estimate(taken))
-        )
+        found = asdict(paired.estimate(taken))
+        return replace(latest, verdict=verdict or "unconfirmed", samples=tuple(taken), **found)
 
     def _note_programs(self, workload: Workload, before: Outcome, after: Outcome) -> None:
         self._same_program[workload.name] = False

@@ -7,7 +7,7 @@ from dataclasses import replace
 from jaxwatch.builds import spans
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.investigate.answer import Answer
-from jaxwatch.investigate.bisection import Bisection
+from jaxwatch.investigate.bisection import LEAST_SHARE, Bisection
 from jaxwatch.investigate.blame import main_phase_of, with_causes
 from jaxwatch.investigate.cases import compare_cases
 from jaxwatch.investigate.results import UNREPEATABLE
@@ -16,9 +16,6 @@ from jaxwatch.metrics import FIRST_CALL, RESULT, STATUS, Metric
 from jaxwatch.model import WORSE, Cause, Comparison, Line, Revision, Workload
 
 log = logging.getLogger(__name__)
-
-# A commit is named only if it makes up this much of the logarithm of the change.
-LEAST_SHARE = 0.5
 
 
 def find_culprit(
@@ -116,6 +113,10 @@ def _with_commit(search: Bisection, step: Comparison) -> Comparison:
         if cause.layer != "jax" and step.cause.layer != "unknown":
             cause = step.cause
     if found.cause.layer in ("jax", "both") and not found.suspects:
-        title = history.git(Line.UPSTREAM).subject(found.head.commit)
-        cause = replace(cause, commit=found.head.commit, commit_title=title)
+        commit = (search.into_branch(found) or found).head.commit
+        if commit != found.head.commit:
+            search.notes.append(f"{commit[:8]} reached main with the merge {found.head.label}.")
+        cause = replace(
+            cause, commit=commit, commit_title=history.git(Line.UPSTREAM).subject(commit)
+        )
     return replace(step if is_of_releases else found, cause=cause, suspects=found.suspects)

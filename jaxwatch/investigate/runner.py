@@ -1,7 +1,7 @@
 """Runs workloads on builds, each time in a fresh process."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -33,7 +33,9 @@ class Runner:
         builds: Builds,
         requirements: Sequence[str] = (),
         settings: Mapping[str, str] | None = None,
+        on_measured: Callable[[Workload, Build, Outcome], None] = lambda *_: None,
     ) -> None:
+        self._on_measured = on_measured
         self.builds, self._requirements, self._settings = builds, requirements, settings or {}
         self._probes: dict[_Side, Probe] = {}  # The last one used comes last.
         self._known: dict[tuple[_Side, str, str], Outcome] = {}
@@ -106,6 +108,7 @@ class Runner:
         for (build, _), outcome in outcomes.items():
             if isinstance(outcome, ProbeFailure):
                 require_no_trouble_of_ours(self.builds, build, workload)
+            self._on_measured(workload, build, outcome)
         return [outcomes[side] for side in sides]
 
     def _probe(self, environment: Environment, place: int) -> Probe:

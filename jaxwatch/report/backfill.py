@@ -1,6 +1,7 @@
 """A backfill's progress, and where it found changes."""
 
 import itertools
+from collections.abc import Mapping
 
 from jaxwatch.analysis.backfill import Plan
 from jaxwatch.analysis.halving import Gap
@@ -28,7 +29,9 @@ def progress(backfill: Backfill, now: Progress) -> str:
     return f"[{now.done}/{now.done + now.left}] {did}{left}"
 
 
-def print_summary(backfill: Backfill, plan: Plan, is_complete: bool) -> None:
+def print_summary(
+    backfill: Backfill, plan: Plan, is_complete: bool, culprits: Mapping[str, str]
+) -> None:
     found = sorted(plan.changes(), key=lambda item: item[0])
     sure = [(gap, change) for gap, change in found if change.metric.is_exact or change.pairs]
     rows = []
@@ -36,7 +39,14 @@ def print_summary(backfill: Backfill, plan: Plan, is_complete: bool) -> None:
         largest, *rest = sorted((c for _, c in group), key=lambda c: -ratio_of(*sorted(c.values)))
         values = [format_value(value, largest.series.unit) for value in largest.values]
         name = largest.series.name + (f" and {len(rest)} more" if rest else "")
-        rows.append([_place(backfill, gap), name, *values, format_ratio(ratio_of(*largest.values))])
+        rows.append(
+            [
+                _place(backfill, gap, culprits),
+                name,
+                *values,
+                format_ratio(ratio_of(*largest.values)),
+            ]
+        )
     if rows:
         print_table(("Where", "Largest change", "Before", "After", "Ratio"), rows)
     else:
@@ -48,7 +58,7 @@ def print_summary(backfill: Backfill, plan: Plan, is_complete: bool) -> None:
         print("The budget is spent, and there is more to measure. A further run goes on from here.")
 
 
-def _place(backfill: Backfill, gap: Gap) -> str:
+def _place(backfill: Backfill, gap: Gap, culprits: Mapping[str, str]) -> str:
     before, after = (backfill.stretches[point] for point in gap)
     start, end = before.revisions[-1], after.revisions[0]
     if end.release:
@@ -58,7 +68,9 @@ def _place(backfill: Backfill, gap: Gap) -> str:
         return f"jaxlib {before.jaxlib} -> {after.jaxlib}, which comes in at {span}"
     if gap[1] - gap[0] > 1:
         return f"one of {gap[1] - gap[0]:,} commits in {start.label}..{end.label}"
-    return f"{end.label} <{backfill.project.history.git(end.line).subject(end.commit)}>"
+    commit = culprits.get(end.commit, end.commit)
+    merged = f", merged in {end.label}" if commit != end.commit else ""
+    return f"{commit[:8]} <{backfill.project.history.git(end.line).subject(commit)}>{merged}"
 
 
 def _count(number: int, noun: str) -> str:

@@ -1,13 +1,16 @@
-"""Keeps one comment on a pull request up to date."""
+"""Keeps one comment on a pull request up to date, and one issue for each regression."""
 
 import json
 import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import requests
 
 from jaxwatch.errors import JaxwatchError
+from jaxwatch.files import short_digest
+from jaxwatch.report.regressions import Listed, issue_for
 
 MARKER = "<!-- jaxwatch gate -->"
 _AUTHOR = "github-actions[bot]"
@@ -19,13 +22,10 @@ def post_comment(markdown: str) -> str:
 
     The pull request is found from GitHub's own event, never from the uploaded report.
     """
-    try:
-        api = _Api(*(os.environ[f"GITHUB_{name}"] for name in ("API_URL", "REPOSITORY", "TOKEN")))
-        run = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())["workflow_run"]
-    except KeyError as missing:
-        raise JaxwatchError(
-            f"{missing} is not set. Posting works only in a GitHub workflow_run job."
-        ) from None
+    api = _Api("pull-requests")
+    event = json.loads(Path(_variable("EVENT_PATH")).read_bytes())
+    if not (run := event.get("workflow_run")):
+        raise JaxwatchError("Posting a comment works only in a GitHub workflow_run job.")
     head = f"{run['head_repository']['owner']['login']}:{run['head_branch']}"
     pulls = api.pages("pulls", head=head, state="open")
     number = next((p["number"] for p in pulls if p["head"]["sha"] == run["head_sha"]), None)
@@ -40,9 +40,44 @@ def post_comment(markdown: str) -> str:
     return f"Commented on pull request {number}."
 
 
+def post_issues(regressions: Sequence[Listed]) -> Iterator[str]:
+    """Opens an issue for each open one, and brings those up to date that have one. Says which."""
+    api = _Api("issues")
+    ours = {
+        issue["body"].partition("\n")[0].strip(): issue
+        for issue in api.pages("issues", state="all", creator=_AUTHOR)
+        if (issue["user"] or {}).get("login") == _AUTHOR and issue["body"]
+    }
+    wanted = {_marker(*each.identity) for each in regressions}
+    for regression in regressions:
+        marker, (title, text) = _marker(*regression.identity), issue_for(regression)
+        content = {"title": title, "body": f"{marker}\n{text}"}
+        # It may have been opened before its cause was found.
+        unblamed = _marker(regression.identity[0], "unknown")
+        issue = ours.get(marker) or (None if unblamed in wanted else ours.pop(unblamed, None))
+        is_open = regression.worst.status == "open"
+        if issue and issue["body"] != content["body"]:  # One that somebody closed stays closed.
+            closing = {} if is_open else {"state": "closed"}
+            api.call("PATCH", f"issues/{issue['number']}", json=content | closing)
+            yield f"{'Updated' if is_open else 'Closed'} issue {issue['number']}."
+        elif is_open and not issue:
+            yield f"Opened issue {api.call('POST', 'issues', json=content)['number']}."
+
+
+def _marker(place: str, cause: str) -> str:
+    return f"<!-- jaxwatch regression {short_digest(place)} {cause} -->"
+
+
+def _variable(name: str) -> str:
+    if not (value := os.environ.get(f"GITHUB_{name}")):
+        raise JaxwatchError(f"'GITHUB_{name}' is not set. Posting works only in a GitHub workflow.")
+    return value
+
+
 class _Api:
-    def __init__(self, url: str, repository: str, token: str) -> None:
-        self._base = f"{url}/repos/{repository}"
+    def __init__(self, permission: str) -> None:
+        url, repository, token = map(_variable, ("API_URL", "REPOSITORY", "TOKEN"))
+        self._base, self._permission = f"{url}/repos/{repository}", permission
         self._headers = {
             "Authorization": f"Bearer {token}",
             "Accept": "application/vnd.github+json",
@@ -60,7 +95,7 @@ class _Api:
             response.raise_for_status()
         except requests.RequestException as error:
             raise JaxwatchError(
-                f"GitHub's API failed: {error}. The token needs 'pull-requests: write'."
+                f"GitHub's API failed: {error}. The token needs '{self._permission}: write'."
             ) from None
         return response.json()
 

@@ -7,7 +7,6 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from jaxwatch.analysis.steps import best_of, evidence_for
 from jaxwatch.model import WORSE, Comparison, Line
 from jaxwatch.report.gate_json import GateReport
 from jaxwatch.report.gate_words import HEADINGS, LISTED_KINDS, QUIET_KINDS, headline, row
@@ -64,24 +63,20 @@ def print_gate_report(report: GateReport, only_changed: bool) -> None:
     print(f"{headline(report)}{f': {report.error}' if report.error else '.'}")
 
 
-def print_steps(steps: Sequence[Comparison]) -> None:
-    """Prints stored steps. Those that pairs did not bear out are counted, not shown."""
-    rows = []
-    for step in steps:
-        if (evidence := evidence_for(step)) == "refuted":
-            continue
-        best = best_of(step)
-        rows.append(
-            [
-                f"{step.base.label} -> {step.head.label}",
-                "worse" if step.verdict == "regression" else "better",
-                step.series.name,
-                *(format_value(value, step.series.unit) for value in best.values),
-                format_change(best),
-                f"{evidence} on other hardware" if best.other_hardware else evidence,
-                step.cause.layer,
-            ]
-        )
+def print_differences(differences: Sequence[Comparison]) -> None:
+    """Prints the record's steps, and what may be one."""
+    rows = [
+        [
+            f"{each.base.label} -> {each.head.label}",
+            "worse" if each.values[1] > each.values[0] else "better",
+            each.series.name,
+            *(format_value(value, each.series.unit) for value in each.values),
+            format_change(each),
+            "exact" if each.metric.is_exact else "confirmed" if each.is_step else "not confirmed",
+            each.cause.layer,
+        ]
+        for each in differences
+    ]
     if rows:
         print_table(
             ("Between", "Change", "Benchmark", "Before", "After", "Ratio", "Evidence", "Cause"),
@@ -89,7 +84,5 @@ def print_steps(steps: Sequence[Comparison]) -> None:
         )
     else:
         print("No step between the measured revisions.")
-    if any(evidence_for(step) == "not confirmed" for step in steps):
+    if any(each.evidence == "none" for each in differences):
         print("\nA step that is not confirmed may be noise. To check: jaxwatch confirm")
-    if refuted := len(steps) - len(rows):
-        print(f"\nLeft out: {refuted} apparent steps that alternating measurement did not confirm.")

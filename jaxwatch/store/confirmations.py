@@ -1,13 +1,14 @@
-"""Comparisons as format 1 writes them, in confirmations.jsonl and in the gate's report."""
+"""Comparisons as they are written, in confirmations.jsonl and in the gate's report."""
 
-from collections.abc import Mapping
+import sys
 from dataclasses import dataclass
 from typing import Self
 
 from pydantic import TypeAdapter
 
-from jaxwatch.metrics import metric_named
-from jaxwatch.model import Build, Cause, Comparison, Layer, Series, Verdict
+from jaxwatch.analysis.links import Link
+from jaxwatch.metrics import ratio_of
+from jaxwatch.model import Cause, Comparison, Layer, Pair, Verdict
 
 CONFIRMATIONS_FILE = "confirmations.jsonl"
 
@@ -49,7 +50,7 @@ class CauseJson:
 
 @dataclass(frozen=True)
 class ConfirmationLine:
-    """A comparison in alternating pairs, with the commits of its builds."""
+    """A comparison of two revisions on one machine. Of two lines on the same, the later counts."""
 
     before: str
     after: str
@@ -57,34 +58,39 @@ class ConfirmationLine:
     finding: ComparisonJson
     blame: CauseJson | None = None
     backend: str = "cpu"
-    other_hardware: str | None = None
+    other_hardware: str | None = None  # In old lines: where it ran, if not on the folder's machine.
+    hardware: str | None = None
+    taken_at: int | None = None  # In milliseconds. It tells repetitions apart.
+    samples: tuple[Pair, ...] = ()
+    culprit: str | None = None  # Where `after` is a merge: the commit in its branch.
 
     @classmethod
-    def of(cls, found: Comparison, backend: str) -> Self:
+    def of(cls, found: Comparison, backend: str, taken_at: int | None) -> Self:
         cause = CauseJson(found.cause.layer, found.cause.evidence) if found.cause.evidence else None
         place = (found.base.commit, found.head.commit, found.series.version)
-        return cls(*place, ComparisonJson.of(found), cause, backend, found.other_hardware)
-
-    def comparison(self, builds: Mapping[str, Build]) -> Comparison:
-        row = self.finding
-        series = Series(
-            row.benchmark, row.case, metric_named(row.metric), row.unit, "", self.version
-        )
-        return Comparison(
-            *(series, builds[self.before], builds[self.after], row.kind, row.before, row.after),
-            *(row.ratio, row.interval, row.pairs, row.reason, row.phase),
-            cause=Cause(self.blame.layer, self.blame.evidence) if self.blame else Cause(),
-            other_hardware=self.other_hardware,
+        samples = tuple((float(f"{a:.5g}"), float(f"{b:.5g}")) for a, b in found.samples)
+        return cls(
+            *(*place, ComparisonJson.of(found), cause, backend),
+            hardware=found.hardware,
+            taken_at=taken_at,
+            samples=samples,
+            culprit=found.cause.commit,
         )
 
-    @property
-    def key(self) -> tuple[str, ...]:
-        return self.before, self.after, self.finding.benchmark, self.version, self.backend
+    def link(self, machines_hardware: str) -> Link | None:
+        """None for a line without values."""
+        row, shared = self.finding, sys.intern
+        if row.before is None or row.after is None:
+            return None
+        ratio = ratio_of(row.before, row.after) if row.ratio is None else row.ratio  # From 0.
+        cause = Cause(self.blame.layer, self.blame.evidence, self.culprit) if self.blame else _NONE
+        return Link(
+            *(shared(self.before), shared(self.after), row.kind, row.before, row.after, ratio),
+            *(row.interval, row.pairs, row.phase and shared(row.phase), cause),
+            shared(self.hardware or self.other_hardware or machines_hardware),
+            self.taken_at,
+        )
 
-    @property
-    def rank(self) -> tuple[bool, bool]:
-        """Of two verdicts on one step, the first stays unless the second ranks higher."""
-        return self.other_hardware is None, self.blame is not None
 
-
+_NONE = Cause()
 LINE = TypeAdapter(ConfirmationLine)

@@ -5,13 +5,14 @@ import hashlib
 import json
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from jaxwatch.analysis.links import Link
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.files import write_whole
-from jaxwatch.model import Build, Comparison
+from jaxwatch.files import append_lines, write_whole
 from jaxwatch.store import confirmations, formats, shards
 from jaxwatch.store.confirmations import CONFIRMATIONS_FILE, ConfirmationLine
 from jaxwatch.store.formats import Content, DamagedFile
@@ -22,6 +23,8 @@ log = logging.getLogger(__name__)
 
 BENCHMARKS_FILE, MACHINE_FILE, HARDWARE_FILE = "benchmarks.json", "machine.json", "hardware.txt"
 _LONGEST_ENVIRONMENT_NAME = 127  # In a file's name.
+
+SeriesKey = tuple[str, str, str]  # A back end, a series' name, and its version.
 
 
 class Store:
@@ -35,7 +38,7 @@ class Store:
         self._parsed: dict[Path, Result | DamagedFile] = {}
         self._first_entries: dict[tuple[str, str | None], Entry] = {}
         self._paths = functools.cache(self._list)
-        self._confirmations = functools.cache(self._read_confirmations)
+        self._links = functools.cache(self._read_links)
         self.require_benchmarks = functools.cache(self._read_benchmarks)
         self.machine = functools.cache(self._read_machine)
 
@@ -79,32 +82,28 @@ class Store:
         write_whole(kept, path.read_bytes())
         return kept
 
-    def comparisons(
-        self, machine: str, backend: str, builds: Mapping[str, Build]
-    ) -> list[Comparison]:
-        """What a machine measured in pairs between any two of these builds, which go by commit."""
-        return [
-            line.comparison(builds)
-            for line in self._confirmations(machine).values()
-            if line.backend == backend and line.before in builds and line.after in builds
-        ]
-
-    def add_comparisons(
-        self, machine: str, backend: str, comparisons: Iterable[Comparison]
-    ) -> None:
-        self.add_lines(machine, [ConfirmationLine.of(each, backend) for each in comparisons])
+    def links(self, machine: str) -> Mapping[SeriesKey, list[Link]]:
+        """The comparisons that a machine has stored, oldest first."""
+        return self._links(machine)
 
     def add_lines(self, machine: str, lines: Iterable[ConfirmationLine]) -> None:
-        """Appends those that are new or outrank what is there. A step's last line counts."""
-        known, new = self._confirmations(machine), {}
+        """Appends those that are new, or that bring the cause of a stored comparison."""
+        known, own, added = self._links(machine), self.hardware(machine) or machine, []
+        lines = [line for line in lines if line.link(own)]
+        last = {_identity(line, own): line for line in lines}
+        stored = {
+            (key, *_identity_of(link)): link
+            for key in {_key(line) for line in lines}
+            for link in known.get(key, ())
+        }
         for line in lines:
-            if line.key not in known or line.rank > known[line.key].rank:
-                known[line.key] = new[line.key] = line
-        if new:
-            path = self.folder / machine / CONFIRMATIONS_FILE
-            old = path.read_bytes().splitlines() if path.exists() else []
-            added = map(confirmations.LINE.dump_json, new.values())
-            write_whole(path, b"\n".join([*old, *added, b""]))
+            old = stored.get(identity := _identity(line, own))
+            if not old or (line is last[identity] and line.blame and not old.cause.evidence):
+                added.append(line)
+        if added:
+            text = b"".join(confirmations.LINE.dump_json(line) + b"\n" for line in added)
+            append_lines(self.folder / machine / CONFIRMATIONS_FILE, text)
+            _take_in(known, added, own)
 
     def benchmarks(self) -> dict[str, Content]:
         """The suite as the last run listed it. Empty where that list is missing or damaged."""
@@ -217,9 +216,11 @@ class Store:
             if getattr(entry, field) == getattr(first, field):
                 setattr(entry, field, getattr(first, field))
 
-    def _read_confirmations(self, machine: str) -> dict[tuple[str, ...], ConfirmationLine]:
+    def _read_links(self, machine: str) -> dict[SeriesKey, list[Link]]:
         lines = formats.read_lines(self.folder / machine / CONFIRMATIONS_FILE, confirmations.LINE)
-        return {line.key: line for line in lines}
+        known: dict[SeriesKey, list[Link]] = {}
+        _take_in(known, lines, self.hardware(machine) or machine)
+        return known
 
     def _read_machine(self, machine: str) -> Content | None:
         """Its description. Every result repeats that, so a damaged one loses nothing."""
@@ -235,6 +236,33 @@ class Store:
             described = (each.machine_description() for each in found if isinstance(each, Result))
             return {**next(described, {}), "machine": machine}
         return content
+
+
+def _take_in(
+    known: dict[SeriesKey, list[Link]], lines: Iterable[ConfirmationLine], hardware: str
+) -> None:
+    """A later line on the same comparison takes the earlier one's place."""
+    new = defaultdict(list)
+    for line in lines:
+        if link := line.link(hardware):
+            new[_key(line)].append(link)
+    for key, links in new.items():
+        known[key] = list(
+            {_identity_of(each): each for each in known.get(key, []) + links}.values()
+        )
+
+
+def _key(line: ConfirmationLine) -> SeriesKey:
+    return line.backend, line.finding.benchmark, line.version
+
+
+def _identity_of(link: Link) -> tuple[object, ...]:
+    return link.base, link.head, link.hardware, link.taken_at
+
+
+def _identity(line: ConfirmationLine, machines_hardware: str) -> tuple[object, ...]:
+    hardware = line.hardware or line.other_hardware or machines_hardware
+    return _key(line), line.before, line.after, hardware, line.taken_at
 
 
 def _readable(content: Content) -> str:

@@ -1,11 +1,12 @@
 """Checks the files of a results folder, which may be damaged or come from another machine."""
 
+import io
 import json
 import logging
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal, NotRequired, TypeVar
+from typing import Annotated, Any, BinaryIO, Literal, NotRequired, TypeVar
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict  # pydantic refuses typing's before Python 3.12.
@@ -15,6 +16,7 @@ from jaxwatch.errors import JaxwatchError
 log = logging.getLogger(__name__)
 
 MAX_FILE_BYTES = 50 * 2**20  # The whole suite takes under 0.1 MB.
+MAX_LINES_BYTES = 2**30  # Of a .jsonl file, which is read line by line.
 MAX_VALUES = 100_000  # In one file, counting those that a failure stands for.
 
 Content = dict[str, Any]
@@ -88,6 +90,7 @@ class _Notes(TypedDict, total=False):
     circumstances: dict[str, str]
     frozen: list[_Frozen]
     drift: list[DriftReading]
+    place: int
 
 
 @with_config(ConfigDict(strict=True))
@@ -120,11 +123,15 @@ def is_plain_name(name: object) -> bool:
 
 
 def read_bytes(path: Path) -> bytes:
+    return _checked(path, MAX_FILE_BYTES).read_bytes()
+
+
+def _checked(path: Path, most_bytes: int) -> Path:
     if not path.is_file():  # Reading a pipe would never end.
         raise DamagedFile(path, "it is not a regular file")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise DamagedFile(path, f"it is over the limit of {MAX_FILE_BYTES >> 20} MB")
-    return path.read_bytes()
+    if path.stat().st_size > most_bytes:
+        raise DamagedFile(path, f"it is over the limit of {most_bytes >> 20} MB")
+    return path
 
 
 def parse_object(text: bytes, source: Path | str) -> Content:
@@ -162,9 +169,9 @@ def rows_of(content: Content) -> dict[str, Row]:
     return {name: dict(zip(columns, row, strict=False)) for name, row in content["results"].items()}
 
 
-def parse_lines(text: bytes, source: Path | str, kind: TypeAdapter[_Line]) -> Iterator[_Line]:
+def parse_lines(stream: BinaryIO, source: Path | str, kind: TypeAdapter[_Line]) -> Iterator[_Line]:
     """The good lines of a .jsonl file. asv would take a .json file for a result."""
-    for number, line in enumerate(text.decode("utf-8-sig", "replace").split("\n"), start=1):
+    for number, line in enumerate(io.TextIOWrapper(stream, "utf-8-sig", "replace"), start=1):
         try:
             if line.strip():
                 yield kind.validate_json(line)
@@ -172,5 +179,7 @@ def parse_lines(text: bytes, source: Path | str, kind: TypeAdapter[_Line]) -> It
             log.warning("Line %d of %s is damaged, and is passed over.", number, source)
 
 
-def read_lines(path: Path, kind: TypeAdapter[_Line]) -> list[_Line]:
-    return list(parse_lines(read_bytes(path), path, kind)) if path.exists() else []
+def read_lines(path: Path, kind: TypeAdapter[_Line]) -> Iterator[_Line]:
+    if path.exists():
+        with _checked(path, MAX_LINES_BYTES).open("rb") as stream:
+            yield from parse_lines(stream, path, kind)

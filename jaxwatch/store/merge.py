@@ -1,5 +1,6 @@
 """Takes results from other machines into this project's, trusting nothing about them."""
 
+import io
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -38,7 +39,8 @@ class Merger:
     def add_file(self, machine: str, name: str, content: bytes, source: str) -> None:
         """One file of a machine's folder, which came over the network."""
         if name == CONFIRMATIONS_FILE:
-            self._store.add_lines(machine, formats.parse_lines(content, source, confirmations.LINE))
+            lines = formats.parse_lines(io.BytesIO(content), source, confirmations.LINE)
+            self._store.add_lines(machine, lines)
         else:
             self._add_result(Result.parse(content, source), source)
 

@@ -149,6 +149,10 @@ class Result:
         """False for one from `-E existing`, which jaxwatch did not install."""
         return self.environment.startswith("jaxwatch")
 
+    @property
+    def architecture(self) -> str:
+        return str(self.header["params"].get("arch"))
+
     def machine_description(self) -> Content:
         """The machine.json that goes with it."""
         return {k: v for k, v in self.header["params"].items() if k in MACHINE_FIELDS}

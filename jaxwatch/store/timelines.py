@@ -2,18 +2,17 @@
 
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from packaging.version import Version
-
 from jaxwatch.analysis.judging import main_phase
-from jaxwatch.analysis.regressions import SeriesHistory
+from jaxwatch.analysis.levels import Disagreement, Levels, Stored, levels_of
+from jaxwatch.analysis.links import Link
+from jaxwatch.analysis.regressions import RegressionGroup, SeriesHistory, grouped
 from jaxwatch.builds.revisions import History
 from jaxwatch.metrics import FIRST_CALL
 from jaxwatch.model import Build, Comparison, Line, Reading, Series
 from jaxwatch.store.folder import Store
-from jaxwatch.store.formats import Content
 from jaxwatch.store.results import DESCRIBING, Params, Result
 from jaxwatch.workloads.suite import series_of
 from jaxwatch.workloads.versions import Definition
@@ -34,8 +33,22 @@ class Row:
     benchmark: Definition
     age: int  # 0 for today's version. Frozen ones count up from 1, the last one measured.
     is_in_suite: bool  # Whether today's suite has a series of this name.
-    readings: Mapping[str, Reading]  # By commit.
+    stored: Stored
     history: SeriesHistory
+
+    @property
+    def levels(self) -> Levels:
+        return self.history.levels
+
+    def points(self) -> dict[str, int]:
+        """By commit, the points of its levels."""
+        return {build.commit: point for point, build in enumerate(self.levels.points)}
+
+    def between(self, base: Build, head: Build) -> Comparison | None:
+        """None where it has no value on one of them."""
+        points = self.points()
+        low, high = points.get(base.commit), points.get(head.commit)
+        return None if low is None or high is None else self.levels.between(low, high)
 
     def params(self) -> dict[str, str]:
         """The repr of each parameter's value, by its name."""
@@ -44,17 +57,17 @@ class Row:
 
 @dataclass(frozen=True)
 class Timeline:
-    """All that one machine measured in one environment, on one line of history."""
+    """All that was measured on one line of history, with one back end and architecture."""
 
     line: Line
-    is_steady: bool
     builds: Sequence[Build]  # Oldest or lowest version first.
-    results: Sequence[Result]  # One for each.
+    results: Sequence[Result]  # Of every machine, the fullest first.
     commits: Mapping[str, tuple[int, str]]  # The time and the subject of each.
     rows: Sequence[Row]
 
     @property
     def machine(self) -> str:
+        """The one with the most results."""
         return self.results[0].machine
 
     @property
@@ -65,39 +78,62 @@ class Timeline:
     def backend(self) -> str:
         return self.results[0].backend
 
-    def steps(self) -> list[Comparison]:
-        """Those of all rows, oldest first."""
+    def differences(self) -> list[Comparison]:
+        """The steps of all rows and what may be one, oldest first."""
         place = {build.commit: index for index, build in enumerate(self.builds)}
-        steps = [step for row in self.rows for step in row.history.steps()]
-        return sorted(steps, key=lambda step: (place[step.head.commit], place[step.base.commit]))
+        found = [each for row in self.rows for each in row.history.differences()]
+        return sorted(found, key=lambda each: (place[each.head.commit], place[each.base.commit]))
+
+    def regressions(self) -> list[RegressionGroup]:
+        """One for each revision and cause, worst first."""
+        return grouped(
+            each
+            for row in self.rows
+            for each in row.history.regressions()
+            if not self.is_replaced(each.start, row)
+        )
+
+    def disagreements(self) -> list[Disagreement]:
+        return [each for row in self.rows for each in row.levels.disagreements()]
+
+    def is_replaced(self, change: Comparison, row: Row) -> bool:
+        """Once a newer version has compared both ends, its account is the one to list."""
+        newer = (each for each in self._rows_by_name[row.series.name] if each.age < row.age)
+        answers = (each.between(change.base, change.head) for each in newer)
+        return any(found and found.evidence != "none" for found in answers)
 
     def phase_of(self, step: Comparison, row: Row) -> str | None:
-        """From the pairs, or for a first call without any, from its phases' stored times."""
-        if step.confirmation and step.confirmation.phase:
-            return step.confirmation.phase
-        if step.metric is not FIRST_CALL:
-            return step.metric.phase
-        timings = {}
-        for other in self._rows_by_workload[row.series.workload, row.age]:
-            old, new = (other.readings.get(build.commit) for build in (step.base, step.head))
-            if old and new and old.value is not None and new.value is not None:
-                timings[other.series.metric] = old.value, new.value
+        """For a first call, the phase that moved most."""
+        if step.phase or step.metric is not FIRST_CALL:
+            return step.phase or step.metric.phase
+        others = self._rows_by_workload[row.series.workload, row.age]
+        answers = (other.between(step.base, step.head) for other in others)
+        timings = {each.metric: each.values for each in answers if each and each.ratio is not None}
         return main_phase(step.values, timings)
-
-    def drift(self) -> list[tuple[str, Content]]:
-        """By commit, the reference case on the release and in the version that is most numerous."""
-        alike: dict[tuple[str, str], list[tuple[str, Content]]] = defaultdict(list)
-        for result in self.results:
-            for reading in result.notes.get("drift", ()):
-                alike[reading["release"], reading["version"]].append((result.commit, reading))
-        return max(alike.values(), key=len, default=[])
 
     @functools.cached_property
     def _rows_by_workload(self) -> dict[tuple[str, int], list[Row]]:
-        grouped = defaultdict(list)
+        found = defaultdict(list)
         for row in self.rows:
-            grouped[row.series.workload, row.age].append(row)
-        return grouped
+            found[row.series.workload, row.age].append(row)
+        return found
+
+    @functools.cached_property
+    def _rows_by_name(self) -> dict[str, list[Row]]:
+        found = defaultdict(list)
+        for row in self.rows:
+            found[row.series.name].append(row)
+        return found
+
+
+def remember_places(history: History, results: Iterable[Result]) -> None:
+    history.remember(
+        {
+            each.commit: (each.notes["place"], each.header["date"] // 1000)
+            for each in results
+            if "place" in each.notes
+        }
+    )
 
 
 def timelines(
@@ -106,52 +142,91 @@ def timelines(
     results: Iterable[Result],
     benchmarks: Mapping[str, Definition],
     is_steady: Callable[[str], bool],
+    only: Collection[str] | None = None,
 ) -> list[Timeline]:
-    """Releases first, and on each line the fullest timeline first. `benchmarks` are today's."""
-    by_place: dict[tuple[str, str], dict[str, Result]] = defaultdict(dict)
+    """Releases first, and on each line the fullest timeline first.
+
+    `benchmarks` are today's. With `only`, the rows are today's series of those names.
+    """
+    joined: dict[tuple[str, str, str], list[Result]] = defaultdict(list)
     for result in results:
-        by_place[result.machine, result.environment][result.commit] = result
-    places = [by_place[key] for key in sorted(by_place, key=lambda key: (-len(by_place[key]), key))]
-    versions = _versions(benchmarks, [result for place in places for result in place.values()])
+        # Nothing is known of an existing environment, so it joins no other machine's.
+        alone = "" if result.can_be_repeated else result.machine
+        joined[result.environment, result.architecture, alone].append(result)
+    everything = [result for own in joined.values() for result in own]
+    remember_places(history, everything)
+    versions = _versions(benchmarks, everything if only is None else [])
     found = []
     for line in Line:
-        revisions = history.line_revisions(line)[::-1]
-        if line is Line.RELEASES:
-            revisions.sort(key=lambda revision: Version(revision.label))
-        for stored in places:
+        revisions, on_line = history.oldest_first(line), []
+        commits = {revision.commit for revision in revisions}
+        for key in sorted(joined):
+            if not (own := [result for result in joined[key] if result.commit in commits]):
+                continue
+            counts = Counter(result.machine for result in own)
+            own.sort(key=lambda result: (-counts[result.machine], result.machine))
+            packages: dict[str, dict[str, str]] = {}
+            for each in own:
+                packages[each.commit] = packages.get(each.commit) or each.packages
             builds = [
-                Build(r, packages=stored[r.commit].packages)
-                for r in revisions
-                if r.commit in stored
+                Build(r, packages=packages[r.commit]) for r in revisions if r.commit in packages
             ]
-            if own := [stored[build.commit] for build in builds]:
-                commits = history.git(line).times_and_subjects([build.commit for build in builds])
-                timeline = Timeline(line, is_steady(own[0].machine), builds, own, commits, ())
-                found.append(replace(timeline, rows=list(_rows(store, timeline, versions))))
+            timeline = Timeline(line, builds, own, history.times_and_subjects(line, packages), ())
+            unsteady = [machine for machine in counts if not is_steady(machine)]
+            on_line.append(
+                replace(timeline, rows=list(_rows(store, timeline, versions, unsteady, only)))
+            )
+        found += sorted(on_line, key=lambda timeline: -len(timeline.builds))
     return found
 
 
 def _rows(
-    store: Store, timeline: Timeline, versions: list[tuple[int, Definition]]
+    store: Store,
+    timeline: Timeline,
+    versions: list[tuple[int, Definition]],
+    unsteady: Collection[str],
+    only: Collection[str] | None,
 ) -> Iterator[Row]:
-    readings: dict[tuple[str, str | None, Params], dict[str, Reading]] = defaultdict(dict)
-    for build, result in zip(timeline.builds, timeline.results, strict=True):
+    builds = {build.commit: build for build in timeline.builds}
+    readings: dict[tuple[str, str | None, Params], dict[str, dict[str, Reading]]] = defaultdict(
+        dict
+    )
+    for result in timeline.results:
+        machine, build = result.machine, builds[result.commit]
         for entry in (*result.frozen, *result.entries.values()):
             for params, reading in entry.readings(build):
-                readings[entry.name, entry.version, params][build.commit] = reading
-    paired: dict[tuple[str, str], dict[str, dict[str, Comparison]]] = defaultdict(dict)
-    if timeline.results[0].can_be_repeated:
-        builds = {build.commit: build for build in timeline.builds}
-        for each in store.comparisons(timeline.machine, timeline.backend, builds):
-            of_series = paired[each.series.name, each.series.version]
-            of_series.setdefault(each.base.commit, {})[each.head.commit] = each
+                of_series = readings[entry.name, entry.version, params]
+                of_series.setdefault(machine, {})[build.commit] = reading
+    machines = _machines_that_join(store, timeline)
     today = {series.name for age, each in versions if not age for series in series_of(each)}
     for age, benchmark in versions:
         for series in series_of(benchmark):
-            if own := readings.get((series.benchmark, series.version, series.params)):
-                pairs = paired[series.name, series.version]
-                history = SeriesHistory(series, list(own.values()), pairs, timeline.is_steady)
-                yield Row(series, benchmark, age, series.name in today, own, history)
+            stored = readings.pop((series.benchmark, series.version, series.params), {})
+            if only is not None and series.name not in only:
+                continue
+            links: list[Link] = [
+                link
+                for machine in machines
+                for link in store.links(machine).get(
+                    (timeline.backend, series.name, series.version), ()
+                )
+                if link.base in builds and link.head in builds
+            ]
+            if stored or links:
+                history = SeriesHistory(levels_of(series, timeline.builds, stored, links, unsteady))
+                yield Row(series, benchmark, age, series.name in today, stored, history)
+
+
+def _machines_that_join(store: Store, timeline: Timeline) -> list[str]:
+    """Those whose comparisons count, which need have no results of their own."""
+    first = timeline.results[0]
+    if not first.can_be_repeated:
+        return []
+    return [
+        machine
+        for machine in store.machines()
+        if str((store.machine(machine) or {}).get("arch")) == first.architecture
+    ]
 
 
 def _versions(

@@ -2,52 +2,51 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from jaxwatch.builds.backends import chosen_backend
 from jaxwatch.errors import BrokenRevision
-from jaxwatch.investigate.comparison import Comparer
-from jaxwatch.investigate.runner import Runner
 from jaxwatch.project import Project
 from jaxwatch.track.machines import Description
-from jaxwatch.workloads.suite import Suite
+from jaxwatch.track.pairs import Pairing, Pairs, Samples
 
-log = logging.getLogger(__name__)
-
-# Measures one commit as `asv run` does, and stores that. Only the plug-in can.
-Recorder = Callable[[Project, Suite, str, Description], None]
+# Stores one commit's plain values as `asv run` does. Only the plug-in can.
+Recorder = Callable[[Project, "Assignment", Samples], None]
 
 
 @dataclass(frozen=True)
 class Assignment:
-    """Some series on some commits, and the machine whose results they become."""
+    """Comparisons, which any machine can take, and the commit that they add to the record."""
 
-    commits: tuple[str, ...]  # One to measure, or two to measure alternately.
+    number: int
+    pairings: tuple[Pairing, ...]
+    commit: str | None  # None where both sides are in the record already.
     series: tuple[str, ...]
-    machine: Description
+    place: int | None = None  # The commit's, on jax/main.
+    machine: Description = field(default_factory=dict)  # Whoever takes it.
+
+    @property
+    def commits(self) -> list[str]:
+        sides = (side for pairing in self.pairings for side in (pairing.base, pairing.head))
+        return list(dict.fromkeys([*filter(None, [self.commit]), *sides]))
 
     def run(self, project: Project, record: Recorder) -> None:
         """Leaves what it finds in the project's store."""
-        suite = project.suite.only(set(self.series))
-        if len(self.commits) == 1:
-            record(project, suite, self.commits[0], self.machine)
-            return
-        old, new = map(project.history.resolve, self.commits)
-        pairs_log = logging.getLogger("jaxwatch.investigate")
-        pairs_log.setLevel(logging.WARNING)  # A backfill says one line for each assignment.
+        revision = project.history.resolve(self.commit) if self.commit else None
+        pairs, samples = Pairs(project, self.machine["machine"]), {}
+        logs = [logging.getLogger(name) for name in ("jaxwatch.investigate", Pairs.__module__)]
         try:
-            with Runner(project.builds) as runner:
-                base, head = runner.install_together(old, new)
-                comparer = Comparer(runner, base, head, shortcut=False)
-                found = comparer.compare(suite.workloads())
-        except BrokenRevision as error:
-            log.warning("%s and %s cannot be compared: %s", old.label, new.label, error)
-            return
+            for each in logs:  # A backfill says one line for each assignment.
+                each.setLevel(logging.WARNING)
+            if revision:
+                project.builds.install(project.builds.of(revision))
+            samples = pairs.take(self.pairings, project.suite, revision)
+        except BrokenRevision:
+            pass  # Recording it says why.
         finally:
-            pairs_log.setLevel(logging.NOTSET)
-        # One without a value is not stored, so that the next run tries again.
-        with_values = [each for each in found if each.ratio is not None]
-        project.store.add_comparisons(self.machine["machine"], chosen_backend(), with_values)
+            for each in logs:
+                each.setLevel(logging.NOTSET)
+        if revision:
+            record(project, self, samples)
 
 
 class ThisMachine:
@@ -64,7 +63,8 @@ class ThisMachine:
         return bool(self._started)
 
     def start(self, assignment: Assignment) -> None:
-        self._started.append(assignment)
+        self._project.store.save_machine(self.machine)
+        self._started.append(replace(assignment, machine=self.machine))
 
     def collect(self) -> list[Assignment]:
         """The assignments whose results are stored now."""

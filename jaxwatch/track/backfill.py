@@ -1,24 +1,32 @@
 """`jaxwatch backfill`: joins a range, the stored results, the plan, and whoever measures."""
 
 import contextlib
+import itertools
 import math
 import re
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
-from jaxwatch.analysis.backfill import Goal, Job, Paired, Plan, Values
+from jaxwatch.analysis.backfill import Goal, Job, Plan
 from jaxwatch.analysis.halving import Gap
+from jaxwatch.analysis.links import Link
+from jaxwatch.builds import spans
 from jaxwatch.builds.backends import chosen_backend
 from jaxwatch.builds.stretches import Stretch, oldest_first, stretches_of
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import short_digest
-from jaxwatch.model import Build, Comparison
+from jaxwatch.model import Build, Comparison, Line
 from jaxwatch.project import Project
 from jaxwatch.store import shards
+from jaxwatch.store.results import Result
 from jaxwatch.track import machines
 from jaxwatch.track.assignments import Assignment, Recorder, ThisMachine
+from jaxwatch.track.confirm import Record
+from jaxwatch.track.neighbours import shared_results
+from jaxwatch.track.pairs import Pairing, Pairs
 from jaxwatch.workloads.suite import Patterns
 
 if TYPE_CHECKING:
@@ -89,7 +97,8 @@ class Backfill:
             Build(each.revisions[0], packages={"jaxlib": each.jaxlib} if each.jaxlib else {})
             for each in self.stretches
         ]
-        self._builds_by_commit = {commit: self._builds[i] for commit, i in self._points.items()}
+        self._series = {series.name: series for series in self.suite.series}
+        self._places = project.history.places() if revisions[0].line is Line.UPSTREAM else {}
         self._circumstances = {
             n: project.circumstances_of(b) for n, b in self.suite.benchmarks.items()
         }
@@ -116,14 +125,25 @@ class Backfill:
         else:
             yield ThisMachine(self.project, record, machines.claim(self.project, machine))
 
-    def plan(self, machine: str, budget: Budget | None) -> Plan:
-        """A plan that knows what this machine has stored."""
+    def plan(self, machine: machines.Description, budget: Budget | None) -> Plan:
+        """A plan that knows what the shared record holds for this machine's architecture."""
         goal = Goal(not self._every, self._every or bool(budget), (budget or Budget()).commits)
         plan = Plan(self._builds, self.suite.series, goal)
-        for commit, point in reversed(self._points.items()):  # So that a stretch's first counts.
-            if values := self._values(machine, commit):
-                plan.record(point, values)
-        paired = self._paired(machine)
+        for result in shared_results(self.project, machine["arch"]):
+            if result.commit in self._points:
+                values = self._values(result).items()
+                plan.record(self._points[result.commit], {n: v for n, v in values if v is None})
+        paired: dict[Gap, dict[str, Comparison]] = defaultdict(dict)
+        for timeline in Record(self.project, self.suite, machine, self._points).timelines():
+            for row in timeline.rows:
+                name, levels = row.series.name, row.levels
+                points = [self._points[build.commit] for build in levels.points]
+                for at in reversed(range(len(points))):  # So that a stretch's first counts.
+                    if levels.is_on_scale[at]:
+                        plan.record(points[at], {name: float(levels.values[at])})
+                for low, high in levels.edges():
+                    if points[low] < points[high]:
+                        paired[points[low], points[high]][name] = levels.between(low, high)
         for gap in sorted(paired, key=lambda gap: gap[0] - gap[1]):
             plan.record_pairs(gap, paired[gap])
         return plan
@@ -136,27 +156,20 @@ class Backfill:
         show: Callable[[Progress], None],
     ) -> bool:
         """Hands out jobs, and says whether none is left. One that has begun is finished."""
-        store, machine = self.project.store, workers.machine["machine"]
+        store, numbers = self.project.store, itertools.count()
         self.suite.begin_run()
         store.save_benchmarks(self.suite.benchmarks)
-        store.save_machine(workers.machine)
         store.add_shards(filter(None, [self._shard]))
         began, done = time.monotonic(), 0
-        running: dict[tuple[tuple[str, ...], ...], Job] = {}
+        running: dict[int, Job] = {}
         while (is_in_time := time.monotonic() - began < seconds) or workers.is_measuring():
             while is_in_time and (not running or workers.has_room()) and (job := plan.take()):
-                commits = tuple(self._builds[point].commit for point in job.points)
-                running[commits, job.series] = job
-                workers.start(Assignment(commits, job.series, workers.machine))
+                running[number := next(numbers)] = job
+                workers.start(self._assignment(number, job, plan))
             if not running:
                 break
             for ended in workers.collect():
-                job = running.pop((ended.commits, ended.series))
-                if job.purpose == "confirm":
-                    low, high = job.points
-                    plan.finish(job, {}, self._paired(machine).get((low, high), {}))
-                else:
-                    plan.finish(job, self._values(machine, ended.commits[0]), {})
+                self._finish(plan, job := running.pop(ended.number), ended)
                 done, left, spent = done + 1, plan.jobs_left(), time.monotonic() - began
                 show(Progress(job, done, left, max(0, min(left * spent / done, seconds - spent))))
         if self._shard:
@@ -164,25 +177,82 @@ class Backfill:
         is_short = plan.is_cut_short or (self._every and plan.touched < len(self.stretches))
         return (is_in_time or not plan.jobs_left()) and not is_short
 
-    def _values(self, machine: str, commit: str) -> Values:
+    def culprits_in_merges(self, plan: Plan, machine: machines.Description) -> dict[str, str]:
+        """By merge that a search has ended at, the commit in its branch. They are measured here."""
+        history, names, merges = self.project.history, set(), set()
+        for (low, high), change in plan.changes():
+            base, head = (self._builds[point] for point in (low, high))
+            is_pinned = high - low == 1 and base.jaxlib == head.jaxlib
+            if is_pinned and spans.merged_branch(history, base.revision, head.revision):
+                names.add(change.series.name)
+                merges |= {base.commit, head.commit}
+        if not merges:
+            return {}
+        record = Record(self.project, self.suite.only(names), machine, merges)
+        record.blame(
+            lambda step: self._points[step.head.commit] - self._points[step.base.commit] == 1
+        )
+        return {s.head.commit: s.cause.commit for s in record.differences() if s.cause.commit}
+
+    def _assignment(self, number: int, job: Job, plan: Plan) -> Assignment:
+        point, pairings = job.points[-1], []
+        for partner, names in plan.partners(job).items():
+            base, head = (self._builds[each].commit for each in sorted((partner, point)))
+            pairings.append(Pairing(base, head, tuple(names)))
+        commit = None if job.purpose == "confirm" else self._builds[point].commit
+        return Assignment(
+            number, tuple(pairings), commit, job.series, self._places.get(commit or "")
+        )
+
+    def _finish(self, plan: Plan, job: Job, ended: Assignment) -> None:
+        """Gives the plan each value by its ratio to the partner's, whichever machine took that."""
+        machine, point = ended.machine["machine"], job.points[-1]
+        pairs, values = Pairs(self.project, machine), {}
+        for result in (
+            self.project.store.results(machine, ended.commit, keep=False) if ended.commit else ()
+        ):
+            if result.can_be_repeated and result.backend == chosen_backend():
+                values = self._values(result)
+        paired: dict[Gap, dict[str, Comparison]] = {}
+        for pairing in ended.pairings:
+            gap = low, high = self._points[pairing.base], self._points[pairing.head]
+            partner = high if low == point else low
+            stored = pairs.exact_values(self.suite, self._builds[partner].revision)
+            for name in pairing.series:
+                link = pairs.latest(self._series[name], pairing.base, pairing.head)
+                if link:
+                    paired.setdefault(gap, {})[name] = link.comparison(
+                        self._series[name], self._builds[low], self._builds[high]
+                    )
+                if (own := values.get(name)) is not None:
+                    sides = _sides(link, partner == low) or (stored.get(name), own)
+                    values[name] = _beside(plan.value(name, partner), *sides)
+        plan.finish(job, values, paired.get((job.points[0], point), {}))
+        for gap in paired if ended.commit else ():
+            plan.record_pairs(gap, paired[gap])
+
+    def _values(self, result: Result) -> dict[str, float | None]:
+        """None for a skip, and for a failure that would only happen again."""
         return {
             name: reading.value
-            for result in self.project.store.results(machine, commit, keep=False)
-            if result.can_be_repeated and result.backend == chosen_backend()
             for entry in result.entries.values()
-            for params, reading in entry.readings(self._builds_by_commit[commit])
+            for params, reading in entry.readings(self._builds[self._points[result.commit]])
             if (name := self._names.get((entry.name, entry.version or "", params)))
             if reading.value is not None
             or not entry.is_worth_retrying(self._circumstances[entry.name])
         }
 
-    def _paired(self, machine: str) -> dict[Gap, Paired]:
-        current = {(series.name, series.version) for series in self.suite.series}
-        found: dict[Gap, dict[str, Comparison]] = {}
-        for each in self.project.store.comparisons(
-            machine, chosen_backend(), self._builds_by_commit
-        ):
-            low, high = self._points[each.base.commit], self._points[each.head.commit]
-            if low < high and (each.series.name, each.series.version) in current:
-                found.setdefault((low, high), {})[each.series.name] = each
-        return dict(found)
+
+def _sides(link: Link | None, is_partner_first: bool) -> tuple[float, float] | None:
+    """The partner's value and the new one, in the ratio that was found."""
+    if not link:
+        return None
+    both = link.before, link.before * link.ratio if link.interval else link.after
+    return both if is_partner_first else (both[1], both[0])
+
+
+def _beside(known: float, partners: float | None, own: float) -> float | None:
+    """A machine's value on the plan's scale, on which its partner has the value `known`."""
+    if partners is None:
+        return None
+    return own * known / partners if known and partners and known != partners else own

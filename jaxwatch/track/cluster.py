@@ -1,7 +1,7 @@
 """A Dask cluster as a backfill's workers.
 
 Each assignment goes to one idle worker by name. Dask's own retry would hand it to any worker,
-whatever its hardware, and beside whatever that worker is timing.
+beside whatever that worker is timing.
 """
 
 import contextlib
@@ -10,6 +10,7 @@ import time
 import uuid
 from collections import Counter, deque
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ def open_cluster(address: str, project: Project, prefix: str) -> Iterator["Clust
 
 
 class Cluster:
-    """The workers of one kind of hardware, and what each is measuring."""
+    """The workers of one architecture, and what each is measuring."""
 
     def __init__(self, client: Any, project: Project, prefix: str) -> None:
         self._client, self._prefix, self._store = client, prefix, project.store
@@ -58,14 +59,14 @@ class Cluster:
         self._hosts: dict[str, str] = {}
         self._busy: dict[str, tuple[Assignment, Any]] = {}
         self._waiting: deque[Assignment] = deque()
-        self._losses: Counter[tuple[str, ...]] = Counter()
+        self._losses: Counter[int] = Counter()
         self._is_waiting = False
         self.machine: machines.Description = {}
         while not self._look_around():
             time.sleep(POLL_SECONDS)
-        self.machine = self._choose_hardware()
+        self.machine = self._choose_architecture()
         for address in self._present:
-            self._warn_of_other_hardware(address)
+            self._warn_of_other_architecture(address)
 
     def has_room(self) -> bool:
         return len(self._idle()) > len(self._waiting)
@@ -85,7 +86,7 @@ class Cluster:
             if address in self._present and not future.done():
                 continue
             del self._busy[address]
-            if self._take_in(address, future):
+            if self._take_in(address, assignment, future):
                 ended.append(assignment)
             else:
                 self._retry(address, assignment)
@@ -106,7 +107,7 @@ class Cluster:
         for address in addresses:
             self._present[address] = known[address] if address in known else self._greet(address)
             if address not in known and self.machine:
-                self._warn_of_other_hardware(address)
+                self._warn_of_other_architecture(address)
         if self._present and not any(self._present.values()):
             raise JaxwatchError("No worker can measure. Their reasons are further up.")
         has_workers = bool(self._usable() if self.machine else self._present)
@@ -128,36 +129,36 @@ class Cluster:
         self._hosts[host] = address
         return machines.named_after(hardware, self._prefix)
 
-    def _choose_hardware(self) -> machines.Description:
-        """That which has results already, so that a run resumes, or else the commonest."""
-        offers = [each for each in self._present.values() if each]
-        return max(
-            sorted(offers, key=lambda offer: offer["machine"]),
-            key=lambda offer: (offer["machine"] in self._store.machines(), offers.count(offer)),
-        )
+    def _choose_architecture(self) -> machines.Description:
+        """A worker of one that has results already, so that a run resumes, or of the commonest."""
+        offers = sorted(filter(None, self._present.values()), key=lambda offer: offer["machine"])
+        counts, known = Counter(offer["arch"] for offer in offers), self._store.machines()
+        return max(offers, key=lambda offer: (offer["machine"] in known, counts[offer["arch"]]))
 
-    def _warn_of_other_hardware(self, address: str) -> None:
-        if (described := self._present[address]) and described != self.machine:
+    def _warn_of_other_architecture(self, address: str) -> None:
+        if (described := self._present[address]) and address not in self._usable():
             log.warning(
-                "The worker %s is not used: it is %s, and this series is measured on %s.",
-                *(address, machines.summary(described), machines.summary(self.machine)),
+                "The worker %s is not used: it is %s, and this history is of %s.",
+                *(address, machines.summary(described), self.machine["arch"]),
             )
 
     def _usable(self) -> list[str]:
-        return [address for address, each in self._present.items() if each == self.machine]
+        wanted = self.machine["arch"]
+        return [address for address, it in self._present.items() if it and it["arch"] == wanted]
 
     def _idle(self) -> list[str]:
         return [address for address in self._usable() if address not in self._busy]
 
     def _hand_out(self) -> None:
         for address in self._idle()[: len(self._waiting)]:
-            assignment = self._waiting.popleft()
-            key = f"jaxwatch-{assignment.commits[-1][:8]}-{uuid.uuid4().hex}"
+            assignment = replace(self._waiting.popleft(), machine=self._present[address] or {})
+            self._store.save_machine(assignment.machine)
+            key = f"jaxwatch-{assignment.commits[0][:8]}-{uuid.uuid4().hex}"
             bundle = self._bundler.pack(assignment)
             future = self._client.submit(worker.run_bundle, bundle, key=key, workers=[address])
             self._busy[address] = assignment, future
 
-    def _take_in(self, address: str, future: Any) -> bool:
+    def _take_in(self, address: str, assignment: Assignment, future: Any) -> bool:
         if address not in self._present:
             return False
         try:
@@ -170,17 +171,19 @@ class Cluster:
         except (distributed.KilledWorker, distributed.CancelledError):
             return False
         for name, content in files.items():
-            self._merger.add_file(self.machine["machine"], name, content, f"{name} from {address}")
+            self._merger.add_file(
+                assignment.machine["machine"], name, content, f"{name} from {address}"
+            )
         while self._merger.problems:
             log.warning("%s", self._merger.problems.pop(0))
         return True
 
     def _retry(self, address: str, assignment: Assignment) -> None:
-        commit = assignment.commits[-1][:8]
+        commit = assignment.commits[0][:8]
         if address not in self._present or self._present[address]:
-            self._losses[assignment.commits] += 1
+            self._losses[assignment.number] += 1
             log.warning("The worker %s was lost. %s will be measured again.", address, commit)
-        if self._losses[assignment.commits] >= MOST_LOSSES:
+        if self._losses[assignment.number] >= MOST_LOSSES:
             raise JaxwatchError(
                 f"{MOST_LOSSES} workers were lost while they measured {commit}. See their logs, "
                 "and give them more memory or time. The same command goes on from here."

@@ -1,145 +1,163 @@
-"""Measures stored steps alternately: whether each is real, what caused it, and whether it lasts."""
+"""Settles what the record leaves open: neighbours without pairs, creep, and causes."""
 
-import itertools
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 
-from jaxwatch.analysis.judging import with_phases
-from jaxwatch.analysis.steps import is_confirmed
-from jaxwatch.builds.backends import chosen_backend
-from jaxwatch.errors import BrokenRevision, JaxwatchError
+from jaxwatch.analysis.links import Link
+from jaxwatch.errors import JaxwatchError
+from jaxwatch.investigate.bisection import Bisection
 from jaxwatch.investigate.blame import with_causes
-from jaxwatch.investigate.comparison import Comparer
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.metrics import Threshold
-from jaxwatch.model import Build, Cause, Comparison
+from jaxwatch.model import Build, Comparison, Revision
 from jaxwatch.project import Project
+from jaxwatch.store.results import Result
 from jaxwatch.store.timelines import Timeline, timelines
 from jaxwatch.track import machines
+from jaxwatch.track.neighbours import shared_results
+from jaxwatch.track.pairs import Pairs, leaving_out_if_broken
 from jaxwatch.workloads.suite import Suite
 
 log = logging.getLogger(__name__)
 
 
-class StoredSteps:
-    """The steps of some series in one machine's results. With `among`, only at those commits."""
+class Record:
+    """Some series of the shared record, as one machine adds to it. `among` narrows the commits."""
 
     def __init__(
         self,
         project: Project,
         suite: Suite,
-        machine: str | None,
+        machine: machines.Description,
         among: Collection[str] | None = None,
     ) -> None:
-        self._project, self._suite, self._among = project, suite, among
-        self._described = machines.own(project, machine)
-        self.machine = self._described["machine"]
-        if not (project.store.folder / self.machine).is_dir():
+        self._project, self._suite, self._machine, self._among = project, suite, machine, among
+        self._pairs = Pairs(project, machine["machine"])
+
+    @classmethod
+    def of_machine(cls, project: Project, suite: Suite, name: str | None) -> "Record":
+        """At the revisions of that machine, or of this one, or else at all of them."""
+        theirs = machines.own(project, name)
+        commits = {result.commit for result in project.store.results(theirs["machine"])}
+        is_here = not machines.other_hardware(project, theirs)
+        here = theirs if is_here else machines.own(project)
+        record = cls(project, suite, here, commits if commits or name else None)
+        if not record._results():
+            whose = f" of the machine '{name}'" if name else ""
             raise JaxwatchError(
-                f"There are no results of the machine '{self.machine}' in "
-                f"{project.config.results_dir}. Measure some with 'asv run', or name another with "
-                "--machine."
+                f"There are no results{whose} in {project.config.results_dir} for this back end "
+                "and architecture. Measure some with 'asv run'."
             )
-        is_stand_in = machines.other_hardware(project, self._described)
-        self._stand_in = machines.summary(machines.hardware()) if is_stand_in else None
+        return record
 
-    def steps(self) -> list[Comparison]:
-        return [step for timeline in self._timelines() for step in timeline.steps()]
+    def timelines(self) -> list[Timeline]:
+        project, names = self._project, {series.name for series in self._suite.series}
+        known = (self._results(), self._suite.benchmarks, project.is_steady)
+        return timelines(project.store, project.history, *known, only=names)
 
-    def confirm(self, at_least: float = 1, may_stand_in: bool = False) -> None:
-        """Judges each step, and follows each regression. What has a stored verdict is left."""
-        if not may_stand_in:
-            remedy = "With --stand-in, verdicts from here are stored and marked as such."
-            machines.require_same_hardware(self._project, self._described, remedy)
-        waiting = [
-            step
-            for timeline in self._timelines(chosen_backend())
-            for step in timeline.steps()
-            if is_confirmed(step) or Threshold(at_least).is_met(*step.values)
-            if not self._counts(step.confirmation)
-            or (is_confirmed(step) and not step.cause.evidence)
+    def differences(self) -> list[Comparison]:
+        return [each for timeline in self.timelines() for each in timeline.differences()]
+
+    def fill_in(self, at_least: float = 1) -> None:
+        """Compares the neighbours that never were. Above 1, only where their values differ so."""
+        wanted = []
+        for levels in (row.levels for each in self.timelines() for row in each.rows):
+            for high in range(1, len(levels.points)):
+                found = levels.between(high - 1, high)
+                is_large = found.ratio is not None and Threshold(at_least).is_met(*found.values)
+                if found.evidence in ("none", "chain") and (at_least == 1 or is_large):
+                    wanted.append(found)
+        self._compare(wanted)
+
+    def settle(self, at: Collection[str] | None = None) -> None:
+        """Measures what only a chain suggests, and finds each step's cause. `at` are commits."""
+
+        def is_asked(found: Comparison) -> bool:
+            return at is None or found.base.commit in at or found.head.commit in at
+
+        rows = [row for timeline in self.timelines() for row in timeline.rows]
+        unsure = [
+            each for row in rows for each in row.history.differences() if each.evidence == "chain"
         ]
-        for (base, head), group in itertools.groupby(waiting, lambda step: (step.base, step.head)):
-            steps = list(group)
-            log.info("Confirming %d steps from %s to %s", len(steps), base.label, head.label)
-            with self._runner(base, head) as runner:
-                self._examine(runner, steps)
-        for (base, last), names in self._to_follow().items():
-            log.info("Following %d regressions from %s to %s", len(names), base.label, last.label)
-            with self._runner(base, last) as runner:
-                old, new = runner.install_together(base.revision, last.revision)
-                comparer = Comparer(runner, old, new, shortcut=False)
-                self._store(comparer.compare(self._suite.only(names).workloads()), self._stand_in)
+        questions = [each for row in rows for each in row.history.open_questions()]
+        self._compare(filter(is_asked, unsure + questions))
+        self.blame(is_asked)
 
-    def _timelines(self, backend: str | None = None) -> list[Timeline]:
-        project, selected = self._project, {(s.name, s.version) for s in self._suite.series}
-        results = [
-            result
-            for result in project.store.results(self.machine)
-            if result.can_be_repeated and backend in (None, result.backend)
-            if self._among is None or result.commit in self._among
+    def blame(self, is_asked: Callable[[Comparison], bool]) -> None:
+        """Finds the cause of each of these steps that has none yet."""
+        steps = [
+            replace(step, phase=timeline.phase_of(step, row))
+            for timeline in self.timelines()
+            for row in timeline.rows
+            for step in row.history.differences()
+            if step.is_step and not step.cause.evidence and is_asked(step)
         ]
-        return [
-            replace(
-                each, rows=[r for r in each.rows if (r.series.name, r.series.version) in selected]
-            )
-            for each in timelines(
-                project.store, project.history, results, self._suite.benchmarks, project.is_steady
-            )
-        ]
+        # Blame compares its own ratios with the step's, so that one must come from here too.
+        self._compare(step for step in steps if not self._own(step))
+        for runner, base, head, own in self._by_revisions(steps):
+            with leaving_out_if_broken(base, head):
+                old, new = runner.install_together(base, head)
+                self._blame(runner, old, new, own)
 
-    def _to_follow(self) -> dict[tuple[Build, Build], set[str]]:
-        """Stored timings are too noisy to say what is left of a regression many releases later."""
-        found = defaultdict(set)
-        for row in (row for each in self._timelines(chosen_backend()) for row in each.rows):
-            for step, last in row.history.unsettled():
-                known = row.history.follow_up(step)
-                if not (known and known.head == last.build and self._counts(known)):
-                    found[step.base, last.build].add(step.series.name)
-        return found
+    def _results(self) -> list[Result]:
+        results = shared_results(self._project, self._machine["arch"])
+        return [each for each in results if self._among is None or each.commit in self._among]
 
-    def _counts(self, check: Comparison | None) -> bool:
-        """The machine's own hardware takes up again what a stand-in has judged."""
-        return check is not None and (not check.other_hardware or bool(self._stand_in))
+    def _compare(self, wanted: Iterable[Comparison]) -> None:
+        for runner, base, head, own in self._by_revisions(wanted):
+            log.info("Comparing %s with %s, in %d series", base.label, head.label, len(own))
+            self._describe_machine()
+            with leaving_out_if_broken(base, head):
+                suite = self._suite.only({each.series.name for each in own})
+                self._pairs.compare(runner, base, head, suite)
 
-    @contextmanager
-    def _runner(self, base: Build, head: Build) -> Iterator[Runner]:
-        try:
-            with Runner(self._project.builds) as runner:
-                yield runner
-        except BrokenRevision as error:
-            labels = (base.label, head.label)
-            log.warning("Left unconfirmed, because one of %s and %s is broken: %s", *labels, error)
+    def _describe_machine(self) -> None:
+        """Its comparisons join by its architecture, and it may have no results that tell that."""
+        if not self._project.store.machine(name := self._machine["machine"]):
+            self._project.store.save_machine(self._machine)
+            self._project.store.save_hardware(name, self._pairs.hardware)
 
-    def _examine(self, runner: Runner, steps: list[Comparison]) -> None:
-        base, head = runner.install_together(steps[0].base.revision, steps[0].head.revision)
-        checks = [step.confirmation for step in steps if step.confirmation]
-        # Blame compares its own ratios with these, so both must come from here.
-        found = [
-            replace(c, base=base, head=head) for c in checks if c.other_hardware == self._stand_in
-        ]
-        unmeasured = {step.series.name for step in steps} - {each.series.name for each in found}
-        # Screened, because on a shared machine most stored steps are its own drift.
-        comparer = Comparer(runner, base, head, shortcut=False, screen=True)
-        found = with_phases(found + comparer.compare(self._suite.only(unmeasured).workloads()))
-        self._store(found, self._stand_in)
-        blamed = with_causes(runner, self._suite.workloads(), [c for c in found if c.is_step])
-        self._store(blamed, self._stand_in)
-        # The machine's own verdicts stay. They take a stand-in's cause where it saw the same.
-        own = {(c.series.name, c.verdict): c for c in checks if not c.other_hardware}
-        for each in blamed if self._stand_in else ():
-            if alike := own.get((each.series.name, each.verdict)):
-                cause = Cause(each.cause.layer, f"{each.cause.evidence} Found on {self._stand_in}.")
-                self._store([replace(alike, cause=cause)], None)
-
-    def _store(self, comparisons: Iterable[Comparison], other_hardware: str | None) -> None:
-        new = []
+    def _by_revisions(
+        self, comparisons: Iterable[Comparison]
+    ) -> Iterator[tuple[Runner, Revision, Revision, list[Comparison]]]:
+        grouped = defaultdict(list)
         for each in comparisons:
-            if each.ratio is None:  # Not stored, so that the next run tries again.
-                log.warning("%s gave no value: %s", each.series.name, each.reason)
-            else:
-                new.append(replace(each, other_hardware=other_hardware))
-        self._project.store.add_comparisons(self.machine, chosen_backend(), new)
+            grouped[each.base.revision, each.head.revision].append(each)
+        for (base, head), own in grouped.items():
+            if not all(self._project.history.find(each.commit) for each in (base, head)):
+                log.warning(
+                    "%s is passed over: it needs JAX's history, as from jax/main.", head.label
+                )
+                continue
+            with Runner(self._project.builds) as runner:
+                yield runner, base, head, own
+
+    def _own(self, step: Comparison) -> Link | None:
+        link = self._pairs.latest(step.series, step.base.commit, step.head.commit)
+        return link if link and link.hardware == self._pairs.hardware else None
+
+    def _blame(self, runner: Runner, base: Build, head: Build, steps: list[Comparison]) -> None:
+        links = {step.series.name: link for step in steps if (link := self._own(step))}
+        seen_here = [
+            replace(link.comparison(step.series, base, head), phase=step.phase)
+            for step in steps
+            if (link := links.get(step.series.name)) and link.verdict == step.verdict
+        ]
+        if not seen_here:
+            return
+        log.info(
+            "Finding the cause of %d steps from %s to %s", len(seen_here), base.label, head.label
+        )
+        largest = max(seen_here, key=lambda step: step.size).series
+        for workload in self._suite.workloads():
+            for step in with_causes(
+                runner, [workload], [s for s in seen_here if s.workload == workload.name]
+            ):
+                if step.series == largest and step.cause.layer == "jax":
+                    inner = Bisection(runner, workload.only([largest])).into_branch(step)
+                    step = replace(
+                        step, cause=replace(step.cause, commit=inner.head.commit if inner else None)
+                    )
+                self._pairs.store(step, links[step.series.name].taken_at)

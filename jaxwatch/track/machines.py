@@ -51,21 +51,17 @@ def own(project: Project, name: str | None = None) -> Description:
 def claim(project: Project, name: str | None) -> Description:
     """The description under which this machine may store results."""
     found = own(project, name)
-    require_same_hardware(project, found, "Choose another name with --machine.")
+    if other := other_hardware(project, found):
+        raise JaxwatchError(
+            f"The results of '{found['machine']}' were measured on {other}, and this is "
+            f"{summary(hardware())}. Choose another name with --machine."
+        )
     if found["machine"] != described(name, register=True)["machine"]:
         message = "Other hardware has results under this machine's name. Storing as '%s'."
         log.warning(message, found["machine"])
     if project.is_steady(found["machine"]) and not project.store.hardware(found["machine"]):
         project.store.save_hardware(found["machine"], summary(hardware()))
     return found
-
-
-def require_same_hardware(project: Project, machine: Description, remedy: str) -> None:
-    if other := other_hardware(project, machine):
-        raise JaxwatchError(
-            f"The results of '{machine['machine']}' were measured on {other}, and this is "
-            f"{summary(hardware())}. One series cannot hold both. {remedy}"
-        )
 
 
 def other_hardware(project: Project, machine: Description) -> str | None:

@@ -16,20 +16,20 @@ class Unfinished:
 
     def __init__(self, state: Path, *command: object) -> None:
         self._path = state / "unfinished" / short_digest(*command)
-        self._since = int(time.time() * 1000)
+        self.since = int(time.time() * 1000)
         self.commits: list[str] = []  # Of a range that the run's own results would change.
         words = self._path.read_text("ascii", "replace").split() if self._path.exists() else []
         if words and words[0].isdigit():
-            self._since, self.commits = int(words[0]), words[1:]
-            began = datetime.fromtimestamp(self._since / 1000, UTC)
+            self.since, self.commits = int(words[0]), words[1:]
+            began = datetime.fromtimestamp(self.since / 1000, UTC)
             log.info("Resuming the run that began at %s.", f"{began:%Y-%m-%d %H:%M}")
 
     def note(self) -> None:
-        write_whole(self._path, "\n".join([str(self._since), *self.commits]))
+        write_whole(self._path, "\n".join([str(self.since), *self.commits]))
 
     def end(self) -> None:
         self._path.unlink(missing_ok=True)
 
     def measured_in(self, result: Result) -> set[str]:
         """The benchmarks that this command has stored there."""
-        return {name for name, e in result.entries.items() if (e.started_at or 0) >= self._since}
+        return {name for name, e in result.entries.items() if (e.started_at or 0) >= self.since}

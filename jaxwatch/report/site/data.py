@@ -1,64 +1,61 @@
 """A timeline as the JSON that the overview's scripts draw. Rows and columns go by position."""
 
 import dataclasses
-import statistics
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from jaxwatch.analysis.steps import evidence_for, is_trusted
 from jaxwatch.builds.upstream import GITHUB_URL
-from jaxwatch.metrics import METRICS, UNMISTAKABLE, Metric
-from jaxwatch.model import Build, Comparison, Line, Reading, Regression
+from jaxwatch.metrics import Metric
+from jaxwatch.model import Build, Comparison, Line, Regression
+from jaxwatch.report.numbers import format_value
 from jaxwatch.report.site import links
 from jaxwatch.report.site.scan_charts import scan_charts
-from jaxwatch.store.results import Result
 from jaxwatch.store.timelines import Row, Timeline
 
 Json = dict[str, Any]
 
 
 def timeline_data(timeline: Timeline) -> Json:
-    rows = _sorted(timeline.rows)
+    rows = in_drawing_order(timeline.rows)
     position = {build.commit: index for index, build in enumerate(timeline.builds)}
     titles, units = _distinct_titles(rows), {row.series.metric: row.series.unit for row in rows}
-    hardware = [
-        {key: str(value) for key, value in result.header["params"].items() if key != "machine"}
-        for result in timeline.results
-    ]
+    changes = list(_changes(timeline, rows, position))
+    numbers = {id(regression): number for number, (_, regression) in enumerate(changes)}
+    failures = {each.commit: each.notes.get("install_failure") for each in timeline.results}
     return {
         "place": links.place_of(timeline),
         "backend": timeline.backend,
         "isReleases": timeline.line is Line.RELEASES,
-        "isSteady": timeline.is_steady,
-        "hardware": list({str(each): each for each in hardware}.values()),
+        "machines": list(_machines(timeline)),
         "compareUrl": f"{GITHUB_URL}/compare/",
-        "unmistakable": UNMISTAKABLE.ratio,
         "metrics": {metric.name: _metric(metric, unit) for metric, unit in units.items()},
-        "columns": [
-            _column(timeline, *each) for each in zip(timeline.builds, timeline.results, strict=True)
-        ],
+        "columns": [_column(timeline, build, failures[build.commit]) for build in timeline.builds],
         "rows": [_row(timeline, row, titles[row.series.benchmark], position) for row in rows],
-        "changes": list(_changes(timeline, rows, position)),
+        "changes": [data for data, _ in changes],
+        "regressions": [
+            [numbers[id(case)] for case in each.cases] for each in timeline.regressions()
+        ],
+        "disagreements": [
+            {"row": index, "from": position[each.base.commit], "to": position[each.head.commit]}
+            | {"ratios": each.ratios}
+            for index, row in enumerate(rows)
+            for each in row.levels.disagreements()
+        ],
         "charts": list(scan_charts(rows)),
-        "drift": _drift(timeline, position),
     }
 
 
-def _drift(timeline: Timeline, position: Mapping[str, int]) -> Json | None:
-    if not (readings := timeline.drift()):
-        return None
-    curves = []
-    for metric in ("run_time", "first_call_time"):
-        median = statistics.median(each[metric] for _, each in readings)
-        ratios = [(position[commit], each[metric] / median) for commit, each in readings]
-        title = METRICS[metric].title
-        curves.append({"metric": metric, "title": title, "median": median, "ratios": ratios})
-    return {"release": readings[0][1]["release"], "curves": curves}
+def _machines(timeline: Timeline) -> Iterator[Json]:
+    counts = Counter(result.machine for result in timeline.results)
+    described = {result.machine: result.header["params"] for result in timeline.results}
+    for name, count in counts.items():
+        hardware = {key: str(value) for key, value in described[name].items() if key != "machine"}
+        yield {"name": name, "count": count, "hardware": hardware}
 
 
-def _sorted(rows: Sequence[Row]) -> list[Row]:
+def in_drawing_order(rows: Sequence[Row]) -> list[Row]:
     """By metric and benchmark, with each frozen row under the row that replaced it."""
     first_seen = {name: i for i, name in enumerate(dict.fromkeys(row.series.name for row in rows))}
 
@@ -90,7 +87,7 @@ def _metric(metric: Metric, unit: str) -> Json:
     return {**words, "isExact": metric.is_exact, "close": close, "wide": wide}
 
 
-def _column(timeline: Timeline, build: Build, result: Result) -> Json:
+def _column(timeline: Timeline, build: Build, failure: str | None) -> Json:
     upstream, (time, subject) = links.upstream_name(build.revision), timeline.commits[build.commit]
     return {
         "label": build.label,
@@ -98,7 +95,7 @@ def _column(timeline: Timeline, build: Build, result: Result) -> Json:
         "subject": "" if build.revision.release else subject,
         "date": f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d}",
         "packages": build.packages,
-        "installFailure": result.notes.get("install_failure"),
+        "installFailure": None if build.packages else failure,
         "upstream": upstream,
         "url": upstream and links.upstream_url(upstream),
     }
@@ -106,6 +103,7 @@ def _column(timeline: Timeline, build: Build, result: Result) -> Json:
 
 def _row(timeline: Timeline, row: Row, title: str, position: Mapping[str, int]) -> Json:
     series = row.series
+    cells, notes = _cells(row, position)
     return {
         "name": series.name,
         "benchmark": series.benchmark,
@@ -116,11 +114,21 @@ def _row(timeline: Timeline, row: Row, title: str, position: Mapping[str, int]) 
         "unit": series.unit,
         "age": row.age,
         "isInSuite": row.is_in_suite,
-        "values": [_cell(row.readings.get(commit)) for commit in position],
-        "failures": {position[commit]: r.reason for commit, r in row.readings.items() if r.reason},
+        "values": cells,
+        "notes": notes,
+        "scale": row.levels.scale,
+        "stored": {
+            machine: {
+                position[commit]: _rounded(r.value)
+                for commit, r in own.items()
+                if r.value is not None
+            }
+            for machine, own in row.stored.items()
+            if len(row.stored) > 1 or not series.metric.is_exact
+        },
         "graph": links.asv_graph(timeline, row),
-        "tier": links.tier_setting(row),
-        "bench": links.bench_option(row),
+        "tier": links.tier_setting(series),
+        "bench": links.bench_option(series),
     }
 
 
@@ -128,58 +136,62 @@ def _unquoted(value: str) -> str:
     return value[1:-1] if value.startswith("'") and value.endswith("'") else value
 
 
-def _cell(reading: Reading | None) -> float | str | None:
-    if reading is None:
-        return None
-    return "failed" if reading.failure else "skipped" if reading.value is None else reading.value
+def _cells(
+    row: Row, position: Mapping[str, int]
+) -> tuple[list[float | str | None], dict[int, str]]:
+    """A value, or a word for why there is none. And by position, what else there is to say."""
+    cells: list[float | str | None] = [None] * len(position)
+    notes, levels = {}, row.levels
+    for readings in reversed(list(row.stored.values())):
+        for commit, reading in readings.items():
+            cells[position[commit]] = "failed" if reading.failure else "skipped"
+            if reading.reason:
+                notes[position[commit]] = reading.reason
+    for build, value, is_on_scale in zip(
+        levels.points, levels.values.tolist(), levels.is_on_scale.tolist(), strict=True
+    ):
+        notes.pop(at := position[build.commit], None)
+        cells[at] = _rounded(value) if is_on_scale else "apart"
+        if not is_on_scale:
+            notes[at] = f"{format_value(value, row.series.unit)} on another machine"
+    return cells, notes
+
+
+def _rounded(value: float) -> float:
+    """A count stays whole."""
+    return int(value) if float(value).is_integer() else float(f"{value:.6g}")
 
 
 def _changes(
     timeline: Timeline, rows: Sequence[Row], position: Mapping[str, int]
-) -> Iterator[Json]:
-    newer_rows: dict[str, list[Row]] = defaultdict(list)
+) -> Iterator[tuple[Json, Regression | None]]:
     for index, row in enumerate(rows):
         for change, regression in row.history.changes():
-            ends = (change.base.commit, change.head.commit)
-            yield {
+            data = _comparison(change, position) | {
                 "row": index,
                 "phase": timeline.phase_of(change, row),
-                # Once a newer version has values at both ends, its account is the one to list.
-                "isReplaced": any(_has_values(each, ends) for each in newer_rows[row.series.name]),
-                "isTrusted": is_trusted(change, timeline.is_steady),
-                **_change(change, regression, position),
+                "isReplaced": timeline.is_replaced(change, row),
+                "shape": regression.shape if regression else "step",
+                "cause": change.cause.layer,
+                "blame": change.cause.evidence,
+                "culprit": change.cause.commit,
             }
-        newer_rows[row.series.name].append(row)
+            if regression:
+                data |= {"status": regression.status, "until": position[regression.until.commit]}
+                for key, found in (("left", regression.left), ("mended", regression.mended)):
+                    data[key] = found and _comparison(found, position)
+            yield data, regression
 
 
-def _has_values(row: Row, commits: Sequence[str]) -> bool:
-    return all(isinstance(_cell(row.readings.get(commit)), int | float) for commit in commits)
-
-
-def _change(change: Comparison, regression: Regression | None, position: Mapping[str, int]) -> Json:
-    data: Json = {
-        "from": position[change.base.commit],
-        "to": position[change.head.commit],
-        "isWorse": change.verdict == "regression",
-        "shape": regression.shape if regression else "step",
-        "evidence": evidence_for(change),
-        "cause": change.cause.layer,
-    }
-    if regression:
-        data |= {"status": regression.status, "until": position[regression.until.commit]}
-    if (check := change.confirmation) and check.ratio is not None and not change.metric.is_exact:
-        data["paired"] = {"values": check.values, **_paired(check)}
-    if regression and regression.remainder:
-        data["remainder"] = _paired(regression.remainder)
-    if change.cause.evidence:
-        data["blame"] = change.cause.evidence
-    return data
-
-
-def _paired(found: Comparison) -> Json:
+def _comparison(found: Comparison, position: Mapping[str, int]) -> Json:
     return {
+        "from": position[found.base.commit],
+        "to": position[found.head.commit],
+        "verdict": found.verdict,
+        "evidence": found.evidence,
+        "values": [_rounded(value) for value in found.values],
         "ratio": found.ratio,
         "interval": found.interval,
         "pairs": found.pairs,
-        "otherHardware": found.other_hardware,
+        "hardware": found.hardware,
     }

@@ -10,6 +10,7 @@ import jinja2
 from jaxwatch.files import short_digest
 from jaxwatch.report.site.data import timeline_data
 from jaxwatch.report.site.links import ASV_PAGE, place_of
+from jaxwatch.report.site.upgrades import upgrade_tables
 from jaxwatch.store.timelines import Timeline
 
 _HERE = Path(__file__).parent
@@ -23,15 +24,21 @@ def write_overview(site: Path, timelines: Sequence[Timeline], asv_needs_network:
         shutil.copyfile(path, folder / path.name)
     listed = []
     for timeline in timelines:
-        # A script, because a page that was opened from disk may not fetch JSON.
-        text = f"receiveTimeline({json.dumps(timeline_data(timeline), separators=(',', ':'))});\n"
-        # Named by its content, so that no browser shows yesterday's numbers from its cache.
-        name = f"data-{short_digest(text)}.js"
-        (folder / name).write_text(text, "utf-8")
-        listed.append({"place": place_of(timeline), "script": f"{folder.name}/{name}"})
+        tables = [_script(folder, "upgrade", "receive", text) for text in upgrade_tables(timeline)]
+        text = json.dumps(timeline_data(timeline) | {"upgrades": tables}, separators=(",", ":"))
+        script = _script(folder, "data", "receiveTimeline", text)
+        listed.append({"place": place_of(timeline), "script": script})
     template = jinja2.Template((_HERE / "index.html").read_text("utf-8"), autoescape=True)
     page = template.render(
         site={"timelines": listed, "asvPage": ASV_PAGE, "asvNeedsNetwork": asv_needs_network},
         edition=short_digest([path.read_bytes() for path in static]),
     )
     (site / "index.html").write_text(page, "utf-8")
+
+
+def _script(folder: Path, prefix: str, function: str, data: str) -> str:
+    """A script, because a page that was opened from disk may not fetch JSON."""
+    # Named by its content, so that no browser shows yesterday's numbers from its cache.
+    name = f"{prefix}-{short_digest(data)}.js"
+    (folder / name).write_text(f"{function}({data});\n", "utf-8")
+    return f"{folder.name}/{name}"

@@ -17,7 +17,10 @@ const LINE_NAMES = {
 
 class UnknownInAddress extends Error {}
 
-const timelines = new Map(); // By script.
+/** Thrown by a view that needs a script of data first. */
+class NotLoaded extends Error {}
+
+const received = new Map(); // By script.
 let listing = site.timelines[0];
 let drawnView = null;
 
@@ -48,16 +51,26 @@ function receiveTimeline(timeline) {
   for (const row of timeline.rows) Object.assign(row, { changes: [], steps: new Map() });
   for (const change of timeline.changes) {
     const row = (change.row = timeline.rows[change.row]);
-    change.ratio = change.paired?.ratio ?? ratioOf(row.values[change.from], row.values[change.to]);
     row.changes.push(change);
     if (change.shape !== "creep") row.steps.set(change.to, change);
   }
-  timelines.set(document.currentScript.getAttribute("src"), timeline);
+  timeline.regressions = timeline.regressions.map((cases) => cases.map((i) => timeline.changes[i]));
+  for (const each of timeline.disagreements) each.row = timeline.rows[each.row];
+  receive(timeline);
+}
+
+function receive(data) {
+  received.set(document.currentScript.getAttribute("src"), data);
+}
+
+function dataOf(script) {
+  if (!received.has(script)) throw new NotLoaded(script);
+  return received.get(script);
 }
 
 function drawPlace(timeline) {
   const options = site.timelines.map(({ place }, index) => {
-    const words = `${LINE_NAMES[place.line]} on ${place.machine} (${place.environment})`;
+    const words = `${LINE_NAMES[place.line]} on ${place.machine ?? place.arch} (${place.environment})`;
     return el("option", { selected: site.timelines[index] === listing }, words);
   });
   const view = viewName() === "series" ? "glance" : viewName();
@@ -67,7 +80,9 @@ function drawPlace(timeline) {
     options.length > 1
       ? el("select", { name: "place", "aria-label": "Results", change }, options)
       : el("b", {}, options[0].text);
-  const facts = `${plural(timeline.columns.length, revisionNoun(timeline))} · ${describeHardware(timeline.hardware.at(-1))}`;
+  const [{ hardware }, ...others] = timeline.machines;
+  const more = others.length ? `, and ${plural(others.length, "more machine")}` : "";
+  const facts = `${plural(timeline.columns.length, revisionNoun(timeline))} · ${describeHardware(hardware)}${more}`;
   document.getElementById("place").replaceChildren(picker, el("span", {}, facts));
 }
 
@@ -105,23 +120,23 @@ function draw() {
   drawTabs();
   if (!listing)
     return showProblem(
-      "There are no results of this machine and line. asv's graphs may have some.",
+      "There are no results of this kind of machine and line. asv's graphs may have some.",
     );
-  const timeline = timelines.get(listing.script);
-  if (!timeline) {
-    const error = () =>
-      showProblem(
-        "The results could not be loaded. The site may have been renewed: reload the page.",
-      );
-    return document.head.append(el("script", { src: listing.script, load: draw, error }));
-  }
-  drawPlace(timeline);
   try {
+    const timeline = dataOf(listing.script);
+    drawPlace(timeline);
     show(VIEWS.get(viewName()).draw(timeline));
   } catch (error) {
-    if (!(error instanceof UnknownInAddress)) throw error;
-    showProblem(error.message);
+    if (error instanceof NotLoaded) load(error.message);
+    else if (error instanceof UnknownInAddress) showProblem(error.message);
+    else throw error;
   }
+}
+
+function load(src) {
+  const error = () =>
+    showProblem("The results could not be loaded. The site may have been renewed: reload the page.");
+  document.head.append(el("script", { src, load: draw, error }));
 }
 
 addEventListener("hashchange", draw);

@@ -5,7 +5,7 @@ const COLUMNS_A_PAGE = 60;
 const FEWEST_COLUMNS_TO_FOLD = 10;
 const PIXELS_A_VALUE = 74;
 const LEAST_PIXELS_FOR_NAMES = 200;
-const SIGNS = { skipped: "–", failed: "✕", unmeasured: "" };
+const SIGNS = { skipped: "–", failed: "✕", apart: "·", unmeasured: "" };
 
 function glanceView(timeline) {
   const last = chosenColumn(timeline, "until", timeline.columns.length - 1);
@@ -21,7 +21,7 @@ function glanceView(timeline) {
   return [
     el("h1", {}, timeline.isReleases ? "Releases at a glance" : "Commits at a glance"),
     tallies(timeline),
-    driftNote(timeline),
+    disagreementsNote(timeline),
     glanceControls(timeline, shown),
     glanceLegend(timeline),
     maps.map((group) => metricSection(timeline, group, shown)),
@@ -36,11 +36,8 @@ function tallies(timeline) {
     ["better", "better", "improvement"],
     ["unconfirmed", "", "difference"],
   ].map(([show, tone, noun]) => {
-    const changes = selectChanges(timeline, show);
-    const [count, ...words] = plural(changes.length, noun).split(" ");
-    const unsure = changes.filter((change) => !isConfirmed(change)).length;
-    const caveat =
-      show === "unconfirmed" ? " that may be noise" : unsure > 0 && `, ${unsure} not confirmed`;
+    const [count, ...words] = plural(selectEntries(timeline, show).length, noun).split(" ");
+    const caveat = show === "unconfirmed" && " that may be noise";
     const href = address("changes", { show });
     return el(
       "a",
@@ -84,9 +81,10 @@ function glanceLegend(timeline) {
     ["worse medium", "▲", "worse than the value before"],
     ["better medium", "▼", "better"],
     ["unconfirmed", "△", "differs, not confirmed"],
-    ["steady", "", "no step, or one ruled out"],
+    ["steady", "", "no step"],
     ["skipped", SIGNS.skipped, "skipped"],
     ["failed", SIGNS.failed, "failed"],
+    ["apart", SIGNS.apart, "only on a machine that no pair joins"],
     ["unmeasured", SIGNS.unmeasured, "not measured"],
   ].map(([kind, sign, words]) =>
     el("li", {}, el("span", { class: `swatch ${kind}` }, sign), words),
@@ -158,29 +156,25 @@ function heatMap(timeline, rows, shown) {
 function heatCell(timeline, row, index, largest, hasValues) {
   const cell = row.values[index];
   const words = `${timeline.columns[index].label}: ${describeCell(timeline, row, index)}`;
-  if (!isNumber(cell)) {
+  const step = row.steps.get(index);
+  if (!isNumber(cell) && !step) {
     const kind = cell ?? "unmeasured";
     return el("td", { class: kind, title: words }, hasValues && cell ? cell : SIGNS[kind]);
   }
-  const step = row.steps.get(index);
-  const stands = step && step.evidence !== "refuted";
-  const sign = stands && arrow(step.isWorse, isConfirmed(step));
+  const sign = step && arrow(step.ratio > 1, isConfirmed(step));
   const attributes = {
-    class: stands ? toneOf(step.ratio, isConfirmed(step)) : "steady",
+    class: step ? toneOf(step.ratio, isConfirmed(step)) : "steady",
     title: step ? `${words}\n${describeStep(timeline, step)}` : words,
-    style: `--level: ${largest > 0 ? Math.max(cell / largest, 0).toFixed(3) : 0}`,
+    style: `--level: ${largest > 0 && isNumber(cell) ? Math.max(cell / largest, 0).toFixed(3) : 0}`,
   };
   return el(
     "td",
     attributes,
-    [sign, hasValues && formatShort(cell, row.unit)].filter(Boolean).join(" "),
+    [sign, hasValues && isNumber(cell) && formatShort(cell, row.unit)].filter(Boolean).join(" "),
   );
 }
 
 function describeStep(timeline, step) {
   const since = timeline.columns[step.from].label;
-  const where = step.paired?.otherHardware ? " on other hardware" : "";
-  if (step.evidence === "refuted")
-    return `Measured alternately with ${since}${where}, the step was not there`;
   return `${formatChange(step.ratio, isConfirmed(step))} than ${since}, ${describeEvidence(step)}`;
 }

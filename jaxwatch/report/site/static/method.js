@@ -2,18 +2,13 @@
 "use strict";
 
 function methodView(timeline) {
-  const confirm = el("code", {}, "jaxwatch confirm");
   return [
-    el("h1", {}, "Machine and method"),
-    el("h2", {}, timeline.place.machine),
-    timeline.hardware.map((hardware) => el("p", {}, describeHardware(hardware))),
-    timeline.hardware.length > 1 &&
-      note("Its description changed between runs, which may explain a difference in timings."),
-    !timeline.isSteady &&
-      note(
-        "This machine differs from day to day, so only alternating measurements of time compare.",
-      ),
-    driftSection(timeline),
+    el("h1", {}, "Machines and method"),
+    table(
+      ["Machine", timeline.isReleases ? "Releases" : "Commits", "Hardware"],
+      timeline.machines.map(({ name, count, hardware }) => [name, count, describeHardware(hardware)]),
+      "prose",
+    ),
     el("h2", {}, "What counts as a change"),
     el(
       "p",
@@ -23,11 +18,7 @@ function methodView(timeline) {
     el(
       "p",
       {},
-      "An exact metric is decided by one measurement. Time and resident memory vary, so their steps stay grey until ",
-      confirm,
-      " has measured both revisions alternately and a signed-rank test has borne the step out. ",
-      timeline.isSteady &&
-        `A step of ${timeline.unmistakable} times or more is listed before that, marked as not confirmed.`,
+      "An exact metric is decided by one machine's values on both sides. Time and resident memory vary, so they count only where two revisions were measured alternately. Those ratios join into one history, whichever machine took them, and values of two machines are never compared. A difference without pairs stays grey.",
     ),
     table(
       ["Metric", "Kind", "Across releases or jaxlibs", "Commits on one jaxlib"],

@@ -7,7 +7,7 @@ function seriesView(timeline) {
   if (!row)
     throw new UnknownInAddress(`${query("name")} has not been measured here in this version.`);
   const { title, definition } = timeline.metrics[row.metric];
-  const changes = row.changes.filter((change) => change.isTrusted).reverse();
+  const changes = row.changes.filter(isConfirmed).map((change) => [change]).reverse();
   return [
     el(
       "h1",
@@ -30,7 +30,11 @@ function seriesView(timeline) {
     ),
     changes.length > 0 && pagedChanges(timeline, changes),
     el("h2", {}, "Values"),
+    Object.keys(row.stored).length > 0 &&
+      note(`Ratios come from pairs where there are any, and the scale is that of ${row.scale}.`),
     seriesTable(timeline, row),
+    Object.keys(row.stored).length > 0 &&
+      fold("As each machine stored them", () => storedTable(timeline, row)),
   ];
 }
 
@@ -53,17 +57,24 @@ function seriesChart(timeline, versions) {
 }
 
 function seriesTable(timeline, row) {
-  const drift = driftCurveFor(timeline, row);
   const lines = timeline.columns.flatMap((column, index) => {
     const step = row.steps.get(index);
     const cells = [
       revisionLink(column),
       describeCell(timeline, row, index),
       step && describeStep(timeline, step),
-      ...(drift ? [describeDriftAt(drift, index)] : []),
     ];
     return row.values[index] === null ? [] : [[...cells, column.packages.jaxlib, column.date]];
   });
-  const headings = ["Value", "Step", ...(drift ? ["Machine's drift"] : []), "jaxlib", "Date"];
+  const headings = ["Value", "Step", "jaxlib", "Date"];
   return table([timeline.isReleases ? "Release" : "Commit", ...headings], lines.reverse());
+}
+
+function storedTable({ columns }, { stored, unit }) {
+  const lines = columns.flatMap((column, index) => {
+    const values = Object.values(stored).map((own) => own[index]);
+    const cells = values.map((value) => isNumber(value) && formatValue(value, unit));
+    return values.some(isNumber) ? [[column.label, ...cells]] : [];
+  });
+  return table(["", ...Object.keys(stored)], lines.reverse());
 }

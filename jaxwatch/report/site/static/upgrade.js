@@ -1,4 +1,4 @@
-// "Upgrade check": what gets better and worse between any two revisions.
+// "Upgrade check": what gets better and worse between any two releases. Python has judged each pair.
 "use strict";
 
 // Each kind of difference, its heading, and whether its list starts folded.
@@ -15,8 +15,8 @@ const OUTCOMES = [
 function upgradeView(timeline) {
   const { columns } = timeline;
   const heading = el("h1", {}, "Upgrade check");
-  if (columns.length < 2)
-    return [heading, note(`It takes two measured ${revisionNoun(timeline)}s.`)];
+  if (!timeline.isReleases || columns.length < 2)
+    return [heading, note("It takes two measured releases.")];
   const to = chosenColumn(timeline, "to", columns.length - 1);
   const from = chosenColumn(timeline, "from", to > 0 ? to - 1 : 1);
   // Spelt out, so that a shared address means the same after the next release.
@@ -26,10 +26,11 @@ function upgradeView(timeline) {
     address("upgrade", { from: columns[from].label, to: columns[to].label }),
   );
 
+  const answers = dataOf(timeline.upgrades[Math.max(from, to)])[Math.min(from, to)] ?? [];
+  const byName = new Map(answers.map((answer) => [timeline.rows[answer[0]].name, answer]));
   const differences = groupBy(timeline.rows, (row) => row.name).map((versions) => {
-    const row =
-      versions.find(({ values }) => values[from] !== null && values[to] !== null) ?? versions[0];
-    return compareRow(timeline, row, from, to);
+    const answer = byName.get(versions[0].name);
+    return answer ? answered(timeline, answer, from, to) : unanswered(versions, from, to);
   });
   differences.sort((a, b) => foldOf(b.ratio ?? 1) - foldOf(a.ratio ?? 1));
   const ofKind = (kind) => differences.filter((difference) => difference.kind === kind);
@@ -68,57 +69,26 @@ function upgradeView(timeline) {
   ];
 }
 
-function compareRow(timeline, row, from, to) {
-  const [before, after] = [row.values[from], row.values[to]];
-  if (!isNumber(before) || !isNumber(after)) {
-    const isKnown = before !== null && after !== null;
-    return {
-      row,
-      kind:
-        isKnown && isNumber(before) ? "broken" : isKnown && isNumber(after) ? "working" : "missing",
-    };
-  }
-  const metric = timeline.metrics[row.metric];
-  const [oldLib, newLib] = [from, to].map((index) => timeline.columns[index].packages.jaxlib);
-  const threshold = oldLib === newLib && !timeline.isReleases ? metric.close : metric.wide;
-  const ratio = ratioOf(before, after);
-  if (!meets(threshold, before, after)) return { row, ratio, kind: "same" };
-  if (metric.isExact)
-    return { row, ratio, kind: ratio > 1 ? "worse" : "better", evidence: "exact" };
-  return { row, ...judgeTiming(row, from, to, threshold) };
-}
-
-/** Two timings from different moments count only if confirmed steps, and no others, lead from one to the other. */
-function judgeTiming(row, from, to, threshold) {
+/** An answer goes from the earlier release to the later, so a downgrade turns it round. */
+function answered(timeline, [number, verdict, evidence, forward, ...bounds], from, to) {
+  const row = timeline.rows[number];
+  if (forward === undefined) return { row, kind: "missing" };
+  const turn = (ratio) => (from < to ? ratio : 1 / ratio);
+  const [ratio, interval] = [turn(forward), bounds.map(turn).sort((a, b) => a - b)];
+  const kind =
+    { unchanged: "same", unconfirmed: "unconfirmed" }[verdict] ?? (ratio > 1 ? "worse" : "better");
   const before = row.values[from];
-  const ratio = ratioOf(before, row.values[to]);
-  const between = [...row.steps.values()].filter(
-    (step) => step.from >= Math.min(from, to) && step.to <= Math.max(from, to),
-  );
-  const direct = between.find((step) => step.to - step.from === Math.abs(to - from));
-  if (direct?.evidence === "refuted")
-    return { ratio, kind: "same", evidence: "ruled out by alternating measurement" };
-
-  const standing = between.filter((step) => step.evidence !== "refuted");
-  const chained =
-    standing.reduce((product, step) => product * step.ratio, 1) ** Math.sign(to - from);
-  const isBorneOut =
-    standing.every(isConfirmed) &&
-    chained > 1 === ratio > 1 &&
-    meets(threshold, before, before * chained);
-  if (!isBorneOut) return { ratio, kind: "unconfirmed", evidence: "not confirmed" };
-  const kind = ratio > 1 ? "worse" : "better";
-  if (!direct) return { ratio, kind, evidence: "confirmed step by step" };
-  const values = from < to ? direct.paired.values : [...direct.paired.values].reverse();
-  return { ratio: chained, kind, evidence: describeEvidence(direct), values };
+  const values = interval.length && isNumber(before) ? [before, before * ratio] : undefined;
+  return { row, kind, ratio, interval, values, evidence: describeEvidence({ verdict, evidence }) };
 }
 
-/** As Threshold.is_met in jaxwatch/metrics.py. */
-function meets(threshold, before, after) {
-  const [low, high] = [Math.min(before, after), Math.max(before, after)];
-  return (
-    high > low && high >= low * threshold.ratio * (1 - 1e-9) && high - low >= threshold.difference
-  );
+function unanswered(versions, from, to) {
+  const row =
+    versions.find(({ values }) => values[from] !== null && values[to] !== null) ?? versions[0];
+  const [before, after] = [row.values[from], row.values[to]];
+  const isKnown = before !== null && after !== null && from !== to;
+  const kind = isNumber(before) ? "broken" : isNumber(after) ? "working" : "missing";
+  return { row, kind: isKnown ? kind : "missing" };
 }
 
 function outcomeList(timeline, differences, title, isFolded, from, to) {
@@ -139,7 +109,8 @@ function outcomeList(timeline, differences, title, isFolded, from, to) {
   return el("section", { "data-kind": kind }, isFolded ? fold(heading, list) : [heading, list()]);
 }
 
-function differenceEntry(timeline, [{ row, kind, ratio, evidence, values }, ...alike], from, to) {
+function differenceEntry(timeline, [first, ...alike], from, to) {
+  const { row, kind, ratio, interval, evidence, values } = first;
   const words = {
     broken: row.values[to],
     working: "runs",
@@ -149,6 +120,7 @@ function differenceEntry(timeline, [{ row, kind, ratio, evidence, values }, ...a
   const size = words ? badge(words, "size") : sizeBadge(ratio, kind !== "unconfirmed");
   const facts = [
     evidence && badge(evidence),
+    interval?.length > 0 && badge(interval.map(formatTimes).join(" to ")),
     alike.length > 0 && badge(`and ${plural(alike.length, "more metric")}`),
   ];
   const details = () => [

@@ -28,7 +28,7 @@ const COUNT_SCALES = [
   [1, ""],
 ];
 
-/** A cell holds a number, "skipped", "failed", or null where nothing was measured. */
+/** A cell holds a number, "skipped", "failed", "apart" (on a machine that no pair joins), or null. */
 function isNumber(cell) {
   return typeof cell === "number";
 }
@@ -76,12 +76,16 @@ function formatChange(ratio, isCertain) {
   return `${arrow(ratio > 1, isCertain)} ${size}${ratio > 1 ? "worse" : "better"}`;
 }
 
-function isConfirmed(change) {
-  return change.evidence === "exact" || change.evidence === "confirmed";
+function isConfirmed({ verdict }) {
+  return verdict === "regression" || verdict === "improvement";
 }
 
-function describeEvidence({ evidence, paired }) {
-  return paired?.otherHardware ? `${evidence} on other hardware` : evidence;
+function describeEvidence(change) {
+  if (change.evidence === "exact") return "exact";
+  if (change.evidence === "none") return "no pairs";
+  const how = change.evidence === "chain" ? "by a chain of pairs" : "in pairs";
+  if (change.verdict === "unchanged") return `measured ${how}`;
+  return `${isConfirmed(change) ? "confirmed" : "not confirmed"} ${how}`;
 }
 
 function sizeBadge(ratio, isCertain) {
@@ -112,8 +116,7 @@ function revisionNoun(timeline) {
 /** A cell in full, with the reason if it failed. */
 function describeCell(timeline, row, index) {
   const cell = row.values[index];
-  const reason =
-    cell === "failed" && (row.failures[index] ?? timeline.columns[index].installFailure);
+  const reason = row.notes[index] ?? (cell === "failed" && timeline.columns[index].installFailure);
   return formatValue(cell, row.unit) + (reason ? `: ${reason}` : "");
 }
 

@@ -1,0 +1,169 @@
+"""The record's regressions, one for each revision and cause: as JSON, a table or an issue."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from jaxwatch.analysis.levels import Disagreement
+from jaxwatch.analysis.regressions import RegressionGroup
+from jaxwatch.model import Comparison, Regression
+from jaxwatch.report.markdown import span, table_line, verbatim
+from jaxwatch.report.numbers import format_change, format_ratio
+from jaxwatch.report.site import links
+from jaxwatch.report.terminal import print_table
+from jaxwatch.store.timelines import Timeline
+
+Json = dict[str, Any]
+_MOST_CASES_IN_AN_ISSUE = 30
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A regression, and the history that it is in."""
+
+    timeline: Timeline
+    group: RegressionGroup
+
+    @property
+    def worst(self) -> Regression:
+        return self.group.worst
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """Its place and its cause. Creep goes by its start, since its end moves on."""
+        start, first = self.worst.start, self.timeline.results[0]
+        at = f"creep-{start.base.commit}" if self.worst.shape == "creep" else start.head.commit
+        return f"{first.backend}/{first.architecture}/{at}", start.cause.layer
+
+    @property
+    def command(self) -> str:
+        """What reproduces it, as it is now."""
+        found, backend = self.worst.left or self.worst.start, self.timeline.backend
+        settings = links.tier_setting(found.series) + f"JAXWATCH_BACKEND={backend} " * (
+            backend != "cpu"
+        )
+        ends = f"{found.base.revision.name} {found.head.revision.name}"
+        return f"{settings}asv continuous {ends} {links.bench_option(found.series)}"
+
+
+def listed(timelines: Sequence[Timeline], with_fixed: bool) -> list[Listed]:
+    return [
+        Listed(timeline, group)
+        for timeline in timelines
+        for group in timeline.regressions()
+        if with_fixed or group.worst.status == "open"
+    ]
+
+
+def as_json(regressions: Sequence[Listed], timelines: Sequence[Timeline]) -> Json:
+    return {
+        "format": 1,
+        "regressions": [
+            _place(each.timeline)
+            | _case(each.worst)
+            | {"command": each.command, "cases": [_case(case) for case in each.group.cases]}
+            for each in regressions
+        ],
+        "disagreements": [
+            _place(timeline)
+            | {"benchmark": each.series.name, "base": each.base.label, "head": each.head.label}
+            | {"ratios": {hardware: _finite(ratio) for hardware, ratio in each.ratios.items()}}
+            for timeline in timelines
+            for each in timeline.disagreements()
+        ],
+    }
+
+
+def print_regressions(regressions: Sequence[Listed], timelines: Sequence[Timeline]) -> None:
+    for timeline in timelines:
+        own = [each.group for each in regressions if each.timeline is timeline]
+        print(f"{', '.join(_place(timeline).values())}, up to {timeline.builds[-1].label}:")
+        if own:
+            headings = ("Since", "Cause", "Worst case", "Then", "Now", "Most removed in", "Series")
+            print_table(headings, [(*_cells(each.worst), str(len(each.cases))) for each in own])
+        else:
+            print("No regression to list.")
+        for each in timeline.disagreements():
+            print(_describe(each))
+        print()
+
+
+def issue_for(regression: Listed) -> tuple[str, str]:
+    """Its title, and its text in Markdown."""
+    start, cases = regression.worst.start, regression.group.cases
+    title = f"{format_ratio(start.ratio)} worse since {start.head.label}: {start.series.name}"
+    headings = ("Since", "Cause", "Benchmark", "Then", "Now", "Most removed in")
+    rows = [[span(cell) for cell in _cells(case)] for case in cases[:_MOST_CASES_IN_AN_ISSUE]]
+    culprit = next((case.start.cause.commit for case in cases if case.start.cause.commit), None)
+    paragraphs = [
+        f"From {start.base.label} to {start.head.label}, {len(cases)} series got worse on "
+        f"{span(', '.join(_place(regression.timeline).values()))}.",
+        "\n".join(map(table_line, [headings, ["---"] * len(headings), *rows])),
+        start.cause.evidence and f"Cause: {span(start.cause.evidence)}",
+        culprit and f"In the merged branch, it comes with {span(culprit)}.",
+        verbatim(regression.command, "sh"),
+    ]
+    return title[:200], "\n\n".join(filter(None, paragraphs))
+
+
+def _cells(regression: Regression) -> tuple[str, ...]:
+    start, left, mended = regression.start, regression.left, regression.mended
+    is_creep, until = regression.shape == "creep", regression.until.label
+    return (
+        f"{start.base.label} to {start.head.label}, creep" if is_creep else start.head.label,
+        start.cause.layer,
+        start.series.name,
+        format_ratio(start.ratio),
+        f"{format_change(left)} in {until}" if left else f"fixed by {until}",
+        mended.head.label if mended else "",
+    )
+
+
+def _describe(found: Disagreement) -> str:
+    ratios = ", and ".join(f"{format_ratio(r)} on {name}" for name, r in found.ratios.items())
+    span = f"from {found.base.label} to {found.head.label}"
+    return f"Hardware disagrees on {found.series.name}, {span}: {ratios}."
+
+
+def _place(timeline: Timeline) -> dict[str, str]:
+    place = links.place_of(timeline)
+    if "machine" not in place:
+        del place["environment"]
+    return place | {"backend": timeline.backend}
+
+
+def _case(regression: Regression) -> Json:
+    start = regression.start
+    return {
+        "benchmark": start.series.name,
+        "metric": start.metric.name,
+        "unit": start.series.unit,
+        "status": regression.status,
+        "shape": regression.shape,
+        "until": regression.until.label,
+        "cause": start.cause.layer,
+        "cause_evidence": start.cause.evidence,
+        "commit": start.cause.commit,
+        "start": _comparison(start),
+        "left": regression.left and _comparison(regression.left),
+        "mended": regression.mended and _comparison(regression.mended),
+    }
+
+
+def _comparison(found: Comparison) -> Json:
+    return {
+        "base": found.base.label,
+        "head": found.head.label,
+        "verdict": found.verdict,
+        "evidence": found.evidence,
+        "before": found.before,
+        "after": found.after,
+        "ratio": _finite(found.ratio),
+        "interval": found.interval,
+    }
+
+
+def _finite(ratio: float | None) -> float | None:
+    """JSON has no infinity, which is the ratio of growth from 0."""
+    return ratio if ratio is not None and math.isfinite(ratio) else None

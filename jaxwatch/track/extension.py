@@ -1,0 +1,47 @@
+"""What `asv run` does beyond asv's plain values: it joins each revision to the shared record."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from jaxwatch.model import Line, Revision
+from jaxwatch.project import Project
+from jaxwatch.store.results import Result
+from jaxwatch.track import machines
+from jaxwatch.track.confirm import Record
+from jaxwatch.track.neighbours import Neighbours
+from jaxwatch.track.pairs import Pairs, Samples
+from jaxwatch.workloads.suite import Suite
+
+
+class Extension:
+    """One run's additions. What it stored after `since` is not measured again."""
+
+    def __init__(
+        self, project: Project, suite: Suite, machine: machines.Description, since: int
+    ) -> None:
+        self._project, self._suite, self._machine, self._since = project, suite, machine, since
+        self._neighbours = Neighbours(project, machine["arch"])
+        self._added: set[str] = set()
+
+    def oldest_first(self, commits: Sequence[str]) -> list[str]:
+        """Each then needs one neighbour. In asv's order it would need the one after it too."""
+        lines = [each for line in Line for each in self._project.history.oldest_first(line)]
+        places = {revision.commit: place for place, revision in enumerate(lines)}
+        return sorted(commits, key=lambda commit: places.get(commit, len(places)))
+
+    def compare(self, revision: Revision, benchmarks: Collection[str]) -> Samples:
+        suite = replace(
+            self._suite, series=[s for s in self._suite.series if s.benchmark in benchmarks]
+        )
+        pairs = Pairs(self._project, self._machine["machine"])
+        wanted = self._neighbours.pairings(revision, suite)
+        return pairs.take(pairs.still_to_take(wanted, suite, self._since), suite, revision)
+
+    def add(self, result: Result) -> None:
+        self._neighbours.add(result)
+        self._added.add(result.commit)
+
+    def settle(self, commits: Collection[str]) -> None:
+        """Finds the causes, also at these commits, which an interrupted run may have measured."""
+        if self._suite.series and (at := self._added.union(commits)):
+            Record(self._project, self._suite, self._machine).settle(at)
