@@ -1,9 +1,12 @@
 """Made-up series, for the shapes that no real history is sure to have."""
 
+import functools
 import math
 
 from packaging.version import Version
 
+from jaxwatch.analysis.levels import levels_of
+from jaxwatch.analysis.links import Link
 from jaxwatch.analysis.regressions import SeriesHistory
 from jaxwatch.metrics import metric_named
 from jaxwatch.model import Build, Cause, Comparison, Line, Reading, Revision, Series
@@ -11,6 +14,7 @@ from jaxwatch.store.results import Result
 from jaxwatch.store.timelines import Row, Timeline
 
 
+@functools.cache
 def release(number):
     """Its commit is its number."""
     revision = Revision(Line.RELEASES, str(number), Version(f"0.{number}"))
@@ -38,38 +42,45 @@ def paired(series, base, head, before, after, **details):
     return Comparison(series, base, head, verdict, before, after, ratio, None, 12, **details)
 
 
-def history_of(
-    values, metric, name="series", verdicts=None, cause=None, other_hardware=None, left=None
-):
-    """`verdicts` says, by position, whether alternating measurement bore a step out.
-
-    `left` is a later position, and its paired ratio against the value before the first step.
-    """
-    series, readings, pairs = series_of(metric, name), readings_of(values), {}
-    details = {"cause": cause or Cause(), "other_hardware": other_hardware}
-    for number, step in enumerate(SeriesHistory(series, readings, {}, True).steps()):
-        own = pairs.setdefault(step.base.commit, {})
-        is_real = True if cause else (verdicts or {}).get(int(step.head.commit))
-        if is_real is not None:
-            found = step.values if is_real else (step.before,) * 2
-            own[step.head.commit] = paired(series, step.base, step.head, *found, **details)
-        if left and not number:
-            own[str(left[0])] = paired(series, step.base, release(left[0]), 1, left[1], **details)
-    return SeriesHistory(series, readings, pairs, on_steady_machine=True)
+def link(base, head, ratio, error=0.02, hardware="A", before=1.0, **details):
+    """Twelve pairs, whose logarithm has about that standard error."""
+    verdict = "regression" if ratio >= 1.25 else "improvement" if ratio <= 0.8 else "unchanged"
+    fields = {"verdict": verdict, "pairs": 12, "phase": None, "cause": Cause()} | details
+    interval = (ratio * math.exp(-1.96 * error), ratio * math.exp(1.96 * error))
+    ends = (str(base), str(head))
+    values = {"before": before, "after": before * ratio, "ratio": ratio, "interval": interval}
+    return Link(*ends, **values, hardware=hardware, **fields)
 
 
-def row_of(name, metric, values, **options):
-    readings = {reading.build.commit: reading for reading in readings_of(values)}
-    history = history_of(values, metric, name, **options)
-    return Row(series_of(metric, name), {"param_names": []}, 0, True, readings, history)
+def chain(*ratios, **details):
+    """From each release to the next. None leaves two without pairs."""
+    return [link(i, i + 1, ratio, **details) for i, ratio in enumerate(ratios) if ratio]
 
 
-def timeline_of(rows, drift=()):
-    """`drift` has the reference case's readings, by position."""
-    builds = [reading.build for reading in rows[0].readings.values()]
-    header = {"env_name": "jaxwatch", "params": {"machine": "box", "cpu": "A"}}
-    results = [Result({**header, "commit_hash": build.commit}) for build in builds]
-    for position, reading in drift:
-        results[position].notes["drift"].append(reading)
-    commits = {build.commit: (0, "") for build in builds}
-    return Timeline(Line.RELEASES, True, builds, results, commits, rows)
+def stored_on(**machines):
+    """For each machine, its values in order, or by release."""
+    return {
+        name: {
+            reading.build.commit: reading
+            for i, reading in enumerate(readings_of([own.get(i, 0) for i in range(max(own) + 1)]))
+            if i in own
+        }
+        for name, values in machines.items()
+        if (own := values if isinstance(values, dict) else dict(enumerate(values)))
+    }
+
+
+def row_of(name, metric, values, links=(), unsteady=(), **others):
+    """The values are those of the machine 'box'. `others` are further machines'."""
+    series, stored = series_of(metric, name), stored_on(box=values, **others)
+    count = 1 + max((int(commit) for own in stored.values() for commit in own), default=0)
+    levels = levels_of(series, [release(i) for i in range(count)], stored, links, unsteady)
+    return Row(series, {"param_names": []}, 0, True, stored, SeriesHistory(levels))
+
+
+def timeline_of(rows):
+    commits = sorted({c for row in rows for own in row.stored.values() for c in own}, key=int)
+    header = {"env_name": "jaxwatch", "params": {"machine": "box", "cpu": "A", "arch": "x"}}
+    results = [Result({**header, "commit_hash": commit}) for commit in commits]
+    builds = [release(int(commit)) for commit in commits]
+    return Timeline(Line.RELEASES, builds, results, dict.fromkeys(commits, (0, "")), rows)

@@ -9,6 +9,7 @@ import json
 import re
 import shlex
 import shutil
+from collections import Counter
 
 import pytest
 from browser import overview_data
@@ -79,6 +80,40 @@ def published(project):
     )
 
 
+def assert_tells_the_same(new, old):
+    """The overview's data is private. It still has each stored value and each confirmed step."""
+    for ours, theirs in zip(new, old, strict=True):
+        assert_keeps(ours["columns"], theirs["columns"])
+        for row, was in zip(ours["rows"], theirs["rows"], strict=True):
+            assert (row["name"], row["version"], row["age"]) == (
+                was["name"],
+                was["version"],
+                was["age"],
+            )
+            stored = row["stored"].get(theirs["place"]["machine"], {})
+            values = [stored.get(str(at), cell) for at, cell in enumerate(row["values"])]
+            assert values == [
+                v if v is None or isinstance(v, str) else pytest.approx(v, rel=1e-5)
+                for v in was["values"]
+            ]
+        steps = {
+            (each["row"], each["from"], each["to"]): (
+                each["ratio"] > 1,
+                each["cause"],
+                each["blame"],
+            )
+            for each in ours["changes"]
+            if each["verdict"] != "unconfirmed"
+        }
+        confirmed = [
+            each for each in theirs["changes"] if each["evidence"] in ("exact", "confirmed")
+        ]
+        for each in confirmed:
+            told = (each["isWorse"], each["cause"], each.get("blame", ""))
+            assert steps[each["row"], each["from"], each["to"]] == told
+        assert confirmed
+
+
 def released_site(name):
     return in_order(json.loads(gzip.decompress((RELEASED / f"{name}-site.json.gz").read_bytes())))
 
@@ -129,18 +164,29 @@ def test_the_same_runs_store_the_same_files(scripted):
         if content["jaxwatch"]["frozen"]:  # A version that is made today counts its pin too.
             del content["results"][frozen["name"]]["version"]
         assert_keeps(rows(new / path.name), content, path.name, _OF_THE_MOMENT)
-    lines = [sorted((each / "confirmations.jsonl").read_text().splitlines()) for each in (new, old)]
-    for ours, theirs in zip(*(map(json.loads, each) for each in lines), strict=True):
-        if theirs["finding"]["phase"] is None:  # It left that out for what is left of a regression.
-            del theirs["finding"]["phase"]
-        assert_keeps(ours, theirs)
+    ours, theirs = (
+        {
+            (line["before"], line["after"], line["finding"]["benchmark"]): line
+            for line in map(json.loads, (each / "confirmations.jsonl").read_text().splitlines())
+        }
+        for each in (new, old)
+    )
+    # A chain of pairs now tells what it measured across several revisions.
+    blamed = [key for key, line in theirs.items() if line["blame"]]
+    assert len(blamed) == 9
+    for key in blamed:
+        if theirs[key]["finding"]["phase"] is None:  # It could not tell, and so had other evidence.
+            del theirs[key]["finding"]["phase"], theirs[key]["blame"]["evidence"]
+        assert_keeps(ours[key], theirs[key], ignored=["pairs"])
 
 
 def test_the_released_project_publishes_the_same_site_and_its_series_go_on(tmp_path, monkeypatch):
     script(monkeypatch)
     project = scripted_project(tmp_path, with_results=True)
     project.asv("run", "-k", "jax/main^!", "-m", "box", "-b", "just-discover")
-    assert_keeps(published(project), released_site("project"))
+    site, released = published(project), released_site("project")
+    assert_tells_the_same(site.pop("overview"), released.pop("overview"))
+    assert_keeps(site, released)
 
     old = json.loads((RELEASED / "project/results/benchmarks.json").read_bytes())
     benchmarks = released_scans(project).suite.benchmarks
@@ -174,14 +220,14 @@ def test_the_record_publishes_the_same_values_and_steps(scripted):
     checks.write_bytes(b"".join(checks.read_bytes().splitlines(keepends=True)[:1527]))
     shutil.copy(RELEASED / "project/results/benchmarks.json", scripted.root / "results")
     site, old = published(scripted), released_site("record")
-    assert_keeps(site["overview"], old["overview"])
+    assert_tells_the_same(site["overview"], old["overview"])
     assert len(old["overview"][0]["changes"]) > 1200
     # Places on asv's x axis move with each new release in the manifest, and values do not.
     assert site["graphs"].keys() == old["graphs"].keys()
     for name, points in old["graphs"].items():
         assert_keeps([y for _, y in site["graphs"][name]], [y for _, y in points], name)
-    listed = [
-        [(row[0], [jump[2:] for jump in row[-1]]) for row in each["regressions"]["regressions"]]
+    ours, theirs = (
+        Counter(row[0] for row in each["regressions"]["regressions"] for _ in row[-1])
         for each in (site, old)
-    ]
-    assert listed[0] == listed[1]
+    )
+    assert theirs <= ours

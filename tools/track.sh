@@ -1,16 +1,16 @@
 #!/bin/sh
-# The scheduled run: measure what is new, confirm its steps, and publish.
+# The scheduled run: add what is new to the record, and publish.
 # Arguments, such as -b, go to each command that measures.
 set -eu
 PATH=$PWD/.venv/bin:$PATH
 machine=github-hosted
 
-# These strings name a series, so they must stay the same when the runner's hardware does not.
-asv machine --machine "$machine" --os Linux --arch x86_64 --cpu various --num_cpu various --ram various
+# One name for whatever hardware the runner has. Each comparison notes the real one.
+asv machine --machine "$machine" --os Linux --arch "$(uname -m)" --cpu various --num_cpu various --ram various
 
-for range in jax/releases~3..jax/releases 'jax/main^!'; do
+releases=$(jaxwatch releases --unrecorded)
+for revision in $(echo "$releases" | grep '^jax-v') jax/main; do
     # 2 means that a commit or benchmark failed, which is recorded like any other result.
-    asv run --machine "$machine" --skip-existing "$range" "$@" || [ $? -eq 2 ]
+    asv run --machine "$machine" --skip-existing "$revision^!" "$@" || [ $? -eq 2 ]
 done
-jaxwatch confirm --machine "$machine" "$@"
 asv publish

@@ -55,6 +55,33 @@ jobs:
         env:
           GITHUB_TOKEN: ${{ github.token }}
 
+  # Reads the results as data, and runs none of JAX.
+  issues:
+    needs: measure
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    permissions:
+      contents: read
+      issues: write
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: make setup
+      - run: sh tools/results_branch.sh restore
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+      - uses: actions/download-artifact@v7
+        with:
+          name: results
+          path: results/github-hosted
+      - run: .venv/bin/jaxwatch regressions --machine github-hosted --post
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+
   deploy:
     needs: measure
     runs-on: ubuntu-latest

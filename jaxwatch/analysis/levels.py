@@ -80,10 +80,7 @@ class Levels(abc.ABC):
         }
         fullest_first = sorted(own_values, key=lambda name: (-len(own_values[name]), name))
         self.scale = next(iter(fullest_first), "")
-        if self.points:
-            self._fit({machine: own_values[machine] for machine in fullest_first})
-        else:
-            self.values = self.parts = self.is_on_scale = np.zeros(0)
+        self._fit({machine: own_values[machine] for machine in fullest_first})
 
     def between(self, low: int, high: int) -> Comparison:
         """The ratio, its interval and the verdict, from an earlier point to a later one."""

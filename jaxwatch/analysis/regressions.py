@@ -101,27 +101,31 @@ class SeriesHistory:
         over = next(
             (p for p in self._low_points(start, end, rise) if self._ends(start, end, rise, p)), None
         )
+        drops = {p: s for p, s in self._steps.items() if p > end and s.verdict == "improvement"}
         until, left = over, None
         if until is None:
-            joined = np.flatnonzero(self.levels.parts == self.levels.parts[start])
-            until = max(end, int(joined[-1]))
+            until = self._last_known(start, max(drops, default=end))
             left = self.levels.between(start, until)
-            # No one step need show it: it can also creep back.
-            if self._is_back(start, until, rise):
+            # No one step need show the way down: it can also creep back.
+            if left.evidence != "none" and self._is_back(start, until, rise):
                 over, left = until, None
-        drops = (
-            step
-            for point, step in self._steps.items()
-            if end < point <= until and step.verdict == "improvement"
-        )
         found = Regression(
             *(rise, "open" if over is None else "fixed", self.levels.points[until]),
             left=left,
-            mended=max(drops, key=lambda step: step.size, default=None),
+            mended=max(
+                (s for p, s in drops.items() if p <= until), key=lambda s: s.size, default=None
+            ),
         )
         if end > start + 1:
             return replace(found, shape="creep")
         return replace(found, shape="spike") if over == end + 1 else found
+
+    def _last_known(self, start: int, last_step: int) -> int:
+        """The last point that pairs join to the start, unless a later step has outdated it."""
+        joined = int(np.flatnonzero(self.levels.parts == self.levels.parts[start])[-1])
+        if joined < last_step and self.levels.between(start, self._last).ratio is not None:
+            return self._last
+        return joined if joined > start else last_step
 
     def _low_points(self, start: int, end: int, rise: Comparison) -> Iterator[int]:
         """The later points whose level is near enough to the old one for a closer look."""

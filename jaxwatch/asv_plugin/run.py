@@ -148,8 +148,8 @@ def _commits(
         if spec == "NEW":
             # By this machine's results, as asv's help says. A newcomer joins the shared record.
             own = machines.own(project, options.get("machine"))
-            measured = _installed(project.store.results(own["machine"], keep=False)) or _installed(
-                shared_results(project, own["arch"], keep=False)
+            measured = _installed(project.store.results(own["machine"])) or _installed(
+                shared_results(project, own["arch"])
             )
             repo = JaxRepo(project)
             new = repo.get_new_branch_commits(names, measured)

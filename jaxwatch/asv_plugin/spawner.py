@@ -87,7 +87,7 @@ class ProbeSpawner(runner.Spawner):
         return done.stdout + done.stderr + ending, done.returncode
 
     def _samples(self, part: Workload, count: int) -> list[Values] | ProbeFailure:
-        """At least that many. None where the case is unsupported."""
+        """None where the case is unsupported."""
         taken = self._taken.setdefault((part.name, part.task), [])
         try:
             if len(taken) < count and part not in self._failures:
@@ -100,7 +100,7 @@ class ProbeSpawner(runner.Spawner):
                 )
         except ProbeFailure as failure:
             self._failures[part] = failure
-        return self._failures.get(part) or (taken[:1] if count == 1 else taken)
+        return self._failures.get(part) or taken[:count]
 
     def _failed(self, part: Workload, failure: ProbeFailure) -> tuple[str, int]:
         require_no_trouble_in(self.env, part)

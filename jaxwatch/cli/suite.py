@@ -36,6 +36,7 @@ TOUR_BENCHMARKS = (
     r"\.PolyvalFirstCall\.track_first_call_time\(1\)",
     r"\.UnrolledReturnsMemory\.peakmem_first_call\('lax', 64\)",
 )
+FIRST_RELEASES = 3  # What a project without a record starts with.
 
 Bench = Annotated[
     list[str] | None, typer.Option("--bench", "-b", help="Only benchmarks that match this regex.")
@@ -134,7 +135,9 @@ def releases(
     ] = False,
     unrecorded: Annotated[
         bool,
-        typer.Option("--unrecorded", help="Only the tags of those that no machine has measured."),
+        typer.Option(
+            "--unrecorded", help="Only the tags of those published after the record's last."
+        ),
     ] = False,
 ) -> None:
     """List the tracked JAX releases."""
@@ -148,11 +151,15 @@ def releases(
         history.catalog.refresh()
         end_line()
         if unrecorded:
-            results = shared_results(project, machines.hardware()["arch"], keep=False)
+            results = shared_results(project, machines.hardware()["arch"])
             recorded = {each.commit for each in results if each.packages}
-            for revision in reversed(history.line_revisions(Line.RELEASES)):
-                if revision.commit not in recorded:
-                    print(revision.name)
+            published = [
+                each.name if each.commit not in recorded else ""
+                for each in history.line_revisions(Line.RELEASES)
+            ]
+            last = published.index("") if "" in published else FIRST_RELEASES
+            for name in reversed(published[:last]):
+                print(name)
             return
         rows = [
             (release.tag, commit[:8], f"{release.date:%Y-%m-%d}", str(release.parent or "-"))

@@ -110,12 +110,13 @@ def issue_for(regression: Listed) -> tuple[str, str]:
 def _cells(regression: Regression) -> tuple[str, ...]:
     start, left, mended = regression.start, regression.left, regression.mended
     is_creep, until = regression.shape == "creep", regression.until.label
+    unpaired = ", without pairs" if left and left.evidence == "none" else ""
     return (
         f"{start.base.label} to {start.head.label}, creep" if is_creep else start.head.label,
         start.cause.layer,
         start.series.name,
         format_ratio(start.ratio),
-        f"{format_change(left)} in {until}" if left else f"fixed by {until}",
+        f"{format_change(left)} in {until}{unpaired}" if left else f"fixed by {until}",
         mended.head.label if mended else "",
     )
 

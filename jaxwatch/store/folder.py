@@ -45,18 +45,13 @@ class Store:
     def machines(self) -> list[str]:
         return sorted(path.parent.name for path in self.folder.glob(f"*/{MACHINE_FILE}"))
 
-    def results(
-        self, machine: str | None = None, commit: str = "", keep: bool = True
-    ) -> Iterator[Result]:
-        """Those of every machine or one, and of every commit or one. Damaged ones are named.
-
-        Without `keep`, they take no memory once the caller is done with them.
-        """
+    def results(self, machine: str | None = None, commit: str = "") -> Iterator[Result]:
+        """Those of every machine or one, and of every commit or one. Damaged ones are named."""
         for name in [machine] if machine else self.machines():
             by_prefix = self._paths(name)
             for paths in [by_prefix.get(commit[:8], [])] if commit else by_prefix.values():
                 for path in paths:
-                    if isinstance(found := self._read(path, keep), DamagedFile):
+                    if isinstance(found := self._read(path), DamagedFile):
                         log.warning("%s", found)
                     elif found.machine != name:
                         log.warning("%s is left out: it is not of the machine '%s'.", path, name)
@@ -196,17 +191,16 @@ class Store:
         is_taken = isinstance(there, Result) and there.commit != result.commit
         return whole if is_taken or whole.exists() else usual
 
-    def _read(self, path: Path, keep: bool = True) -> Result | DamagedFile:
+    def _read(self, path: Path) -> Result | DamagedFile:
         if found := self._parsed.get(path):
             return found
         try:
             found = Result.read(path)
         except DamagedFile as error:
             found = error
-        if keep:
-            self._parsed[path] = found
-            for entry in found.entries.values() if isinstance(found, Result) else ():
-                self._share_memory(entry)
+        self._parsed[path] = found
+        for entry in found.entries.values() if isinstance(found, Result) else ():
+            self._share_memory(entry)
         return found
 
     def _share_memory(self, entry: Entry) -> None:

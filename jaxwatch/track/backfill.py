@@ -208,9 +208,7 @@ class Backfill:
         """Gives the plan each value by its ratio to the partner's, whichever machine took that."""
         machine, point = ended.machine["machine"], job.points[-1]
         pairs, values = Pairs(self.project, machine), {}
-        for result in (
-            self.project.store.results(machine, ended.commit, keep=False) if ended.commit else ()
-        ):
+        for result in self.project.store.results(machine, ended.commit) if ended.commit else ():
             if result.can_be_repeated and result.backend == chosen_backend():
                 values = self._values(result)
         paired: dict[Gap, dict[str, Comparison]] = {}

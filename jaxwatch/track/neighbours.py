@@ -13,9 +13,9 @@ from jaxwatch.track.pairs import Pairing
 from jaxwatch.workloads.suite import Suite
 
 
-def shared_results(project: Project, architecture: str, keep: bool = True) -> Iterator[Result]:
+def shared_results(project: Project, architecture: str) -> Iterator[Result]:
     """Those that a comparison on this machine would join, whoever took them."""
-    for result in project.store.results(keep=keep):
+    for result in project.store.results():
         is_alike = (result.backend, result.architecture) == (chosen_backend(), architecture)
         if is_alike and result.can_be_repeated:
             yield result
@@ -29,7 +29,7 @@ class Neighbours:
             lambda line: [r.commit for r in project.history.oldest_first(line)]
         )
         self._commits: dict[tuple[str, Params], dict[str | None, list[str]]] = defaultdict(dict)
-        for result in shared_results(project, architecture, keep=False):
+        for result in shared_results(project, architecture):
             self.add(result)
 
     def add(self, result: Result) -> None:

@@ -111,7 +111,7 @@ class Pairs:
         }
         return {
             name: reading.value
-            for result in self._project.store.results(self.machine, revision.commit, keep=False)
+            for result in self._project.store.results(self.machine, revision.commit)
             if self._project.is_steady(self.machine)
             if result.can_be_repeated and result.backend == chosen_backend()
             for entry in result.entries.values()

@@ -7,7 +7,7 @@ import pytest
 import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
-from made_up import history_of, release, series_of
+from made_up import release, row_of, series_of
 
 from jaxwatch.analysis import paired
 from jaxwatch.analysis.halving import narrow
@@ -105,7 +105,7 @@ def test_bisection_brackets_the_change_as_tightly_as_broken_points_allow(data, l
 
 def test_steps_pass_over_failures_and_skips_and_include_recoveries():
     values = [1.0, None, 1.1, math.nan, 5.0, 1.0]
-    steps = history_of(values, "run_time").steps()
+    steps = row_of("s", "run_time", values).history.differences()
     assert [(step.base.commit, step.head.commit) for step in steps] == [("2", "4"), ("4", "5")]
 
 

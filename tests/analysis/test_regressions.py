@@ -6,14 +6,14 @@ import random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from made_up import history_of, row_of, timeline_of
+from made_up import chain, link, row_of, timeline_of
 
 from jaxwatch.analysis.regressions import Tolerance, is_over
-from jaxwatch.analysis.steps import evidence_for
 from jaxwatch.metrics import METRICS
+from jaxwatch.model import Cause
 
 
-def told(values, metric="hlo_chars", **options):
+def told(values, metric="hlo_chars", links=()):
     """Each change: its ends, shape, status, and where that status holds."""
     return [
         (
@@ -21,7 +21,7 @@ def told(values, metric="hlo_chars", **options):
             int(change.head.commit),
             *((r.shape, r.status, int(r.until.commit)) if r else ("step", None, None)),
         )
-        for change, r in history_of(values, metric, **options).changes()
+        for change, r in row_of("s", metric, values, links).history.changes()
     ]
 
 
@@ -47,51 +47,75 @@ def test_an_exact_series(values, expected):
 
 
 @pytest.mark.parametrize(
-    ("values", "verdicts", "fate"),
+    ("values", "links", "fate"),
     [
-        ([1, 2, 2, 1], {1: True, 3: True}, ("fixed", 3)),
-        ([1, 2, 2, 1], {1: True}, ("looks fixed", 3)),
-        ([1, 2, 1, 2], {1: True}, ("open", 3)),  # One lucky timing.
-        ([1, 2, 1, 1], {1: True, 2: False}, ("open", 3)),  # The drop was measured again.
-        ([1, 9, 1, 9], {1: True}, ("looks fixed", 2)),  # Too large a drop for luck.
-        ([1, 2, 2], {1: False}, (None, None)),
+        ([1, 2, 2, 1], chain(2, 1, 0.5), ("fixed", 3)),
+        ([1, 2, 2, 1], chain(2, None, 0.5), ("fixed", 3)),
+        ([1, 2, 2, 1], chain(2), ("open", 1)),  # A low value without pairs may be luck.
+        ([1, 9, 1, 9], chain(9), ("open", 1)),
+        ([1, 2, 1, 1], chain(2, 1, 1), ("open", 3)),  # Pairs did not see the drop.
+        ([1, 2, 2], chain(1.05, 1), None),
+        ([1, 2, 2, 2, 2], chain(2, 0.84, 0.84, 0.84), ("fixed", 4)),  # It crept back.
+        ([1, 2, 2, 2], [*chain(2), link(0, 3, 1.7)], ("open", 3)),
+        ([1, 2, 2, 2], [*chain(2), link(0, 2, 1.0)], ("fixed", 2)),
+        ([1, 1.3, 1.3], [*chain(1.3), link(0, 2, 1.2)], ("open", 2)),  # Not half of the way back.
     ],
 )
-def test_a_timing_is_fixed_only_by_a_confirmed_drop(values, verdicts, fate):
-    assert told(values, "run_time", verdicts=verdicts)[0][3:] == fate
+def test_only_pairs_begin_and_end_a_timed_regression(values, links, fate):
+    found = row_of("s", "run_time", values, links).history.regressions()
+    assert [(each.status, int(each.until.commit)) for each in found[:1]] == [fate] * bool(fate)
 
 
-@pytest.mark.parametrize(
-    ("values", "left", "fate", "remainder", "is_settled"),
-    [
-        ([1, 2, 2, 2], None, ("open", 3), None, False),
-        ([1, 2, 2, 2], (3, 1.7), ("open", 3), 1.7, False),
-        ([1, 2, 2, 2], (2, 1.7), ("open", 3), None, False),  # A release has come since.
-        ([1, 2, 2, 2], (2, 1.0), ("gone", 2), None, True),
-        ([1, 2, 2, 1], (3, 1.7), ("open", 3), 1.7, False),  # The low value was luck.
-        ([1, 2, 2, 1], (2, 1.7), ("looks fixed", 3), None, False),
-        ([1, 2, 1, 1], (3, 0.6), ("looks fixed", 2), None, True),
-        ([1, 1.3, 1.3], (2, 1.2), ("open", 2), None, False),  # Not half of the way back.
-    ],
-)
-def test_a_paired_follow_up_overrules_stored_timings(values, left, fate, remainder, is_settled):
-    history = history_of(values, "run_time", verdicts={1: True}, left=left)
-    change = history.regressions()[0]
-    assert (change.status, int(change.until.commit)) == fate
-    assert (change.remainder and change.remainder.ratio) == remainder
-    assert (not history.unsettled()) == is_settled
+def test_what_is_left_and_what_removed_most_of_it():
+    (found,) = row_of("s", "run_time", [1] * 5, chain(40, 0.7, 0.1, 1)).history.regressions()
+    assert (found.status, found.mended.head.commit) == ("open", "3")
+    assert (found.left.ratio, found.left.evidence) == (pytest.approx(2.8), "chain")
+
+
+def test_what_no_pair_shows_is_left_as_a_question():
+    def questions(links):
+        history = row_of("s", "run_time", [1, 2, 2, 2], links).history
+        return [(each.base.commit, each.head.commit) for each in history.open_questions()]
+
+    assert questions(chain(2)) == questions(chain(1.15, 1.15, 1.15)) == [("0", "3")]
+    assert questions(chain(2, 1, 1)) == questions([*chain(2), link(0, 3, 2)]) == []
 
 
 def test_noise_is_not_creep_and_a_trend_under_it_is():
     def creeps(growth, seed):
         noise = random.Random(seed)
-        values = [growth**i * noise.lognormvariate(0, 0.04) for i in range(30)]
-        return [c for c in history_of(values, "run_time").regressions() if c.shape == "creep"]
+        ratios = [growth * noise.lognormvariate(0, 0.025) for _ in range(30)]
+        return row_of("s", "run_time", [1] * 31, chain(*ratios)).history.regressions()
 
-    assert not any(creeps(1, seed) for seed in range(100))
-    found = [creeps(1.02, seed) for seed in range(100)]
-    assert sum(map(bool, found)) >= 90
-    assert {evidence_for(change.start) for each in found for change in each} == {"not confirmed"}
+    assert not any(creeps(1, seed) for seed in range(50))
+    found = [creeps(1.04, seed) for seed in range(50)]
+    assert sum(map(bool, found)) >= 45
+    assert {(each.shape, each.start.verdict) for own in found for each in own} == {
+        ("creep", "regression")
+    }
+
+
+def test_a_direct_pair_overrules_creep_that_a_chain_made_up():
+    assert told([1] * 7, "run_time", chain(*[1.1] * 6)) == [(0, 6, "creep", "open", 6)]
+    assert told([1] * 7, "run_time", [*chain(*[1.1] * 6), link(0, 6, 1.02)]) == []
+
+
+def test_series_that_moved_at_one_revision_for_one_cause_are_one_regression():
+    def row(name, layer, *ratios):
+        return row_of(name, "run_time", [1] * 4, chain(*ratios, cause=Cause(layer, "Seen.")))
+
+    rows = [
+        row("mended", "jaxlib", 90, 1 / 90, 1),
+        row("mostly mended", "jaxlib", 40, 0.05, 1),
+        row("lasting", "jaxlib", 3, 1, 1),
+        row("other cause", "jax", 1.5, 1, 9),
+    ]
+    groups = timeline_of(rows).regressions()
+    assert [[(c.start.series.name, c.start.head.commit) for c in g.cases] for g in groups] == [
+        [("other cause", "3")],
+        [("lasting", "1"), ("mostly mended", "1"), ("mended", "1")],
+        [("other cause", "1")],  # What came at 3 is not counted twice.
+    ]
 
 
 @given(st.lists(st.integers(50, 400), min_size=2, max_size=25))
@@ -111,7 +135,7 @@ def test_every_change_meets_the_threshold_and_no_rise_goes_unlisted(values):
 
 def test_a_first_calls_phase_is_the_one_that_grew_most():
     def phase(*rows):
-        return timeline_of(rows).phase_of(rows[0].history.steps()[0], rows[0])
+        return timeline_of(rows).phase_of(rows[0].history.differences()[0], rows[0])
 
     whole = row_of("whole", "first_call_time", [1.4, 4])
     early = [row_of(name, name, [0.3, 0.3]) for name in ("trace_time", "lower_time")]

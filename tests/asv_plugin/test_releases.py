@@ -5,6 +5,7 @@ import math
 import platform
 import shutil
 import socket
+import statistics
 import subprocess
 import time
 import urllib.request
@@ -274,24 +275,19 @@ def test_termination_ends_the_measuring_processes(project, tmp_path):
     pytest.fail("the measuring process lives on")
 
 
-def test_a_hosted_runners_timed_step_is_listed_only_once_it_is_confirmed(project):
-    hosted = ("--machine", "github-hosted", "-b", WARM)
-    project.asv("run", "jax-v0.4.30..jax-v0.4.33", *hosted)
-    project.asv("publish")
-    assert project.site_json("regressions.json")["regressions"] == []
-    ((change,),) = [timeline["changes"] for timeline in overview_data(project.root / ".asv/html")]
-    assert (change["evidence"], change["isTrusted"]) == ("not confirmed", False)
+def test_a_run_alone_gives_a_timed_step_with_its_samples_hardware_and_cause(measured):
+    measured.asv("publish")
+    (timeline,) = overview_data(measured.root / ".asv/html")
+    (change,) = (
+        c for c in timeline["changes"] if timeline["rows"][c["row"]]["metric"] == "run_time"
+    )
+    assert (change["verdict"], change["phase"], change["cause"]) == ("regression", "run", "jaxlib")
+    assert change["pairs"] >= 12 and change["ratio"] > 5
 
-    project.run("jaxwatch", "confirm", *hosted)
-    project.asv("publish")
-    ((name, *_, jumps),) = project.site_json("regressions.json")["regressions"]
-    assert name == "polyval.Polyval.time_run(1)"
-    assert project.site_json("index.json")["tags"]["0.4.33"] in [jump[1] for jump in jumps]
-    ((change,),) = [timeline["changes"] for timeline in overview_data(project.root / ".asv/html")]
-    assert change["evidence"] == "confirmed" and change["paired"]["pairs"] >= 12
-    assert change["phase"] == "run" and change["blame"]
-
-    (path,) = project.root.glob("results/*/confirmations.jsonl")
-    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
-    resumed = project.run("jaxwatch", "confirm", *hosted)
-    assert "Confirming" not in resumed and "0.4.31 -> 0.4.33" in resumed
+    (path,) = measured.root.glob("results/*/confirmations.jsonl")
+    first = json.loads(path.read_text().splitlines()[0])
+    assert len(first["samples"]) == change["pairs"]
+    assert first["hardware"] == path.with_name("hardware.txt").read_text().strip()
+    # The pairs gave the plain value too.
+    plain = column(measured.results_by_jax()["0.4.33"], "polyval.Polyval.time_run")[0]
+    assert plain == pytest.approx(statistics.median(b for _, b in first["samples"][:5]), rel=1e-4)

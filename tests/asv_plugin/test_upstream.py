@@ -1,6 +1,7 @@
 """asv over JAX's own commits, on a fixture shaped like upstream."""
 
 import json
+import shutil
 import subprocess
 
 import pytest
@@ -63,6 +64,7 @@ def test_run_records_a_slowdown_past_a_broken_commit_and_publish_draws_its_own_l
     assert git(mirror, "for-each-ref", "--format=%(refname)") == "refs/heads/main"
 
     served.asv("run", "jax-v0.4.31^!", "-b", WARM)
+    shutil.rmtree(served.root / ".asv")  # As in a fresh clone, which has no history of JAX.
     served.asv("publish", JAXWATCH_JAX_REPO="")
     assert served.site_json("index.json")["params"]["branch"] == ["jax/releases", "jax/main"]
     line = served.graph("jax/main", "polyval.Polyval.time_run")
@@ -165,7 +167,9 @@ def test_the_scheduled_run_keeps_its_results_on_a_branch_and_resumes_from_it(
         assert git(project.root, "status", "--porcelain", "--untracked-files=no") == ""
     assert git(origin, "rev-list", "--count", "results") == "1"
     kept = git(origin, "ls-tree", "-r", "--name-only", "results").split()
-    assert len(kept) == 5 and all(name.startswith("results/github-hosted/") for name in kept)
+    assert len(kept) == 4 + 1 + 1 and all(
+        name.startswith("results/github-hosted/") for name in kept
+    )
     assert list(project.graph("jax/main", "polyval.Polyval.track_stablehlo_chars")) == [
         upstream.commits["switch"]
     ]

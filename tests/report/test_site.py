@@ -61,6 +61,7 @@ def upstream(tmp_path_factory):
 def published(tmp_path_factory, upstream):
     project = Project(tmp_path_factory.mktemp("published"))
     project.env["JAXWATCH_JAX_REPO"] = str(upstream.path)
+    project.env["JAXWATCH_PAIRS"] = "0"
     planted = project.root / "benchmarks/planted.py"
     planted.write_text(PLANTED)
     machine = ("--machine", "box")
@@ -116,9 +117,9 @@ def test_the_overview_holds_what_the_result_files_hold(published, site):
     by_jax = {file["requirements"]["jax"]: file for file in files}
     sizes = [column(by_jax[version], HLO)[0] for version in RELEASES]
     assert rows_named(releases, f"{HLO}(1)")[0]["values"] == sizes
-    assert rows_named(releases, "polyval.Polyval.time_run(2)")[0]["values"] == [
-        *(column(by_jax[version], "polyval.Polyval.time_run")[1] for version in RELEASES[:2]),
-        None,
+    assert [*rows_named(releases, "polyval.Polyval.time_run(2)")[0]["stored"]["box"].values()] == [
+        pytest.approx(column(by_jax[version], "polyval.Polyval.time_run")[1], rel=1e-5)
+        for version in RELEASES[:2]
     ]
     assert math.isnan(column(by_jax["0.4.31"], HLO)[2]) and not rows_named(releases, f"{HLO}(4)")
 

@@ -50,8 +50,6 @@ def test_the_site_has_every_release_with_the_whole_default_tier(published, timel
     assert len(default_tier) > 250
     assert [row["name"] for row in default_tier if {None, "failed"} & set(row["values"])] == []
 
-    for curve in timeline["drift"]["curves"]:
-        assert {column for column, _ in curve["ratios"]} == set(range(47))
     assert set(published.results()) <= set(
         published.site_json("index.json")["revision_to_hash"].values()
     )
@@ -76,26 +74,31 @@ def test_a_well_known_change_is_there_with_its_cause(timeline, series, release, 
         and timeline["columns"][change["to"]]["label"] == release
         and change["shape"] != "creep"
     )
-    values = timeline["rows"][change["row"]]["values"]
-    if change["evidence"] == "exact":
-        ratio = values[change["to"]] / values[change["from"]]
-    else:
-        assert change["evidence"] == "confirmed"
-        ratio = change["paired"]["ratio"]
+    assert change["evidence"] in ("exact", "pairs") and change["verdict"] != "unconfirmed"
+    ratio = change["ratio"]
     assert ratio >= least if least > 1 else ratio <= least
     assert change["cause"] == cause
 
 
-def test_every_listed_step_has_been_measured_and_no_open_one_is_back(timeline):
-    listed = [change for change in timeline["changes"] if change["isTrusted"]]
-    assert {change["evidence"] for change in listed} == {"exact", "confirmed"}
-    assert all(
-        change.get("blame")
-        for change in listed
-        if change["evidence"] == "exact" and change["shape"] != "creep"
+def test_the_command_lists_the_sites_regressions_each_once(published, timeline):
+    listed = json.loads(published.run("jaxwatch", "regressions", "--json"))
+    drawn = [timeline["changes"][cases[0]] for cases in timeline["regressions"]]
+    assert [(each["benchmark"], each["left"]["ratio"]) for each in listed["regressions"]] == [
+        (timeline["rows"][each["row"]]["name"], each["left"]["ratio"])
+        for each in drawn
+        if each["status"] == "open"
+    ]
+    assert 10 < len(listed["regressions"]) < 20
+    assert sum(len(each["cases"]) for each in listed["regressions"]) > 49
+    (slices,) = (
+        e
+        for e in listed["regressions"]
+        if "slices" in e["benchmark"] and e["start"]["head"] == "0.4.33"
     )
-    remainders = [change["remainder"]["ratio"] for change in listed if "remainder" in change]
-    assert len(remainders) > 20 and min(remainders) >= 1.25
+    assert slices["left"]["ratio"] == pytest.approx(4.55, abs=0.01)
+    with launched() as chromium, visiting(chromium, published.root / ".asv/html") as page:
+        open_view(page, "index.html#upgrade?from=0.4.31&to=0.12.1")
+        assert "4.55" in page.inner_text(f'.entry[data-name="{slices["benchmark"]}"] .size')
 
 
 def test_a_browser_draws_every_view_of_it(published, releases):
@@ -119,23 +122,30 @@ def test_it_is_small_and_names_no_folder_of_its_machine():
     assert [path.name for path in files if local.search(path.read_text())] == []
 
 
-def test_ones_own_runs_stand_beside_it_and_never_change_it(tmp_path):
+def test_a_new_machine_adds_the_next_release_to_it_and_changes_nothing(tmp_path):
     project = with_record(tmp_path)
     record = project.root / "results" / MACHINE
     before = {path: path.read_bytes() for path in record.iterdir()}
     assert "Polyval.time_run(1)" in project.asv("compare", "0.4.31", "0.4.33")
 
-    project.asv("run", "0.12.0^!", *HLO)
-    project.asv("run", "NEW", "--steps", "1", "--no-pull", *HLO)  # The record has them all.
-    own = [path for path in project.result_files() if path.parent != record]
-    assert len(own) == 2
-    table = project.asv("compare", "0.12.0", "0.12.0")
+    # Its architecture, whichever this is.
+    project.asv("machine", "--machine", "new", "--arch", "x86_64", "--ram", "8GB")
+    project.asv("run", "jax-v0.12.2^!", *HLO)
+    (own,) = (path for path in project.result_files() if path.parent != record)
+    table = project.asv("compare", "0.12.2", "0.12.2")
     assert "Polyval.track_hlo_chars(1)" in table and "time_run" not in table
 
     project.asv("publish")
-    timelines = overview_data(project.root / ".asv/html")
-    assert [(each["place"]["machine"], len(each["columns"])) for each in timelines] == [
+    (timeline,) = overview_data(project.root / ".asv/html")
+    assert [(each["name"], each["count"]) for each in timeline["machines"]] == [
         (MACHINE, 47),
-        (own[0].parent.name, 2),
+        (own.parent.name, 1),
     ]
+    assert [column["label"] for column in timeline["columns"][-2:]] == ["0.12.1", "0.12.2"]
+    (row,) = (
+        r
+        for r in timeline["rows"]
+        if r["name"] == "polyval.Polyval.track_hlo_chars(1)" and not r["age"]
+    )
+    assert min(row["values"][-2:]) > 1000
     assert {path: path.read_bytes() for path in record.iterdir()} == before

@@ -10,7 +10,7 @@ from long_history import SIZE, LongHistory, sizes
 from projects import NOWHERE, Project
 
 pytestmark = pytest.mark.slow
-OTHER_HARDWARE = "import platform; platform.machine = lambda: 'abacus'"
+OTHER_ARCHITECTURE = "import platform; platform.machine = lambda: 'abacus'"
 
 
 @contextlib.contextmanager
@@ -65,7 +65,7 @@ def dask(tmp_path, project):
 def test_two_workers_of_which_one_is_killed_give_a_local_runs_values(project, dask, tmp_path):
     upstream = LongHistory(tmp_path)
     workers = [dask(name, "worker", "--no-nanny", "--nthreads", "4") for name in ("one", "two")]
-    dask("odd", "worker", "--no-nanny", "--preload", OTHER_HARDWARE + "\n")
+    dask("odd", "worker", "--no-nanny", "--preload", OTHER_ARCHITECTURE + "\n")
     backfill = ["jaxwatch", "backfill", upstream.around("unrolled", 1), *SIZE]
     local = upstream.serve(Project(tmp_path, "local"))
     local.run(*backfill)

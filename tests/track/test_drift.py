@@ -1,9 +1,8 @@
-"""The reference case between revisions, from `asv run` to the site's data."""
+"""The reference case between revisions, which `asv run` times on request."""
 
 import json
 
 import pytest
-from browser import overview_data
 from projects import Project
 
 pytestmark = pytest.mark.slow
@@ -27,19 +26,11 @@ def test_the_reference_runs_on_its_own_release_whichever_is_measured(measured):
     assert 0 < new["run_time"] < new["first_call_time"]
 
 
-def test_readings_are_kept_and_only_those_of_one_release_are_drawn_together(measured):
+def test_readings_are_kept_by_later_runs(measured):
     measured.asv("run", "0.4.33^!", *HLO)
     measured.asv("run", "0.4.33^!", *HLO, JAXWATCH_REFERENCE="0.12.1")
     stored = {v: file["jaxwatch"]["drift"] for v, file in measured.results_by_jax().items()}
     assert [reading["release"] for reading in stored["0.4.33"]] == ["0.4.31", "0.12.1"]
-
-    measured.asv("publish")
-    (timeline,) = overview_data(measured.root / ".asv/html")
-    assert timeline["drift"]["release"] == "0.4.31"
-    for curve in timeline["drift"]["curves"]:
-        drawn = {x: ratio * curve["median"] for x, ratio in curve["ratios"]}
-        wanted = [stored[version][0][curve["metric"]] for version in ("0.4.31", "0.4.33")]
-        assert drawn == pytest.approx(dict(enumerate(wanted)))
 
 
 @pytest.mark.parametrize(

@@ -166,7 +166,8 @@ function entry(timeline, row, size, values, facts, makeDetails) {
 function describeStatus(timeline, { until, left, mended }) {
   const { label } = timeline.columns[until];
   if (!left) return `fixed ${mended?.to === until ? "in" : "by"} ${label}`;
-  return `open at ${label}${Number.isFinite(left.ratio) ? `: ${formatTimes(left.ratio)}` : ""}`;
+  const hasFigure = Number.isFinite(left.ratio) && left.evidence !== "none";
+  return `open at ${label}${hasFigure ? `: ${formatTimes(left.ratio)}` : ""}`;
 }
 
 function describePairs(timeline, { from, to, evidence, pairs, hardware, ratio, interval }) {
