@@ -1,11 +1,13 @@
 """Times `asv publish`, and takes its peak memory, on every release and on 1,000 upstream commits.
 
-Usage: .venv/bin/python tools/publish_speed.py [FOLDER]
+Usage: .venv/bin/python tools/publish_speed.py [--commits N] [FOLDER]
 
 The result files have the default tier's benchmarks and seeded, made-up values: timings with 10%
-noise, and rare steps. With FOLDER the two projects are kept there, to look at or to profile.
+noise, and rare steps. Each revision has the comparisons that `asv run` would store. With FOLDER
+the two projects are kept there, to look at or to profile.
 """
 
+import argparse
 import contextlib
 import itertools
 import json
@@ -16,31 +18,44 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from jaxwatch.analysis import partners
 from jaxwatch.builds.git import Git
 from jaxwatch.builds.revisions import History
 from jaxwatch.metrics import metric_named
-from jaxwatch.model import Line
+from jaxwatch.model import Build, Comparison, Line, Revision, Series
+from jaxwatch.store import confirmations
 from jaxwatch.store.results import DESCRIBING, FORMAT
+from jaxwatch.workloads.suite import series_of
 
 ROOT = Path(__file__).parents[1]
 ASV = str(Path(sys.executable).with_name("asv"))
-UPSTREAM_COMMITS, MEASURED_COMMITS = 15_000, 1_000
+UPSTREAM_COMMITS = 15_000
 NOISE, STEP_CHANCE = 0.10, 0.01
 MACHINE = {"machine": "made-up", "cpu": "none", "os": "Linux", "arch": "x86_64"}
 STATISTICS = ("ci_99_a", "ci_99_b", "q_25", "q_75", "number", "repeat")
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("folder", nargs="?")
+    parser.add_argument("--commits", type=int, default=1000)
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(sys.argv[1] if len(sys.argv) > 1 else scratch).resolve()
+        folder = Path(arguments.folder or scratch).resolve()
         for line in (Line.RELEASES, Line.UPSTREAM):
             project = new_project(folder / line.name.lower())
-            commits = release_commits(project) if line is Line.RELEASES else upstream(project)
+            commits = (
+                release_commits(project)
+                if line is Line.RELEASES
+                else upstream(project)[-arguments.commits :]
+            )
             values = write_results(project, commits)
             seconds, peak = publish(project)
             print(
@@ -60,11 +75,11 @@ def new_project(project: Path) -> Path:
 
 
 def release_commits(project: Path) -> list[str]:
-    return list(History(project).release_line.releases)
+    return [revision.commit for revision in History(project).oldest_first(Line.RELEASES)]
 
 
 def upstream(project: Path) -> list[str]:
-    """A history as long as JAX's, of which only the end is measured."""
+    """A history as long as JAX's, oldest first."""
     clone = Git(project / "jax.git")
     clone.path.mkdir()
     clone.init_bare()
@@ -76,7 +91,7 @@ def upstream(project: Path) -> list[str]:
     clone.run("fast-import", "--quiet", stdin=script.encode())
     os.environ["JAXWATCH_JAX_REPO"] = str(clone.path)
     History(project).resolve(Line.UPSTREAM.value)
-    return clone.first_parent_commits("main")[:MEASURED_COMMITS][::-1]
+    return clone.first_parent_commits("main")[::-1]
 
 
 def write_results(project: Path, commits: list[str]) -> int:
@@ -95,9 +110,14 @@ def write_results(project: Path, commits: list[str]) -> int:
     folder = project / "results" / MACHINE["machine"]
     folder.mkdir()
     (folder / "machine.json").write_text(json.dumps({**MACHINE, "version": 1}))
+    noisy = [s for each in suite.values() for s in series_of(each) if not s.metric.is_exact]
+    truth = []
     for commit in commits:
         for name, old in levels.items():
             levels[name] = [v * draw.choice([0.5, 2]) ** (draw.random() < STEP_CHANCE) for v in old]
+        truth.append([levels[series.benchmark][series.index] for series in noisy])
+        with (folder / confirmations.CONFIRMATIONS_FILE).open("ab") as lines:
+            lines.writelines(comparisons(noisy, commits, truth, draw))
         content = {
             "commit_hash": commit,
             "env_name": "jaxwatch-py3.12",
@@ -115,6 +135,38 @@ def write_results(project: Path, commits: list[str]) -> int:
         }
         (folder / f"{commit[:8]}-jaxwatch-py3.12.json").write_text(json.dumps(content))
     return sum(map(len, levels.values()))
+
+
+def comparisons(
+    noisy: list[Series], commits: list[str], truth: list[list[float]], draw: random.Random
+) -> Iterator[bytes]:
+    """Of the last commit that has true values, with its neighbour and its anchors."""
+    last = len(truth) - 1
+    for number, series in enumerate(noisy):
+        anchor = partners.anchor(range(last), last, series.workload)
+        for base in {*partners.neighbours(range(last), last), anchor} - {None}:
+            assert base is not None
+            before, after = truth[base][number], truth[last][number]
+            ratio = after / before * draw.lognormvariate(0, NOISE / 5)
+            ends = (Build(Revision(Line.UPSTREAM, commits[at])) for at in (base, last))
+            found = Comparison(
+                series,
+                next(ends),
+                next(ends),
+                "unchanged",
+                before,
+                after,
+                ratio,
+                (ratio * 0.96, ratio * 1.04),
+                5,
+            )
+            if before != after:
+                found = replace(found, verdict="regression" if ratio > 1 else "improvement")
+            found = replace(found, samples=((before, after),) * 5, hardware="none")
+            yield (
+                confirmations.LINE.dump_json(confirmations.ConfirmationLine.of(found, "cpu", last))
+                + b"\n"
+            )
 
 
 def entry(benchmark: dict[str, Any], levels: list[float], draw: random.Random) -> list[Any]:
