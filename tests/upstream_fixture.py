@@ -38,6 +38,7 @@ class UpstreamFixture:
         start = "def block_until_ready(x):\n"
         self._edit("jax/_src/api.py", start, f"{start}  __import__('time').sleep(0.005)\n")
         self._git_at_next_time("commit", "--quiet", "--all", "-m", "Wait before waiting")
+        self.slow_commit = git(path, "rev-parse", "HEAD")  # In the branch that "slowdown" merges.
         git(path, "checkout", "--quiet", "main")
         self._git_at_next_time("merge", "--quiet", "--no-ff", "-m", "slowdown", "pull-request")
         self.commits["slowdown"] = git(path, "rev-parse", "HEAD")

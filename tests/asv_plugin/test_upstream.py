@@ -75,7 +75,7 @@ def test_run_records_a_slowdown_past_a_broken_commit_and_publish_draws_its_own_l
 
 def test_find_names_the_slow_commit_past_a_broken_one(project, upstream):
     output = project.asv("find", "jax/main~9..jax/main~3", WARM, "--skip-save")
-    assert f"Greatest regression found: {upstream.commits['slowdown'][:8]} <slowdown>" in output
+    assert f"Greatest regression found: {upstream.slow_commit[:8]} <Wait before waiting>" in output
     assert not project.result_files()
 
 

@@ -182,7 +182,7 @@ def test_bisect_goes_from_two_releases_on_to_the_commit(user, upstream):
     args = ("bisect", case, "0.4.31", "0.4.35", "--metric", "stablehlo_chars")
     (change,) = user.ask(*args, status=1, JAXWATCH_JAX_REPO=str(upstream.path))["changes"]
     assert (change["before"], change["after"]) == ("0.4.31", "0.4.33")
-    assert (change["cause"], change["commit"]) == ("jax", upstream.commits["slowdown"])
+    assert (change["cause"], change["commit"]) == ("jax", upstream.slow_commit)
 
 
 def test_scale_fits_exact_growth_and_stops_at_the_size_that_runs_out_of_memory(user):

@@ -74,8 +74,10 @@ def test_two_workers_of_which_one_is_killed_give_a_local_runs_values(project, da
 
     command = [*backfill, "--scheduler", "../scheduler.json"]
     with started(command, project.root, upstream.serve(project).env) as client:
-        children = wait_for(lambda: client.poll() is not None or probes_of(workers[0]))
-        workers[0].kill()
+        busy, children = wait_for(
+            lambda: next(((w, found) for w in workers if (found := probes_of(w))), None)
+        )
+        busy.kill()
         client.wait()
     output = (project.root / "log").read_text()
     assert client.returncode == 0, output
