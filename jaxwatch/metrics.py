@@ -26,6 +26,8 @@ _BUFFERS = (Threshold(1.02, 4_000), Threshold(1.10, 64_000))
 _WARM = (Threshold(1.10), Threshold(1.25))
 _COLD = (Threshold(1.10), Threshold(1.25, 0.005))
 _MEMORY = (Threshold(1.10, 2_000_000), Threshold(1.25, 4_000_000))
+_IMPORT = (Threshold(1.10, 0.05), Threshold(1.25, 0.2))
+_GROWTH = (Threshold(2.0, 200), Threshold(2.0, 200))
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +91,17 @@ METRICS = {metric.name: metric for metric in (
     Metric("rss_at_backward_bytes", "Memory at backward pass",
            "Growth of resident memory at the moment when a gradient's backward pass begins.",
            "bytes", None, "memory", _MEMORY, place=11),
+    Metric("wall_time", "Whole run", "A script from its first line to its end.",
+           "seconds", None, "timed", _COLD, is_felt=True),
+    Metric("import_time", "Import time", "`import jax` in a new interpreter.",
+           "seconds", "import", "timed", _IMPORT, "import", is_before_xla=True),
+    Metric("recompilations", "Recompilations", "XLA compilations during the next two calls.",
+           "compilations", "repeated", "exact", _COUNT, "compile", is_before_xla=True),
+    Metric("memory_growth", "Memory growth", "What each further call adds to resident memory.",
+           "bytes", "repeated", "memory", _GROWTH, is_felt=True),
+    Metric("unstable_lowering", "Unstable lowering",
+           "1 if the lowered text differs between processes, so that a persistent cache misses.",
+           "", "stability", "exact", _COUNT, "lower", is_before_xla=True),
 )}
 # fmt: on
 
@@ -102,8 +115,23 @@ def metric_named(name: str) -> Metric:
     return METRICS.get(name) or Metric(*words, "", None, "timed", _WARM)
 
 
-FIRST_CALL = METRICS["first_call_time"]
+FIRST_CALL, RUN_TIME, WALL_TIME = (
+    METRICS[f"{name}_time"] for name in ("first_call", "run", "wall")
+)
 FIRST_CALL_PHASES = tuple(m for m in METRICS.values() if m.task == FIRST_CALL.task and m.phase)
+# Those of each program in a script or an eager case, and those of a script's whole run.
+OF_A_PROGRAM = tuple(
+    METRICS[name]
+    for name in ("stablehlo_chars", "hlo_chars", "temp_bytes", "compile_time", "run_time")
+)
+OF_A_SCRIPT = tuple(
+    METRICS[name]
+    for name in (
+        *("wall_time", "import_time", "trace_time", "lower_time", "compile_time"),
+        *("peak_rss_bytes", "peak_device_bytes", "memory_growth"),
+        *("compilations", "recompilations", "unstable_lowering"),
+    )
+)
 # In place of a metric: whether a workload runs at all, and what it computes.
 STATUS, RESULT = metric_named("status"), metric_named("result")
 

@@ -35,24 +35,51 @@ class Line(Enum):
     RELEASES = "jax/releases"
     UPSTREAM = "jax/main"
     PROJECT = "main"
+    OUTSIDE = "outside"  # No history: what is compared, and never recorded.
+
+
+HISTORIES = (Line.RELEASES, Line.UPSTREAM, Line.PROJECT)
+
+
+@dataclass(frozen=True)
+class Outside:
+    """A JAX that is in no history. Its revision's `commit` is its path, or a nightly's version."""
+
+    kind: Literal["environment", "working tree", "nightly"]
+    spelling: str
+    version: Version
 
 
 @dataclass(frozen=True)
 class Revision:
-    """A release of JAX, one of its commits, or a commit of the project."""
+    """A release of JAX, one of its commits, a JAX from outside, or a commit of the project."""
 
     line: Line
     commit: str
     release: Version | None = None
+    outside: Outside | None = None
 
     @property
     def name(self) -> str:
         """A spelling that commands accept."""
+        if self.outside:
+            return self.outside.spelling
         return f"jax-v{self.release}" if self.release else self.commit[:12]
 
     @property
     def label(self) -> str:
+        if self.outside:
+            return self.outside.spelling
         return str(self.release) if self.release else self.commit[:8]
+
+    @property
+    def kind(self) -> str:
+        return self.outside.kind if self.outside else "release" if self.release else "commit"
+
+    @property
+    def is_source(self) -> bool:
+        """Whether it is Python code alone, which runs on a released jaxlib."""
+        return self.kind in ("commit", "working tree")
 
 
 @dataclass(frozen=True)
@@ -92,8 +119,8 @@ class Build:
 
     def shares_jaxlib_with(self, other: "Build") -> bool:
         """Whether the close thresholds apply. Two releases never do, whatever they run on."""
-        is_release = self.revision.release or other.revision.release
-        return self.commit == other.commit or (self.jaxlib == other.jaxlib and not is_release)
+        are_sources = self.revision.is_source and other.revision.is_source
+        return self.commit == other.commit or (self.jaxlib == other.jaxlib and are_sources)
 
     def requiring(self, requirements: Iterable[str]) -> Self:
         return replace(self, requirements=tuple(sorted({*self.requirements, *requirements})))
@@ -113,6 +140,14 @@ class Series:
     benchmark: str = ""
     params: tuple[str, ...] = ()
     index: int = 0
+    # In a script or an eager case: one program that it compiles, or one of its own timing loops.
+    program: str | None = None
+    is_loop: bool = False
+
+    @property
+    def key(self) -> str:
+        """What the probe's answer calls it."""
+        return f"{self.metric.name} of {self.program}" if self.program else self.metric.name
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +162,7 @@ class Workload:
     tags: frozenset[str] = frozenset()
     tolerance: float | None = None  # For its result, in place of the case's own.
     task: str = "exact"  # What one process does with it, which also shows whether it runs.
+    program_metrics: tuple[Metric, ...] = ()  # Of each program, if it is a script or eager.
 
     @property
     def metrics(self) -> list[Metric]:
@@ -141,9 +177,14 @@ class Workload:
         kept = tuple(series)
         tasks = [each.task for each in kept] or [self.task]
         task = "exact" if "exact" in tasks else tasks[0]  # That one checks the result too.
-        if task == "timings" and len(parts := {each.metric.task for each in kept}) == 1:
+        parts = {each.metric.task for each in kept}
+        if task == "timings" and len(parts) == 1 and not self.case.is_script:
             task = parts.pop() or task
         return replace(self, series=kept, task=task)
+
+    def part_with(self, series: Series) -> Self:
+        """The one process that gives a series, which may be that of one of its programs."""
+        return next((part for part in self.by_task() if series in part.series), self.only([series]))
 
     def by_task(self) -> list[Self]:
         """The parts that take one process each."""
@@ -169,6 +210,7 @@ class Cause:
     evidence: str = ""
     commit: str | None = None
     commit_title: str = ""
+    nightly: str | None = None  # The first that has it.
 
 
 @dataclass(frozen=True)

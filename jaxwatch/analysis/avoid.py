@@ -10,7 +10,7 @@ BAD_RATIO = 2.0
 # A fix may leave a factor of two, or of a very large regression a quarter of its logarithm.
 _AFTER_A_FIX = Tolerance(BAD_RATIO, share_of_logarithm=LITTLE)
 
-Key = tuple[str, str]  # A workload and a metric.
+Key = tuple[str, str]  # A workload, and a series' key.
 
 
 def to_avoid(
@@ -50,4 +50,4 @@ def _undoes(later: Comparison, start: Comparison) -> bool:
 
 
 def _key(change: Comparison) -> Key:
-    return change.workload, change.metric.name
+    return change.workload, change.series.key

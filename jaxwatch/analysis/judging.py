@@ -36,7 +36,7 @@ def with_phases(comparisons: Sequence[Comparison]) -> list[Comparison]:
     """Gives each first call that changed the phase that moved most."""
     timings: dict[str, dict[Metric, Pair]] = {}
     for each in comparisons:
-        if each.before is not None and each.after is not None:
+        if each.before is not None and each.after is not None and not each.series.program:
             timings.setdefault(each.workload, {})[each.metric] = each.values
     return [
         replace(each, phase=main_phase(each.values, timings[each.workload]))

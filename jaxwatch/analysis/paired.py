@@ -24,6 +24,10 @@ CLEARING_COUNTS = (5, 8)
 CONFIRMING_COUNTS = (12, 16, 24, 32, 48)
 # A sweep over many releases gives up sooner, unless it sees this share of the threshold.
 SCREENING_COUNTS, SCREENING_SHARE = (2, 3, 4), 0.75
+# Where a pair is costly: so many settle a change that each of them shows as large.
+FEW_PAIRS, TWOFOLD = 4, Threshold(2.0)
+# A short timing can sit at either of two speeds for a whole process, up to 5 times apart.
+LARGE_IN_TIME = (Threshold(2.0, 0.1), Threshold(10.0, 0.005))
 # A benchmark is cleared once a change of twice the threshold is this unlikely.
 MISS_RATE = 0.04
 _INTERVAL_TAIL = 0.025
@@ -55,9 +59,7 @@ def judge(
     """The outcome, or None if more pairs are needed. `tests` counts all benchmarks in the run."""
     count = len(pairs)
     if screen and count in SCREENING_COUNTS:
-        nearly = Threshold(threshold.ratio**SCREENING_SHARE, threshold.difference * SCREENING_SHARE)
-        found = estimate(pairs)
-        return None if nearly.is_met(found.before, found.before * found.ratio) else "unchanged"
+        return _screen(pairs, threshold)
     if count not in CLEARING_COUNTS + CONFIRMING_COUNTS:
         return None
     averages = _walsh_averages(pairs)
@@ -75,6 +77,31 @@ def judge(
     if count == CONFIRMING_COUNTS[-1]:
         return "unconfirmed" if is_large else "unchanged"
     return None
+
+
+def judge_few(
+    pairs: Sequence[Pair], threshold: Threshold, large: Sequence[Threshold]
+) -> Outcome | None:
+    """An early outcome, where every pair differs by one of `large`, or they hardly differ."""
+    if len(pairs) < FEW_PAIRS:
+        return None
+    are_large = all(threshold.is_met(*p) and any(each.is_met(*p) for each in large) for p in pairs)
+    if are_large and len({before < after for before, after in pairs}) == 1:
+        return "regression" if pairs[0][0] < pairs[0][1] else "improvement"
+    return _screen(pairs, threshold) if len(pairs) == FEW_PAIRS else None
+
+
+def next_count(count: int) -> int:
+    """After how many pairs the data are judged again."""
+    counts = (FEW_PAIRS, *CLEARING_COUNTS, *CONFIRMING_COUNTS)
+    return min((each for each in counts if each > count), default=count)
+
+
+def _screen(pairs: Sequence[Pair], threshold: Threshold) -> Outcome | None:
+    nearly = Threshold(threshold.ratio**SCREENING_SHARE, threshold.difference * SCREENING_SHARE)
+    found = estimate(pairs)
+    before = max(found.before, _TINY)
+    return None if nearly.is_met(before, before * found.ratio) else "unchanged"
 
 
 def _walsh_averages(pairs: Sequence[Pair]) -> list[float]:

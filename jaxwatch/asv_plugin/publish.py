@@ -17,7 +17,7 @@ from jaxwatch.asv_plugin.results import ResultView
 from jaxwatch.asv_plugin.serving import serving
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import replaced_folder, scratch_folder
-from jaxwatch.model import Line
+from jaxwatch.model import HISTORIES, Line
 from jaxwatch.project import Project
 from jaxwatch.report.site import asv_pages, vendor
 from jaxwatch.report.site.commit_page import commit_page
@@ -102,7 +102,9 @@ def _commits_by_branch(
     if spec:
         measured &= {revision.commit for revision in project.history.resolve_range(spec)}
     repo = JaxRepo(project)
-    names = map(repo.get_branch_name, [*project.config.branches, *(line.value for line in Line)])
+    names = map(
+        repo.get_branch_name, [*project.config.branches, *(line.value for line in HISTORIES)]
+    )
     drawn = {name: measured.intersection(repo.get_branch_commits(name)) for name in names}
     if left_out := measured.difference(*drawn.values()):
         log.warning(

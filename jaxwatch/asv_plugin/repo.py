@@ -6,7 +6,7 @@ from collections.abc import Collection
 from asv.repo import Repo
 
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.model import Line, Revision
+from jaxwatch.model import HISTORIES, Line, Revision
 from jaxwatch.project import Project
 
 
@@ -60,7 +60,7 @@ class JaxRepo(Repo):
 
     def get_branch_commits(self, branch: str | None) -> list[str]:
         name = self.get_branch_name(branch)
-        for line in Line:
+        for line in HISTORIES:
             if name == line.value:
                 return [revision.commit for revision in self._history.line_revisions(line)]
         return self.get_hashes_from_range(name)

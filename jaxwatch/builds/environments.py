@@ -5,21 +5,34 @@ for the jaxlib, a tree with `jax`, a tree with the checkouts and the probe, and 
 libraries. Nothing is ever installed over something else, so any number can run side by side.
 """
 
+import contextlib
 import functools
 import logging
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Literal
 
 from packaging.version import Version
 
-from jaxwatch.builds import backends, disk, libraries, pairing, seals, sources, venvs
+from jaxwatch.builds import (
+    backends,
+    disk,
+    libraries,
+    nightlies,
+    outside,
+    pairing,
+    seals,
+    sources,
+    venvs,
+)
 from jaxwatch.builds.catalog import resolve
 from jaxwatch.builds.git import Git, GitError
 from jaxwatch.builds.interpreter import PYTHON_VERSION
-from jaxwatch.builds.revisions import History
+from jaxwatch.builds.revisions import History, fork_point_in
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.model import Build, Checkout, Line, Revision
 from jaxwatch.probe.process import Interpreter
@@ -38,15 +51,33 @@ class Environment:
     interpreter: Interpreter
     pins: dict[str, str]
     python: str = PYTHON_VERSION
+    users_own: outside.Installation | None = None
 
-    @property
-    def jax_tree(self) -> Path:
-        return Path(self.interpreter.paths[0])
+    def has_the_same(self, package: Literal["jax", "jaxlib"], other: "Environment") -> bool:
+        if self.users_own or other.users_own:
+            ours, theirs = (outside.code_digest(each._folder_of(package)) for each in (self, other))
+            return ours == theirs
+        if package == "jax":
+            return self.interpreter.paths[0] == other.interpreter.paths[0]
+        return self.build.jaxlib == other.build.jaxlib
 
     def require_intact(self) -> None:
         """Ask this before a failure is laid on the build."""
-        venv = Path(self.interpreter.executable).parents[1]
-        seals.require_intact(venv, *map(Path, self.interpreter.paths))
+        if self.users_own:
+            seals.require_intact(Path(self.interpreter.paths[0]))
+        else:
+            seals.require_intact(self._venv, *map(Path, self.interpreter.paths))
+
+    @property
+    def _venv(self) -> Path:
+        return Path(self.interpreter.executable).parents[1]
+
+    def _folder_of(self, package: str) -> Path:
+        if self.users_own:
+            return self.users_own.jax if package == "jax" else self.users_own.jaxlib
+        if package == "jax":
+            return Path(self.interpreter.paths[0], "jax")
+        return self._venv / f"lib/python{self.python}/site-packages/jaxlib"
 
 
 class Builds:
@@ -59,6 +90,7 @@ class Builds:
         self._installed: dict[Build, Environment | BrokenRevision] = {}
         # Read once, so that an edit cannot split a run.
         self._code_tree = functools.cache(_code_tree)
+        self._working_tree = functools.cache(_working_tree)
 
     def of(self, revision: Revision) -> Build:
         """A JAX with the working tree's library, or a commit of the library on the pinned JAX."""
@@ -119,6 +151,8 @@ class Builds:
             interpreter = replace(under.interpreter, settings=dict(build.settings))
             build = replace(under.build, settings=build.settings)
             return replace(under, build=build, interpreter=interpreter)
+        if build.revision.kind == "environment":
+            return _as_it_is(build, self._code_tree(build.checkouts))
         if build.jaxlib_of:
             under = self.install(replace(build, jaxlib_of=None))
             other = self.install(
@@ -128,7 +162,23 @@ class Builds:
             return _verified(build, other.pins, other.python, under.interpreter.paths)
         if build.requirements:
             return self._with_libraries(self.install(replace(build, requirements=())), build)
+        if (origin := build.revision.outside) and origin.kind == "nightly":
+            return self._nightly(build, origin.version)
         return self._with_jax(build)
+
+    def _nightly(self, build: Build, version: Version) -> Environment:
+        if backends.chosen_backend() != "cpu":
+            raise JaxwatchError(
+                "A nightly is installed for the CPU only. Install it with its plug-in in an "
+                "environment of your own, and name that."
+            )
+        tree = sources.tree_of_commit(f"nightly-{version}", lambda: nightlies.jax_files(version))
+        paths = (str(tree), str(self._code_tree(build.checkouts)))
+        *others, last = nightlies.jaxlibs_for(self.history.catalog, version)
+        for jaxlib in others:
+            with contextlib.suppress(BrokenRevision, venvs.LacksWheels):
+                return _verified(build, jaxlib.pins, build.python or jaxlib.python, paths)
+        return _verified(build, last.pins, build.python or last.python, paths)
 
     def _with_jax(self, build: Build) -> Environment:
         revision, catalog = build.pinned_jax or build.revision, self.history.catalog
@@ -138,7 +188,12 @@ class Builds:
             revision.release,
         )
         # A branch that was written today must not get a newer jaxlib than what it starts from.
-        date = datetime.fromtimestamp(self.history.time(self.history.fork_point(revision)), UTC)
+        if revision.outside:
+            clone = Git(Path(revision.commit))
+            time = clone.commit_time(fork_point_in(clone, "HEAD"))
+        else:
+            time = self.history.time(self.history.fork_point(revision))
+        date = datetime.fromtimestamp(time, UTC)
         found = (path for name in pairing.VERSION_FILES if (path := tree / "jax" / name).exists())
         bounds = pairing.read_bounds(
             {str(p.relative_to(tree / "jax")): p.read_bytes() for p in found}
@@ -157,6 +212,9 @@ class Builds:
             return _verified(build, pins | raised, python, paths)
 
     def _jax_tree(self, revision: Revision) -> Path:
+        if revision.outside:
+            return self._working_tree(revision.commit, revision.outside.version)
+
         def files() -> sources.Files:
             if release := self.history.release_line.releases.get(revision.commit):
                 sdist = self.history.catalog.sdist(release)
@@ -168,9 +226,12 @@ class Builds:
         return sources.tree_of_commit(revision.commit, files)
 
     def _with_libraries(self, under: Environment, build: Build) -> Environment:
-        jaxlib = Version(under.pins["jaxlib"])
+        # A nightly is on no index that has libraries, so the release before it stands for it.
+        released = (lib.version for lib in self.history.catalog.jaxlibs)
+        jaxlib = max(version for version in released if version <= Version(under.pins["jaxlib"]))
         later = [lib.date for lib in self.history.catalog.jaxlibs if lib.version > jaxlib]
         fixed = {"jax": str((build.pinned_jax or build.revision).release or jaxlib), **under.pins}
+        fixed["jaxlib"] = str(jaxlib)
         interpreter, versions = libraries.add(
             under.interpreter, build.requirements, fixed, min(later, default=None), under.python
         )
@@ -181,8 +242,11 @@ class Builds:
         self, revision: Revision, pins: dict[str, str], date: datetime
     ) -> dict[str, str] | None:
         """The lowest versions that meet the commit's own minimums, if the usual ones do not."""
-        git = self.history.git(revision.line)
-        texts = [git.read(revision.commit, name) or "" for name in ("setup.py", "pyproject.toml")]
+        if revision.outside:
+            git, commit = Git(Path(revision.commit)), "HEAD"
+        else:
+            git, commit = self.history.git(revision.line), revision.commit
+        texts = [git.read(commit, name) or "" for name in ("setup.py", "pyproject.toml")]
         floors = pairing.unmet_floors("\n".join(texts), pins)
         if not floors:
             return None
@@ -216,6 +280,22 @@ def _code_tree(checkouts: tuple[Checkout, ...]) -> Path:
             package = sources.read_folder(folder)
         files |= sources.inside(folder.name, package)
     return sources.importable_tree({**files, "jaxwatch/__init__.py": b""})
+
+
+def _working_tree(clone: str, version: Version) -> Path:
+    files = sources.read_folder(Path(clone, "jax"))
+    _stamp_version(files, str(version))
+    return sources.importable_tree(sources.inside("jax", files))
+
+
+def _as_it_is(build: Build, code: Path) -> Environment:
+    """A user's environment, whose libraries are its own too."""
+    python = build.revision.commit
+    found, inherited = outside.installation(python), os.environ.get("PYTHONPATH", "")
+    paths = (str(code), str(code), *map(os.path.abspath, filter(None, inherited.split(os.pathsep))))
+    interpreter = Interpreter(python, paths, python_variables=outside.python_variables(python))
+    packages = venvs.identify(interpreter) | {"python": found.python}
+    return Environment(replace(build, packages=packages), interpreter, {}, found.python, found)
 
 
 def _verified(

@@ -40,6 +40,10 @@ class Git:
     def text(self, *args: str) -> str:
         return self.run(*args).decode(errors="replace").strip()
 
+    def has_edits_in(self, *folders: str) -> bool:
+        is_checkout = self.text("rev-parse", "--is-inside-work-tree") == "true"
+        return is_checkout and bool(self.text("status", "--porcelain", "--", *folders))
+
     def init_bare(self) -> None:
         self.run("init", "--quiet", "--bare", "--template=", "--object-format=sha1")
 

@@ -24,6 +24,7 @@ MAX_DOWNLOAD_BYTES = 100 * 2**20  # Also for a listing. A JAX sdist has about 3 
 
 class IndexUnreachable(JaxwatchError):
     def __init__(self, reason: object) -> None:
+        self.reason = reason
         super().__init__(
             hide_passwords(
                 f"Cannot reach the package index {configured_url() or '(the default one)'}: "
@@ -63,10 +64,14 @@ class IndexFile:
 
 def list_files(project: str) -> list[IndexFile]:
     """The files of a project's final releases."""
+    return [file for file in list_all_files(project, urls()) if not file.version.is_prerelease]
+
+
+def list_all_files(project: str, indexes: Iterable[str]) -> list[IndexFile]:
     import pypi_simple  # Takes a third of a second, and most commands never need it.
 
     try:
-        page = next(filter(None, (_project_page(url, project) for url in urls())), None)
+        page = next(filter(None, (_project_page(url, project) for url in indexes)), None)
     except (OSError, ValueError, pypi_simple.UnsupportedRepoVersionError) as error:
         raise IndexUnreachable(_root_cause(error)) from None
 
@@ -79,14 +84,11 @@ def list_files(project: str) -> list[IndexFile]:
             version = Version(package.version or "")
         except InvalidVersion:
             continue
-        if not version.is_prerelease:
-            time = package.upload_time
-            uploaded = time.astimezone(UTC).replace(microsecond=0) if time else None
-            sha256 = package.digests.get("sha256")
-            details = (package.is_yanked, package.requires_python)
-            files.append(
-                IndexFile(version, package.filename, package.url, sha256, uploaded, *details)
-            )
+        time = package.upload_time
+        uploaded = time.astimezone(UTC).replace(microsecond=0) if time else None
+        sha256 = package.digests.get("sha256")
+        details = (package.is_yanked, package.requires_python)
+        files.append(IndexFile(version, package.filename, package.url, sha256, uploaded, *details))
     return files
 
 

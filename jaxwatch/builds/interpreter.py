@@ -22,6 +22,10 @@ _PRINT_BASE_IF_RIGHT = (
 )
 
 
+class NoPython(JaxwatchError):
+    pass
+
+
 @functools.cache
 def find_python(version: str = PYTHON_VERSION) -> str:
     if version == PYTHON_VERSION and (chosen := os.environ.get("JAXWATCH_PYTHON")):
@@ -33,7 +37,7 @@ def find_python(version: str = PYTHON_VERSION) -> str:
     for candidate in _candidates(version):
         if found := _base_if_right(candidate, version):
             return found
-    raise JaxwatchError(
+    raise NoPython(
         f"Python {version} was not found on PATH or in pyenv, and uv could not get it. Install it "
         f"with 'uv python install {version}' or your system's packages."
     )

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from jaxwatch.builds import nightlies, outside
 from jaxwatch.builds.catalog import OLDEST, OLDEST_DATE, Catalog
 from jaxwatch.builds.git import Git
 from jaxwatch.builds.release_line import ReleaseLine
 from jaxwatch.builds.upstream import Upstream
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.model import Line, Revision
+from jaxwatch.model import HISTORIES, Line, Revision
 
 _RELEASE_NAME = re.compile(r"(jax-v?|jax==|v)?(?P<version>\d+(\.\d+){1,3})")
 _HASH = re.compile(r"[0-9a-f]{7,40}")
@@ -26,11 +27,18 @@ class UnknownRevision(JaxwatchError):
     pass
 
 
+def fork_point_in(clone: Git, commit: str) -> str:
+    # In a contributor's clone, `main` itself may have commits that upstream lacks.
+    tips = filter(None, map(clone.find_commit, ("upstream/main", "origin/main", "main")))
+    return clone.merge_base(next(tips, commit), commit) or commit
+
+
 class History:
     """Resolves names and ranges to revisions."""
 
     def __init__(self, root: Path, catalog: Catalog | None = None) -> None:
         self.root = root
+        self.typed_in = Path.cwd()  # Where a relative path starts.
         self.state = root / ".asv"
         self.catalog = catalog or Catalog()
         self.upstream = Upstream(self.state)
@@ -91,11 +99,7 @@ class History:
         """Where a branch of JAX left upstream's main. Any other revision is its own."""
         if revision.line is not Line.UPSTREAM:
             return revision
-        git = self.git(Line.UPSTREAM)
-        # In a contributor's clone, `main` itself may have commits that upstream lacks.
-        tips = filter(None, map(git.find_commit, ("upstream/main", "origin/main", "main")))
-        tip = next(tips, revision.commit)
-        return Revision(Line.UPSTREAM, git.merge_base(tip, revision.commit) or revision.commit)
+        return Revision(Line.UPSTREAM, fork_point_in(self.git(Line.UPSTREAM), revision.commit))
 
     def find(self, commit: str) -> Revision | None:
         """The revision with this hash, or hash prefix, among those that are here already."""
@@ -120,10 +124,17 @@ class History:
             f"Unknown revision '{name}': the history of {parts['base']} does not reach that far."
         )
 
+    def resolve_any(self, name: str) -> Revision:
+        """Also one that is in no history, and so can be compared but not recorded."""
+        if nightlies.NAME.fullmatch(name):
+            return nightlies.named(name)
+        is_ours = name in (line.value for line in HISTORIES) or self.project.find_commit(name)
+        return (None if is_ours else outside.find(name, self.typed_in)) or self.resolve(name)
+
     def resolve_jax(self, name: str) -> Revision:
         """Here v0.6.2 is JAX's release, even if this repository has a tag of that name."""
         spelled = _RELEASE_NAME.fullmatch("".join(name.split()).lower())
-        revision = self.resolve(f"jax-v{spelled['version']}" if spelled else name)
+        revision = self.resolve_any(f"jax-v{spelled['version']}" if spelled else name)
         if revision.line is Line.PROJECT:
             raise UnknownRevision(
                 f"'{name}' is a commit of this repository, not of JAX. Name a release (0.6.2) or "
@@ -259,6 +270,11 @@ class History:
         raise UnknownRevision(f"{problem}. Nearest: {', '.join(f'jax-v{v}' for v in nearest)}.")
 
     def _unknown(self, name: str) -> UnknownRevision:
+        if name == outside.INSTALLED or nightlies.NAME.fullmatch(name):
+            return UnknownRevision(
+                f"'{name}' is in no history, so it cannot be recorded. Compare it, as in: "
+                f"asv continuous latest {name}"
+            )
         if name == Line.PROJECT.value and not self.project.find_commit("HEAD"):
             return UnknownRevision("Unknown revision 'main'. JAX's own main is jax/main.")
         if name == Line.PROJECT.value:
@@ -266,7 +282,7 @@ class History:
                 "This repository has no branch 'main'. In a shallow checkout, get it with: "
                 "git fetch --depth=1 origin main:main"
             )
-        known = [*(line.value for line in Line), "HEAD", "latest", *self.project.ref_names()]
+        known = [*(line.value for line in HISTORIES), "HEAD", "latest", *self.project.ref_names()]
         known += [release.tag for release in self.catalog.releases]
         if upstream := self.upstream.git:
             known += [f"jax/{ref}" for ref in upstream.ref_names()]

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from packaging.version import Version
 
-from jaxwatch.builds import pairing
+from jaxwatch.builds import nightlies, pairing
 from jaxwatch.builds.revisions import History
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.model import Line, Revision
@@ -27,8 +27,12 @@ def releases_between(history: History, older: str, newer: str) -> list[Revision]
         inner = []
     else:
         low, high = _version_of(history, first), _version_of(history, last)
-        is_reversed = low >= high
-        versions = sorted(v for v in history.release_line.commits if low < v < high)
+        # An environment is not the release of its version, which may so be tried too.
+        own = {_version_of(history, end) for end in (first, last) if end.kind == "environment"}
+        are_unordered = low == high and (first.outside or last.outside) and first != last
+        is_reversed = low >= high and not are_unordered
+        known = history.release_line.commits
+        versions = sorted(v for v in known if low < v < high or (v in own and low < high))
         inner = [history.resolve(f"jax-v{version}") for version in versions]
     if is_reversed:
         raise JaxwatchError(
@@ -73,6 +77,13 @@ def commits_between(
     return list(dict.fromkeys([first, start, *inner, last]))
 
 
+def nightlies_between(history: History, first: Revision, last: Revision) -> list[Revision]:
+    """Oldest first, with both ends. A nightly's version is that of the release to come."""
+    low, high = _version_of(history, first), _version_of(history, last)
+    inner = [each for each in nightlies.oldest_first() if low < _version_of(history, each) < high]
+    return [first, *inner, last]
+
+
 def merged_branch(history: History, base: Revision, head: Revision) -> list[Revision]:
     """Where only a merge changes jax/ from base to head: its branch, from the fork on."""
     if not base.line is head.line is Line.UPSTREAM:
@@ -90,6 +101,8 @@ def merged_branch(history: History, base: Revision, head: Revision) -> list[Revi
 def _version_of(history: History, revision: Revision) -> Version:
     if revision.release:
         return revision.release
+    if revision.outside:
+        return revision.outside.version
     git = history.git(Line.UPSTREAM)
     texts = {name: git.read(revision.commit, f"jax/{name}") or "" for name in pairing.VERSION_FILES}
     try:

@@ -7,7 +7,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from packaging.version import Version
 
@@ -18,6 +18,8 @@ from jaxwatch.builds.git import Git
 from jaxwatch.builds.revisions import History, UnknownRevision
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.model import Line, Revision
+
+_SWITCHED_WITHIN = timedelta(days=21)  # Of a jaxlib's upload.
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,26 @@ def stretches_of(builds: Builds, revisions: Sequence[Revision]) -> list[Stretch]
         Stretch([revision for *_, revision in group], jaxlib)
         for (_, jaxlib), group in itertools.groupby(rows, key=lambda row: row[:2])
     ]
+
+
+def around_the_switch(builds: Builds, older: str, newer: str) -> list[Revision]:
+    """The last commit of JAX's main on one jaxlib and the first on the next, if it is at hand."""
+    history = builds.history
+    upload = next((j.date for j in history.catalog.jaxlibs if str(j.version) == newer), None)
+    if not (upload and (tip := history.upstream.main_if_at_hand())):
+        return []
+    since, until = ((upload + sign * _SWITCHED_WITHIN).isoformat() for sign in (-1, 1))
+    span = ("--reverse", f"--since={since}", f"--until={until}", tip)
+    commits = history.git(Line.UPSTREAM).first_parent_commits(*span)
+    stretches = (
+        stretches_of(builds, [Revision(Line.UPSTREAM, c) for c in commits]) if commits else []
+    )
+    jaxlibs = [each.jaxlib for each in stretches]
+    if older not in jaxlibs or newer not in jaxlibs:
+        return []
+    last, first = len(jaxlibs) - 1 - jaxlibs[::-1].index(older), jaxlibs.index(newer)
+    # A yanked jaxlib can lie between the two, for a commit or two.
+    return [stretches[at].revisions[0] for at in (last, first)] if 0 < first - last <= 3 else []
 
 
 def _jaxlibs(history: History, trees: Sequence[str | None], times: list[float]) -> list[str | None]:

@@ -42,6 +42,11 @@ class Upstream:
                     return commit
         return None
 
+    def main_if_at_hand(self) -> str | None:
+        """Its tip, where that takes no network."""
+        is_local = self._chosen and (clone := _local_path(self._chosen)) and clone.is_dir()
+        return self.fetch("main") if is_local else self.find("main")
+
     def fetch(self, name: str) -> str | None:
         """The commit of a branch or full hash, brought up to date once a process."""
         source = self._chosen or GITHUB_URL

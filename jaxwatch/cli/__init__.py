@@ -5,6 +5,7 @@ import sys
 import typer
 
 from jaxwatch.cli import cases, machines, setup, suite
+from jaxwatch.cli.questions import Typed
 
 app = typer.Typer(
     help="Track JAX's performance. To measure the suite, use asv run and asv continuous.",
@@ -17,4 +18,10 @@ for commands in (cases, suite, machines, setup):
 
 
 def main() -> None:
-    app(obj=sys.argv[1:])  # A report quotes the command as it was typed.
+    typed = sys.argv[1:]
+    # What follows -- is for a script, if a script stands before it.
+    is_split = "--" in typed and any(
+        word.endswith((".py", ".ipynb")) for word in typed[: typed.index("--")]
+    )
+    own = typed[: typed.index("--")] if is_split else typed
+    app(own, obj=Typed(own, typed[len(own) + 1 :]))

@@ -21,13 +21,18 @@ from jaxwatch.metrics import RESULT, STATUS
 
 app = typer.Typer()
 
-_REVISION = "A release (0.6.2, latest), jax/main, or an upstream hash."
+_REVISION = (
+    "A release (0.6.2, latest), jax/main, an upstream hash, nightly, installed, or the path of an "
+    "environment or a clone."
+)
 Rev = Annotated[str, typer.Argument(help=_REVISION)]
 Revs = Annotated[list[str] | None, typer.Argument(help=_REVISION, show_default="latest")]
 Followed = Annotated[
     str | None, typer.Option(help="What to follow.", show_default="what got worst")
 ]
-Upstream = Annotated[bool, typer.Option(help="Go on to the commit, in JAX's git history.")]
+Upstream = Annotated[
+    bool, typer.Option(help="Go on to the commit, in JAX's git history, or to the nightly.")
+]
 
 
 @command(app, without=["plot"])
@@ -72,7 +77,11 @@ def bisect(
     upstream: Upstream = True,
 ) -> Answer:
     """The first bad release, then the layer, then the commit. It finds fixes too."""
-    own = [each for workload in question.workloads for each in workload.metrics]
+    own = [
+        each
+        for workload in question.workloads
+        for each in (*workload.metrics, *workload.program_metrics)
+    ]
     known = {each.name: each for each in (*own, RESULT, STATUS)}
     wanted = STATUS if metric == "crash" else known.get(metric or "")
     if metric and not wanted:

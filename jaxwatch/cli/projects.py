@@ -49,9 +49,12 @@ def _opened(root: Path, config: Config, is_shared: bool = False) -> Iterator[Pro
     if clone.is_dir():
         os.environ["JAXWATCH_JAX_REPO"] = str(clone.resolve())
     root.mkdir(parents=True, exist_ok=True)
+    typed_in = Path.cwd()
     with contextlib.chdir(root):
         console.start_without_asv()
         try:
-            yield Project(root, config, is_shared)
+            project = Project(root, config, is_shared)
+            project.history.typed_in = typed_in
+            yield project
         finally:
             console.end_line()

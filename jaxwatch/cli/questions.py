@@ -20,14 +20,17 @@ from jaxwatch.builds import requirements
 from jaxwatch.cli.projects import any_project
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import write_whole
+from jaxwatch.investigate import remarks
 from jaxwatch.investigate.answer import Answer
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.model import Workload
 from jaxwatch.probe import case_text
 from jaxwatch.report import answer_json, answer_text, plots
-from jaxwatch.workloads.case_files import workload_of_file
+from jaxwatch.workloads import notebooks
+from jaxwatch.workloads.case_files import workload_of_file, workload_of_script
 from jaxwatch.workloads.names import Ladder, ladders_of, workloads_named
 
+_SIZELESS_TASKS = ("import", "repeated", "stability")
 _RESERVED_SETTINGS = ("PYTHONPATH", "JAX_PLATFORMS", "JAXWATCH_EXPECTS", "JAXWATCH_SETTINGS")
 
 
@@ -35,7 +38,9 @@ def repeatable(flag: str, metavar: str, text: str) -> object:
     return typer.Option(flag, metavar=metavar, help=text, show_default=False)
 
 
-Case = Annotated[str, typer.Argument(help="A Python file with build(), or a benchmark's name.")]
+Case = Annotated[
+    str, typer.Argument(help="A script, a notebook, a file with build(), or a benchmark's name.")
+]
 Env = Annotated[list[str] | None, repeatable("--env", "NAME=VALUE", "Set on every side.")]
 With = Annotated[list[str] | None, repeatable("--with", "PACKAGE", "A library or its folder.")]
 Size = Annotated[int | None, typer.Option(min=1, help="For build(size).", show_default="largest")]
@@ -51,6 +56,14 @@ AnyResult = Annotated[bool, typer.Option("--ignore-result", help="Do not compare
 Plot = Annotated[Path | None, typer.Option(help="A .png, .svg or .pdf file to draw in.")]
 Report = Annotated[Path | None, typer.Option(help="Write Markdown for a JAX issue to this file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+
+
+@dataclasses.dataclass
+class Typed:
+    """A command line, which a report quotes."""
+
+    words: list[str]
+    for_the_script: list[str]
 
 
 @dataclasses.dataclass
@@ -87,7 +100,9 @@ def command(
             arguments = {each.name: typed.pop(each.name) for each in own}
             request = Request(**typed)
             if "plot" not in without and not request.plot:
-                stem = re.sub(r"\W+", "_", Path(request.case).name.removesuffix(".py")).strip("_")
+                stem = re.sub(
+                    r"\W+", "_", re.sub(r"\.(py|ipynb)$", "", Path(request.case).name)
+                ).strip("_")
                 request.plot = Path(f"{stem}-{ask.__name__}.png")
             _run(request, functools.partial(ask, **arguments))
 
@@ -121,7 +136,19 @@ class Question:
         self._request = request
         self._settings = parse_settings(request.env)
         self.file = _case_file(request.case)
-        self.sizes = case_text.sizes_in(self.file) if self.file else []
+        self._script, self._notebook = None, None
+        arguments = request.context.obj.for_the_script
+        if self.file and self.file.suffix == ".ipynb":
+            self._notebook = notebooks.read(self.file)
+            cells = self._notebook.cells_file
+            self._script = workload_of_script(self.file, self.file.parent, arguments, cells)
+        elif self.file and not case_text.is_case_file(case_text.parse(self.file)):
+            self._script = workload_of_script(self.file, Path.cwd(), arguments, None)
+        elif arguments:
+            raise JaxwatchError(
+                f"Arguments after -- are for a script, and {request.case} is a case."
+            )
+        self.sizes = case_text.sizes_in(self.file) if self.file and not self._script else []
         self._requirements = [requirements.from_option(text) for text in request.libraries or []]
         if request.timeout is not None and not request.timeout > 0:
             raise JaxwatchError("--timeout takes a number of seconds above 0.")
@@ -139,7 +166,9 @@ class Question:
     def runner(self) -> Iterator[Runner]:
         """Opens the project, and finds the workloads."""
         with any_project() as project, project.measuring_alone():
-            if self.file:
+            if self._script:
+                found = [self._script]
+            elif self.file:
                 size = self._request.size or max(self.sizes, default=None)
                 found = [workload_of_file(self.file, size)]
             else:
@@ -157,6 +186,10 @@ class Question:
             found = ladders_of(self._suite, self.workloads, sizes)
         elif self.sizes:
             rungs = {size: workload_of_file(self.file, size) for size in sizes or self.sizes}
+            rungs = {
+                size: rung.only(s for s in rung.series if s.task not in _SIZELESS_TASKS)
+                for size, rung in rungs.items()
+            }
             found = {self.file.stem: rungs}
         else:
             raise JaxwatchError(
@@ -166,6 +199,14 @@ class Question:
             name: {size: self._limited(rung) for size, rung in ladder.items()}
             for name, ladder in found.items()
         }
+
+    def remarks(self, runner: Runner, answer: Answer) -> Iterator[str]:
+        inner = (build for change in answer.changes for build in (change.base, change.head))
+        yield from remarks.on_revisions(runner.builds.history, [*answer.builds, *inner])
+        if self._notebook and self._notebook.skipped:
+            yield f"Not run: {'; '.join(self._notebook.skipped)}. For a library, use --with."
+        if self._requirements and any(b.revision.kind == "environment" for b in answer.builds):
+            yield "--with adds nothing to your environment, which ran with its own libraries."
 
     def print(self, answer: Answer) -> None:
         if self._request.as_json:
@@ -177,6 +218,8 @@ class Question:
         if self._report:
             file = self.file
             source = (file.name, file.read_text("utf-8-sig", "replace")) if file else None
+            if file and self._notebook:
+                source = file.name, self._notebook.source
             write_whole(self._report, answer_text.markdown(answer, self._command(), source))
             print(f"Report: {self._request.report}")
         if self._plot:
@@ -192,12 +235,13 @@ class Question:
 
     def _command(self) -> str:
         """As typed, without what concerns only this machine."""
-        typed, words = self._request.context.obj, []
+        typed, words = self._request.context.obj.words, []
         for before, word in zip(["", *typed], typed, strict=False):
             is_output = word.startswith(("--report", "--plot", "--json"))
             if not (is_output or before in ("--report", "--plot")):
                 words.append(self.file.name if self.file and word == self._request.case else word)
-        return shlex.join(["jaxwatch", *words])
+        arguments = self._request.context.obj.for_the_script
+        return shlex.join(["jaxwatch", *words, *["--"] * bool(arguments), *arguments])
 
 
 def _run(request: Request, ask: Callable[[Question, Runner], Answer]) -> None:
@@ -209,6 +253,7 @@ def _run(request: Request, ask: Callable[[Question, Runner], Answer]) -> None:
             question = Question(request)
             with question.runner() as runner:
                 answer = ask(question, runner)
+                answer.notes += question.remarks(runner, answer)
         except Exception as error:
             is_broken = isinstance(error, BrokenRevision)
             message = f"A revision cannot be measured: {error}" if is_broken else str(error)
@@ -229,12 +274,10 @@ def _case_file(name: str) -> Path | None:
     if not path.is_file():
         if name.endswith((".py", ".ipynb")) or os.sep in name:
             problem = "is a folder" if path.is_dir() else "does not exist"
-            raise JaxwatchError(f"{name} {problem}. Name a Python file with a build function.")
+            raise JaxwatchError(
+                f"{name} {problem}. Name a Python file with a build function, a script or a notebook."
+            )
         return None
-    if not case_text.may_define_build(case_text.parse(path)):
-        raise JaxwatchError(
-            f"{path.name} has no function named build. Add one: {case_text.EXAMPLE}"
-        )
     return path.resolve()
 
 

@@ -15,6 +15,7 @@ class Curve:
     unit: str
     revision: str = ""  # Over sizes only, like the next one.
     exponent: float | None = None
+    program: str | None = None
     values: dict[str, float] = field(default_factory=dict)
 
 

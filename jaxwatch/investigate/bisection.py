@@ -100,12 +100,12 @@ class Bisection:
             ends = outcomes_of(self.runner, self.workload, low, high)
             if outcome.kind in (end.kind for end in ends if isinstance(end, ProbeFailure)):
                 return change.verdict != "fixed"
-        if not isinstance(outcome, dict) and value_in(outcome, change.metric.name) is None:
+        if not isinstance(outcome, dict) and value_in(outcome, change.series.key) is None:
             _step_around(three[1], outcome)
             return None
         if change.metric is RESULT:
             return bool(result_difference(self.runner, self.workload, low, middle, self.notes))
-        part = next(part for part in self.workload.by_task() if change.metric in part.metrics)
+        part = self.workload.part_with(change.series)
         if change.is_step:
             return self._is_mostly_in_first_half(part, change, [low, middle, high])
         # It is a failure that only repeated calls bring out.
@@ -119,7 +119,7 @@ class Bisection:
         measure = self.runner.measure_once if change.metric.is_exact else self.runner.measure
         halves = []
         for _ in range(1 if change.metric.is_exact else rounds):
-            low, middle, high = (value_in(o, change.metric.name) for o in measure(part, *three))
+            low, middle, high = (value_in(o, change.series.key) for o in measure(part, *three))
             if low is None or middle is None or high is None:
                 _step_around(three[1].revision, "it lacks this metric")
                 return None

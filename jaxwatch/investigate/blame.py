@@ -1,22 +1,17 @@
 """Says whether jax or jaxlib caused a change, by exchanging one and keeping the other."""
 
-import base64
-import functools
 import logging
 import tempfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
-
-from packaging.version import Version
 
 from jaxwatch.analysis import attribution, paired
 from jaxwatch.analysis.attribution import Share
-from jaxwatch.builds.venvs import LacksWheels
-from jaxwatch.errors import BrokenRevision
+from jaxwatch.investigate import shares
+from jaxwatch.investigate.experiments import Experiment, Experiments
 from jaxwatch.investigate.results import differs
-from jaxwatch.investigate.runner import Runner, environment_for, value_in
+from jaxwatch.investigate.runner import Runner, environment_for, value_in, values_in
 from jaxwatch.metrics import FIRST_CALL, RESULT, STATUS, Metric, ratio_of
 from jaxwatch.model import Build, Cause, Comparison, Layer, Pair, Workload
 from jaxwatch.probe.client import Outcome, ProbeFailure
@@ -30,72 +25,69 @@ def with_causes(
     runner: Runner, workloads: Sequence[Workload], changes: Sequence[Comparison]
 ) -> list[Comparison]:
     """Finds the layer behind each change between one base and one head."""
-    causes: dict[str, Cause] = {}
+    blamed: dict[str, Comparison] = {}
     for workload in workloads:
         if not (own := [change for change in changes if change.workload == workload.name]):
             continue
         with tempfile.TemporaryDirectory() as folder:
             examiner = _Examiner(runner, workload, own[0].base, own[0].head, Path(folder))
-            for change in sorted(own, key=lambda change: change.metric is FIRST_CALL):
-                if main := main_phase_of(change, own):
-                    found = causes[main.series.name]
-                    evidence = f"Most of it is {main.metric.name}. {found.evidence}"
-                    causes[change.series.name] = Cause(found.layer, evidence)
-                elif change.is_step or change.metric in (STATUS, RESULT):
-                    causes[change.series.name] = examiner.cause_of(change)
-    return [replace(c, cause=causes.get(c.series.name, c.cause)) for c in changes]
-
-
-def main_phase_of(change: Comparison, others: Sequence[Comparison]) -> Comparison | None:
-    """For a first call, the change in the phase that moved most, whose cause it shares."""
-    if change.metric is not FIRST_CALL or not change.is_step:
-        return None
-    wanted = (change.workload, f"{change.phase}_time", change.verdict)
-    return next((c for c in others if (c.workload, c.metric.name, c.verdict) == wanted), None)
-
-
-@dataclass(frozen=True)
-class _Experiment:
-    """The base against another build, which differs from it in one layer."""
-
-    exchanged: Literal["jax", "jaxlib"]
-    description: str
-    other: Build
-    artifact: str = ""
+            # The parts before their wholes.
+            for change in sorted(own, key=lambda c: (c.metric is FIRST_CALL, shares.is_whole(c))):
+                if change.is_step or change.metric in (STATUS, RESULT):
+                    parts = shares.parts_of(change, list(blamed.values()))
+                    cause = examiner.cause_of(change, parts)
+                    blamed[change.series.name] = replace(change, cause=cause)
+    return [blamed.get(change.series.name, change) for change in changes]
 
 
 class _Examiner:
-    """Makes the experiments on one workload between two builds, each at most once."""
+    """Judges the experiments on one workload's changes between two builds."""
 
     def __init__(
         self, runner: Runner, workload: Workload, base: Build, head: Build, scratch: Path
     ) -> None:
-        self._runner, self._workload, self._scratch = runner, workload, scratch
+        self._runner, self._workload = runner, workload
         self._base, self._head = base, head
-        self._obstacles: list[str] = []
-        self._samples: dict[tuple[str, str], list[Sequence[Outcome]]] = {}
+        self._experiments = Experiments(runner, workload, self._base, self._head, scratch)
+        self._samples: dict[tuple[object, ...], list[Sequence[Outcome]]] = {}
 
-    def cause_of(self, change: Comparison) -> Cause:
+    def cause_of(self, change: Comparison, parts: Sequence[Comparison]) -> Cause:
+        """`parts` are the changes within it, with their causes."""
+        if found := shares.cause_by_parts(
+            change, parts, lambda n: self._experiments.survey.calls(n)
+        ):
+            return found
         builds = self._runner.builds
         old, new = (environment_for(builds, b, self._workload) for b in (self._base, self._head))
         if isinstance(old, ProbeFailure) or isinstance(new, ProbeFailure):
             return Cause("unknown", "Its libraries cannot be installed on one side.")
         if dict(self._base.settings) != dict(self._head.settings):
             return Cause("unknown", "The two sides have different --env settings.")
-        if old.python != new.python:
-            return Cause("unknown", f"They run on Python {old.python} and {new.python}.")
         if change.metric is RESULT and self._inputs_differ():
             return Cause("unknown", "build() itself gives other inputs on the two sides.")
-        same_libraries = old.build.libraries == new.build.libraries
-        if self._base.jaxlib == self._head.jaxlib:
+        others = None  # What else differs.
+        if old.python != new.python:
+            others = f"They run on Python {old.python} and {new.python}, so it may be Python's."
+        elif old.users_own or new.users_own:
+            others = self._other_libraries()
+        elif old.build.libraries != new.build.libraries:
+            others = (
+                "But the libraries' versions differ too, so it may be theirs. Pin them with "
+                "--with NAME==VERSION."
+            )
+        if old.has_the_same("jaxlib", new):
+            if (old.users_own or new.users_own) and old.has_the_same("jax", new):
+                return Cause("unknown", f"Both sides have the same jax and jaxlib. {others or ''}")
             found = Cause("jax", f"Both sides run on jaxlib {self._base.jaxlib}.")
-        elif old.jax_tree == new.jax_tree and same_libraries:
+        elif old.has_the_same("jax", new) and not others:
             found = Cause("jaxlib", "The Python code of jax is the same on both sides.")
         else:
             found = self._by_experiment(change)
+        if found.layer not in ("jax", "both"):
+            return found
         if (
-            found.layer in ("jax", "both")
-            and change.metric is not STATUS
+            change.metric is not STATUS
+            and change.series.task != "import"
             and (line := self._own_choice())
         ):
             return Cause(
@@ -103,72 +95,50 @@ class _Examiner:
                 f"The workload itself takes another path on the two sides, from {line} on. So "
                 "the two do not run the same program, and it may be that choice.",
             )
-        if found.layer in ("jax", "both") and not same_libraries:
-            return Cause(
-                "unknown",
-                f"{found.evidence} But the libraries' versions differ too, so it may be theirs. "
-                "Pin them with --with NAME==VERSION.",
-            )
-        return found
+        return Cause("unknown", f"{found.evidence} {others}") if others else found
 
     def _by_experiment(self, change: Comparison) -> Cause:
-        metric = change.metric
+        metric, obstacles = change.metric, self._experiments.obstacles
         is_early = metric.is_before_xla or change.phase in ("trace", "lower")
-        # An export's first call has a loading cost of its own, which would dilute the change.
-        for experiment in self._experiments(not is_early and metric is not FIRST_CALL):
-            log.info("%s %s: trying %s", self._workload.name, metric.name, experiment.description)
-            if outcome := self._try(experiment, change):
-                share, seen = outcome
-                if share == "none" and experiment.artifact and self._lower_alike():
-                    self._obstacles.append("both sides lower alike, yet the export hides it")
-                    continue
+        in_part: dict[Layer, str] = {}
+        for experiment in self._experiments.for_change(change):
+            log.info("%s: trying %s", change.series.name, experiment.description)
+            if not (outcome := self._try(experiment, change)):
+                obstacles.append(f"{experiment.description} decided nothing")
+                continue
+            share, evidence = outcome[0], f"With {experiment.description}, {outcome[1]}."
+            if share == "all":
+                return Cause(experiment.exchanged, evidence)
+            if share == "none" and experiment.artifact and self._experiments.lower_alike():
+                obstacles.append("both sides lower alike, yet the export hides it")
+            elif experiment.is_complete:
                 other: Layer = "jaxlib" if experiment.exchanged == "jax" else "jax"
-                layers: dict[Share, Layer] = {
-                    "all": experiment.exchanged,
-                    "part": "both",
-                    "none": other,
-                }
-                return Cause(layers[share], f"With {experiment.description}, {seen}.")
-            self._obstacles.append(f"{experiment.description} decided nothing")
-        if is_early and (found := self._by_python_work(change)):
+                return Cause("both" if share == "part" else other, evidence)
+            elif share == "part":
+                in_part.setdefault(experiment.exchanged, evidence)
+                if len(in_part) == 2:
+                    return Cause("both", " ".join(in_part.values()))
+            else:
+                obstacles.append(f"{experiment.description} does not show it")
+        if is_early and metric.phase != "import" and (found := self._by_python_work(change)):
             return found
         if metric is STATUS and self._raises_before_compiling():
             return Cause("jax", "It raises in Python, before anything is compiled.")
-        return Cause("unknown", f"Not told apart: {'; '.join(dict.fromkeys(self._obstacles))}.")
+        tried = "; ".join(dict.fromkeys(obstacles)) or "no experiment applies"
+        seen = "".join(f" Part of it is {layer}'s. {text}" for layer, text in in_part.items())
+        return Cause("unknown", f"Not told apart: {tried}.{seen} {self._what_would_settle_it()}")
 
-    def _experiments(self, with_export: bool) -> Iterator[_Experiment]:
-        if with_export and self._exported:
-            yield self._exported
-        yield from self._crossed("jax", self._head, self._base)
-        yield from self._crossed("jaxlib", self._base, self._head)
+    def _what_would_settle_it(self) -> str:
+        ends = [build.revision for build in (self._base, self._head)]
+        if any(end.kind == "environment" for end in ends):
+            return "To settle it, compare two environments that differ in only jax or jaxlib."
+        if self._workload.case.is_script:
+            return "To settle it, put the slow call in a case file, and bisect that."
+        if not self._runner.builds.history.upstream.main_if_at_hand():
+            return "To settle it, run 'jaxwatch bisect', which goes on through JAX's commits."
+        return "To settle it, run 'jaxwatch bisect' on JAX's commits or nightlies between the two."
 
-    @functools.cached_property
-    def _exported(self) -> _Experiment | None:
-        # From the older side, because only that direction is promised to load.
-        older = min(self._base, self._head, key=lambda build: Version(build.packages["jaxlib"]))
-        (outcome,) = self._runner.measure(replace(self._workload, task="export"), older)
-        if not isinstance(outcome, dict):
-            self._obstacles.append(f"it cannot be exported ({str(outcome)[-150:]})")
-            return None
-        (artifact := self._scratch / "program").write_bytes(base64.b64decode(outcome["artifact"]))
-        description = f"one program, exported on {older.label} and run on both sides"
-        return _Experiment("jaxlib", description, self._head, str(artifact))
-
-    def _crossed(
-        self, exchanged: Literal["jax", "jaxlib"], jax_of: Build, jaxlib_of: Build
-    ) -> Iterator[_Experiment]:
-        python = self._runner.builds.install(jax_of).python
-        name = f"jax {jax_of.label} on jaxlib {jaxlib_of.jaxlib}"
-        try:
-            crossed = self._runner.builds.install(
-                replace(jax_of, jaxlib_of=jaxlib_of.revision, python=python)
-            )
-        except (BrokenRevision, LacksWheels):
-            self._obstacles.append(f"{name} does not run")
-        else:
-            yield _Experiment(exchanged, name, crossed.build)
-
-    def _try(self, experiment: _Experiment, change: Comparison) -> tuple[Share, str] | None:
+    def _try(self, experiment: Experiment, change: Comparison) -> tuple[Share, str] | None:
         """How much of the change the experiment shows, and that in words."""
         if not change.is_step:
             share = self._share_of_behaviour(change.metric, *self._sample(experiment, change, 0))
@@ -177,11 +147,11 @@ class _Examiner:
         pairs: list[Pair] = []
         for number in range(attribution.PAIR_COUNTS[-1]):
             outcomes = self._sample(experiment, change, number)
-            old, new = (value_in(outcome, change.metric.name) for outcome in outcomes)
+            old, new = (value_in(each, experiment.key or change.series.key) for each in outcomes)
             if old is None or new is None:
                 return None
             pairs.append((old, new))
-            if change.metric.is_exact:
+            if change.metric.is_exact or not all(change.values):
                 share = attribution.exact_share(change.values, (old, new))
                 return share, f"it goes from {old:,.0f} to {new:,.0f}"
             if share := attribution.timed_share(change.ratio, pairs):
@@ -189,18 +159,27 @@ class _Examiner:
                 return share, f"the ratio is {ratio:.4g}, against {change.ratio:.4g} in all"
         return None
 
-    def _sample(
-        self, experiment: _Experiment, change: Comparison, number: int
-    ) -> Sequence[Outcome]:
+    def _sample(self, experiment: Experiment, change: Comparison, number: int) -> Sequence[Outcome]:
         """A pair of the experiment. It is kept, because one process gives several metrics."""
-        parts = self._workload.by_task()
-        part = next((p for p in parts if change.metric in p.metrics), self._workload)
-        part = replace(part, task="values") if change.metric is RESULT else part
-        taken = self._samples.setdefault((experiment.description, part.task), [])
+        part = experiment.part or self._part_for(change)
+        part = replace(part, case=replace(part.case, artifact=experiment.artifact))
+        ends = experiment.first, experiment.second
+        if change.is_step and change.metric.is_exact:
+            return self._runner.measure_once(part, *ends)
+        programs = [series.program for series in part.series]
+        taken = self._samples.setdefault((experiment.description, part.task, *programs), [])
         if number == len(taken):
-            part = replace(part, case=replace(part.case, artifact=experiment.artifact))
-            taken.append(self._runner.pair(part, self._base, experiment.other, number))
+            taken.append(self._runner.pair(part, *ends, number))
         return taken[number]
+
+    def _part_for(self, change: Comparison) -> Workload:
+        if change.metric in (STATUS, RESULT):
+            return (
+                replace(self._workload, task="values")
+                if change.metric is RESULT
+                else self._workload
+            )
+        return self._workload.part_with(change.series)
 
     def _share_of_behaviour(self, metric: Metric, before: Outcome, after: Outcome) -> Share | None:
         if isinstance(before, dict) and isinstance(after, dict):
@@ -212,23 +191,21 @@ class _Examiner:
     def _by_python_work(self, change: Comparison) -> Cause | None:
         if change.metric.is_exact:
             return Cause("jax", f"{change.metric.name} counts what the Python code of jax does.")
-        old, new = (value_in(outcome, "python_calls") for outcome in self._lowered())
+        old, new = (value_in(outcome, "python_calls") for outcome in self._once("lowered"))
         if old and new and change.ratio:
             ratio = ratio_of(old, new)
             if (ratio if change.ratio > 1 else 1 / ratio) >= _MORE_PYTHON:
                 return Cause("jax", f"Python calls while lowering go from {old:,} to {new:,}.")
         return None
 
-    def _lowered(self) -> Sequence[Outcome]:
-        lowering = replace(self._workload, task="lowered")
-        return self._runner.measure_once(lowering, self._base, self._head)
-
-    def _lower_alike(self) -> bool:
-        old, new = (value_in(outcome, "program_digest") for outcome in self._lowered())
-        return bool(old) and old == new
+    def _once(self, task: str) -> Sequence[Outcome]:
+        """A script's first run has told all of that."""
+        part = replace(self._workload, task="exact" if self._workload.case.is_script else task)
+        return self._runner.measure_once(part, self._base, self._head)
 
     def _raises_before_compiling(self) -> bool:
-        return any(isinstance(o, ProbeFailure) and o.kind == "error" for o in self._lowered())
+        outcomes = () if self._workload.case.is_script else self._once("lowered")
+        return any(isinstance(o, ProbeFailure) and o.kind == "error" for o in outcomes)
 
     def _inputs_differ(self) -> bool:
         old, new = self._runner.measure(
@@ -236,10 +213,15 @@ class _Examiner:
         )
         return bool(differs(self._workload, old, new, key="inputs"))
 
+    def _other_libraries(self) -> str | None:
+        """Of those whose code the workload runs, since an environment has any number."""
+        old, new = (values_in(outcome).get("libraries", {}) for outcome in self._once("own_lines"))
+        names = [name for name in old if old[name] != new.get(name, old[name])]
+        return f"But {', '.join(names)} differs too, so it may be that." if names else None
+
     def _own_choice(self) -> str | None:
         """The first line of the workload's own code that only one side runs."""
-        tracing = replace(self._workload, task="own_lines")
-        old, new = self._runner.measure_once(tracing, self._base, self._head)
+        old, new = self._once("own_lines")
         if not (isinstance(old, dict) and isinstance(new, dict)):
             return None
         only_one = set(map(tuple, old["lines"])) ^ set(map(tuple, new["lines"]))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.investigate.answer import Answer
 from jaxwatch.investigate.comparison import Comparer
+from jaxwatch.investigate.programs import with_programs
 from jaxwatch.investigate.results import result_change
 from jaxwatch.investigate.runner import Runner, values_in
 from jaxwatch.metrics import STATUS
@@ -46,24 +47,25 @@ def compare_cases(
 
 def compare_working(comparer: Comparer, workload: Workload, answer: Answer) -> None:
     """Adds to an answer, for a workload that runs on both sides."""
-    base, head, found = comparer.base, comparer.head, comparer.compare([workload])
+    base, head = comparer.base, comparer.head
+    workload = with_programs(comparer.runner, workload, base, head, answer.notes)
+    found = comparer.compare([workload])
     answer.comparisons += [c for c in found if c.before is not None or c.after is not None]
     answer.changes += [c for c in found if c.is_step]
     # It ran once, and failed when it was timed.
     for late in [c for c in found if c.verdict in FAILURES][:1]:
         verdict = failure_verdict(late.verdict)
         answer.changes.append(Comparison(late.series, base, head, verdict, reason=late.reason))
-    answer.notes += [
-        f"{c.series.name} was too unsteady from {base.label} to {head.label} to confirm or rule "
-        "out a change."
-        for c in found
-        if c.verdict == "unconfirmed"
-    ]
+    if unsettled := [c.series.key for c in found if c.verdict == "unconfirmed"]:
+        answer.notes.append(
+            f"{workload.name} {', '.join(unsettled)} was too unsteady from {base.label} to "
+            f"{head.label} to confirm or rule out a change."
+        )
     if change := result_change(comparer.runner, workload, base, head, answer.notes):
         answer.changes.append(change)
-    lacking = [c.metric for c in found if c.verdict == "skipped"]
+    lacking = [c.series.key for c in found if c.verdict == "skipped"]
     # A CPU has no memory of its own, which goes without saying.
-    if names := [m.name for m in lacking if m.name != "peak_device_bytes" or backend() != "cpu"]:
+    if names := [name for name in lacking if name != "peak_device_bytes" or backend() != "cpu"]:
         note = f"{workload.name} gives no {', '.join(names)} on {base.label} or {head.label}."
         answer.notes += [] if comparer.screen else [note]
 
@@ -71,10 +73,17 @@ def compare_working(comparer: Comparer, workload: Workload, answer: Answer) -> N
 def outcomes_of(runner: Runner, workload: Workload, *builds: Build) -> list[Outcome]:
     """Whether a workload runs. A fault of its own file ends the command."""
     outcomes = runner.measure_once(workload, *builds)
-    for outcome in outcomes:
+    for outcome, build in zip(outcomes, builds, strict=True):
         if isinstance(outcome, ProbeFailure) and outcome.kind == "bad_case":
-            raise JaxwatchError(str(outcome))
+            raise JaxwatchError(_for_its_build(str(outcome), build))
     return outcomes
+
+
+def _for_its_build(problem: str, build: Build) -> str:
+    cause, advice, _ = problem.partition(" Bring it in with --with")
+    if advice and build.revision.kind == "environment":
+        return f"{cause} Install it in {build.label}, to which jaxwatch adds nothing."
+    return problem
 
 
 def failure_verdict(kind: str) -> Verdict:

@@ -1,21 +1,28 @@
 """The one operation: compares two builds, on exact metrics once and on all others in pairs."""
 
 import logging
+import math
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
 from jaxwatch.analysis import paired
 from jaxwatch.analysis.hlo_diff import hlo_change
 from jaxwatch.analysis.judging import judge, with_phases
+from jaxwatch.investigate.programs import WATCHED
 from jaxwatch.investigate.runner import Runner, reading_in, values_in
-from jaxwatch.metrics import FIRST_CALL, FIRST_CALL_PHASES
-from jaxwatch.model import Build, Comparison, HloChange, Pair, Series, Workload
+from jaxwatch.metrics import FIRST_CALL, FIRST_CALL_PHASES, ratio_of
+from jaxwatch.model import Build, Comparison, HloChange, Pair, Series, Verdict, Workload
 from jaxwatch.probe.client import Outcome, ProbeFailure
 
 log = logging.getLogger(__name__)
 
 # Forks share their parent's memory layout, which can favour one side by a few percent.
 ROUNDS_PER_PARENT = 4
+# After a confirmed change in a costly workload, its other series get pairs only for this long.
+PATIENCE_SECONDS = 20.0
+_MOST_COSTLY_PAIRS = 24
+_LONG_ROUND_SECONDS = 5.0
 _LOWERING_PHASES = [metric for metric in FIRST_CALL_PHASES if metric.is_before_xla]
 
 
@@ -33,33 +40,27 @@ class Comparer:
     most_pairs: int | None = None  # After which a series is left unconfirmed.
     on_settled: Callable[[Comparison], None] = lambda _: None
     _same_program: dict[str, bool] = field(default_factory=dict)
-    _hlo: dict[str, HloChange | None] = field(default_factory=dict)
+    _hlo: dict[tuple[str, str | None], HloChange | None] = field(default_factory=dict)
     _logged: set[tuple[str, str]] = field(default_factory=set)
 
     def compare(self, workloads: Sequence[Workload]) -> list[Comparison]:
         """A comparison for each of the workloads' series."""
         parts = [part for workload in workloads for part in workload.by_task()]
-        exact = [p for p in parts if all(metric.is_exact for metric in p.metrics)]
-        memory = [p for p in parts if {metric.noise for metric in p.metrics} == {"memory"}]
-        if len(exact) > 1:
-            log.info("Measuring %d cases once on each side", len(exact) + len(memory))
-        found, to_pair = [], []
-        for part in exact + memory:
-            before, after = self.runner.measure_once(part, self.base, self.head)
-            once = [self.judge(series, before, after) for series in part.series]
-            if part in exact:
-                self._note_programs(part, before, after)
-            else:  # Memory varies little, so one pair clears it.
-                to_pair.append(part.only(each.series for each in once if each.is_step))
-            for each in once:
-                if part in exact or not each.is_step:
-                    found.append(each)
-                    self.on_settled(each)
-        for part in parts:
-            if part not in exact and part not in memory:
-                to_pair.append(self._without_known_series(part, found))
+        # Last, because each process before it tells of that too.
+        last = [part for part in parts if part.task == "stability"]
+        once = [p for p in parts if p not in last and all(map(_varies_little, p.series))]
+        if len(once) > 2 and len(workloads) > 1:
+            log.info("Measuring %d cases once on each side", len(once))
+        found: list[Comparison] = []
+        once.sort(key=lambda part: not all(metric.is_exact for metric in part.metrics))
+        to_pair = [self._once(part, found) for part in once]
+        to_pair += [self._without_known_series(p, found) for p in parts if p not in once + last]
         found += self._alternate(to_pair)
-        return with_phases([replace(c, hlo=self._hlo.get(c.workload)) for c in found])
+        for part in last:
+            self._once(part, found)
+        return with_phases(
+            [replace(c, hlo=self._hlo.get((c.workload, c.series.program))) for c in found]
+        )
 
     def judge(self, series: Series, before: Outcome, after: Outcome) -> Comparison:
         """The verdict of one process on each side."""
@@ -68,10 +69,10 @@ class Comparer:
             if message not in self._logged:
                 self._logged.add(message)
                 log.warning("%s failed:\n%s", *message)
-        found = self._judge(series, before, after, series.metric.name)
+        found = self._judge(series, before, after, series.key)
         # Where both sides fail at a late stage, or only the names differ, another value tells more.
         if found.verdict == "still_failing":
-            early = self._judge(series, values_in(before), values_in(after), series.metric.name)
+            early = self._judge(series, values_in(before), values_in(after), series.key)
             found = found if early.ratio is None else early
         if self.ignores_names and found.ratio is not None:
             key = f"{series.metric.name} without names"
@@ -80,6 +81,19 @@ class Comparer:
                 return replace(bare, reason="without the names of functions")
         return found
 
+    def _once(self, part: Workload, found: list[Comparison]) -> Workload:
+        """Adds what one process on each side settles, and returns what needs pairs."""
+        before, after = self.runner.measure_once(part, self.base, self.head)
+        if part.task in ("exact", "lowered", "programs"):
+            self._note_programs(part, before, after)
+        judged = [self.judge(series, before, after) for series in part.series]
+        unsure = [each.series for each in judged if each.is_step and not each.metric.is_exact]
+        for each in judged:
+            if each.series not in unsure:
+                found.append(each)
+                self.on_settled(each)
+        return part.only(unsure)
+
     def _judge(self, series: Series, before: Outcome, after: Outcome, key: str) -> Comparison:
         old, new = reading_in(before, key, self.base), reading_in(after, key, self.head)
         return judge(series, old, new, self.factor)
@@ -87,39 +101,56 @@ class Comparer:
     def _alternate(self, parts: Sequence[Workload]) -> list[Comparison]:
         """Takes a pair of each open workload in turn, so a burst of noise is spread over all."""
         samples: dict[Series, list[Pair]] = {s: [] for part in parts for s in part.series}
-        tests, found, number = len(samples), [], 0
+        found: list[Comparison] = []
+        tests, number, start = len(samples), 0, time.monotonic()
         while samples:
-            if number % ROUNDS_PER_PARENT == 0:
-                log.info("Pair %d: %d of %d benchmarks open", number + 1, len(samples), tests)
-                if number:
-                    self.runner.restart()
+            _show_progress(number, len(samples), tests, time.monotonic() - start)
+            if number and number % ROUNDS_PER_PARENT == 0:
+                self.runner.restart()
             for part in parts:
                 if not (needed := part.only(s for s in part.series if s in samples)).series:
                     continue
                 before, after = self.runner.pair(needed, self.base, self.head, number)
                 if number and isinstance(before, Exception):  # The base's mishap is no verdict.
                     before, after = self.runner.pair(needed, self.base, self.head, number)
-                for series in needed.series:
-                    latest = self.judge(series, before, after)
-                    if done := self._add_pair(latest, samples[series], tests):
+                latest = [self.judge(series, before, after) for series in needed.series]
+                for each in latest:
+                    samples[each.series] += [each.values] if each.ratio is not None else []
+                    if done := self._settle(each, samples[each.series], tests, part, found):
                         found.append(done)
                         self.on_settled(done)
-                        del samples[series]
+                        del samples[each.series]
+                if _is_costly(part) and _is_out_of_time(part, found, start):
+                    for each in (each for each in latest if each.series in samples):
+                        found.append(_with_estimate(each, samples.pop(each.series), "unconfirmed"))
             number += 1
         return found
 
-    def _add_pair(self, latest: Comparison, taken: list[Pair], tests: int) -> Comparison | None:
+    def _settle(
+        self,
+        latest: Comparison,
+        taken: list[Pair],
+        tests: int,
+        part: Workload,
+        found: list[Comparison],
+    ) -> Comparison | None:
         """The final comparison, once the pairs that were taken allow one."""
         if latest.ratio is None:
             is_mishap = taken and latest.before is None
             return replace(latest, verdict="unconfirmed") if is_mishap else latest
-        taken.append(latest.values)
         threshold = latest.metric.threshold(self.base.shares_jaxlib_with(self.head), self.factor)
-        verdict = paired.judge(taken, threshold, tests, self.screen)
-        if verdict is None and len(taken) != self.most_pairs:
+        verdict, most = paired.judge(taken, threshold, tests, self.screen), self.most_pairs
+        if verdict is None and _is_costly(part):
+            # Once one timing has surely changed, a shorter one that changed with it counts too.
+            is_explained = any(
+                c.is_step and c.metric.noise == "timed" and c.workload == part.name for c in found
+            )
+            is_timing = latest.metric.noise == "timed" and not is_explained
+            large = paired.LARGE_IN_TIME if is_timing else [paired.TWOFOLD]
+            verdict, most = paired.judge_few(taken, threshold, large), most or _MOST_COSTLY_PAIRS
+        if verdict is None and len(taken) != most:
             return None
-        found = asdict(paired.estimate(taken))
-        return replace(latest, verdict=verdict or "unconfirmed", samples=tuple(taken), **found)
+        return _with_estimate(latest, taken, verdict or "unconfirmed")
 
     def _note_programs(self, workload: Workload, before: Outcome, after: Outcome) -> None:
         self._same_program[workload.name] = False
@@ -128,8 +159,10 @@ class Comparer:
                 key in before and before[key] == after.get(key)
                 for key in ("program_digest", "settings_digest")
             )
-            if change := hlo_change(before.get("hlo_text", ""), after.get("hlo_text", "")):
-                self._hlo[workload.name] = change
+            for program in {series.program for series in workload.series} | {None}:
+                key = f"hlo_text of {program}" if program else "hlo_text"
+                if change := hlo_change(before.get(key, ""), after.get(key, "")):
+                    self._hlo[workload.name, program] = change
 
     def _without_known_series(self, part: Workload, found: list[Comparison]) -> Workload:
         """With one program and one set of options, only tracing and lowering can have changed."""
@@ -151,3 +184,35 @@ class Comparer:
                 name = f"{series.name} [{metric.name}]"
                 phases.setdefault(metric, replace(series, name=name, metric=metric))
         return part.only(replace(series, task="first_lowering") for series in phases.values())
+
+
+def _varies_little(series: Series) -> bool:
+    """Whether one process on each side can clear it."""
+    return series.task == "import" or (series.metric.noise != "timed" and series.task != "timings")
+
+
+def _is_costly(part: Workload) -> bool:
+    """Whether each sample takes a whole run, so that twelve pairs may be too many."""
+    return WATCHED in part.tags or part.task in ("repeated", "import")
+
+
+def _is_out_of_time(part: Workload, found: Sequence[Comparison], start: float) -> bool:
+    """Whether there is an answer already, and no time for more."""
+    is_late = time.monotonic() - start > PATIENCE_SECONDS
+    return is_late and any(c.is_step and c.series in part.series for c in found)
+
+
+def _with_estimate(latest: Comparison, taken: Sequence[Pair], verdict: Verdict) -> Comparison:
+    found = replace(latest, verdict=verdict, samples=tuple(taken), **asdict(paired.estimate(taken)))
+    if not (found.before and found.after):  # As for memory that did not grow at all.
+        return replace(found, ratio=ratio_of(*found.values), interval=None)
+    return found
+
+
+def _show_progress(number: int, still_open: int, tests: int, seconds: float) -> None:
+    is_slow = number and seconds / number > _LONG_ROUND_SECONDS
+    if is_slow or number % ROUNDS_PER_PARENT == 0:
+        left = is_slow and (paired.next_count(number) - number) * seconds / number
+        about = f"{math.ceil(left / 60)} min" if left > 90 else f"{left:.0f} s"
+        ending = f". About {about} to the next verdicts" if is_slow else ""
+        log.info("Pair %d: %d of %d benchmarks open%s", number + 1, still_open, tests, ending)

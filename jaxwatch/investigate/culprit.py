@@ -6,13 +6,14 @@ from dataclasses import replace
 
 from jaxwatch.builds import spans
 from jaxwatch.errors import JaxwatchError
+from jaxwatch.investigate import shares
 from jaxwatch.investigate.answer import Answer
 from jaxwatch.investigate.bisection import LEAST_SHARE, Bisection
-from jaxwatch.investigate.blame import main_phase_of, with_causes
+from jaxwatch.investigate.blame import with_causes
 from jaxwatch.investigate.cases import compare_cases
 from jaxwatch.investigate.results import UNREPEATABLE
 from jaxwatch.investigate.runner import Runner
-from jaxwatch.metrics import FIRST_CALL, RESULT, STATUS, Metric
+from jaxwatch.metrics import FIRST_CALL, RESULT, STATUS, WALL_TIME, Metric
 from jaxwatch.model import WORSE, Cause, Comparison, Line, Revision, Workload
 
 log = logging.getLogger(__name__)
@@ -50,26 +51,70 @@ def find_culprit(
             "No single release is confirmed as the cause. It may have crept in over several: "
             "see 'jaxwatch history'."
         )
-    elif with_upstream and (step.cause.layer != "jaxlib" or not step.head.revision.release):
-        step = _with_commit(search, step)
+    elif with_upstream:
+        step = _further(search, step)
     answer.changes = [step or overall]
     return answer
 
 
 def _needed_for(metric: Metric | None, workload: Workload) -> Workload:
-    """It keeps the task that tells whether it runs. A first call needs its parts for blame."""
-    kept = [
-        series
-        for series in workload.series
-        if metric in (None, series.metric) or (metric is FIRST_CALL and series.unit == metric.unit)
-    ]
-    narrowed = workload.only(kept)
+    """It keeps the task that tells whether it runs. A whole needs its parts for blame."""
+
+    def is_kept(other: Metric) -> bool:
+        is_part = metric in (FIRST_CALL, WALL_TIME) and other.unit == "seconds"
+        return metric in (None, other) or (is_part and (is_script or other.task != "import"))
+
+    is_script = workload.case.is_script
+    narrowed = replace(
+        workload.only(series for series in workload.series if is_kept(series.metric)),
+        program_metrics=tuple(filter(is_kept, workload.program_metrics)),
+    )
     return replace(narrowed, task="exact") if workload.task == "exact" else narrowed
 
 
-def _priority(change: Comparison) -> tuple[bool, bool, bool, float]:
+def _priority(change: Comparison) -> tuple[bool, bool, bool, bool, float]:
+    """The program's own speed comes before JAX's import, which any two far releases differ in."""
     is_timing = change.is_step and change.series.unit == "seconds"
-    return change.verdict in WORSE, change.metric is STATUS, is_timing, change.size
+    is_worse, is_own = change.verdict in WORSE, change.metric.phase != "import"
+    size = change.size / (2 if change.series.is_loop else 1)  # The program in it says more.
+    return is_worse, change.metric is STATUS, is_own, is_timing, size
+
+
+def _further(search: Bisection, step: Comparison) -> Comparison:
+    """From two neighbouring releases on to the day or the commit."""
+    kinds = {step.base.revision.kind, step.head.revision.kind}
+    if kinds <= {"release", "commit"} and (step.cause.layer != "jaxlib" or "commit" in kinds):
+        step = _with_commit(search, step)
+    if kinds <= {"release", "nightly"} and (step.cause.layer != "jax" or "nightly" in kinds):
+        step = step if step.cause.commit else _with_nightly(search, step)
+    return step
+
+
+def _with_nightly(search: Bisection, step: Comparison) -> Comparison:
+    """Only the nightlies have XLA's changes between two releases."""
+    history = search.runner.builds.history
+    try:
+        line = spans.nightlies_between(history, step.base.revision, step.head.revision)
+        if len(line) == 2:
+            return step
+        log.info("Searching %d nightlies", len(line) - 2)
+        found = _blamed_step(search, [step], line)
+    except JaxwatchError as error:
+        search.notes.append(f"No nightly was looked for. {error}")
+        return step
+    if not found or (found.is_step and found.size < LEAST_SHARE * step.size):
+        search.notes.append("No single nightly is confirmed as the first with it.")
+        return step
+    if found.head.revision.release:
+        search.notes.append(
+            f"It came after {found.base.label}, the last nightly before the release."
+        )
+        return step
+    if not step.head.revision.release:
+        return replace(found, cause=replace(found.cause, nightly=found.head.label))
+    told = found.cause if step.cause.layer == "unknown" else step.cause
+    evidence = f"{told.evidence} It comes between {found.base.label} and {found.head.label}."
+    return replace(step, cause=Cause(told.layer, evidence, nightly=found.head.label))
 
 
 def _blamed_step(
@@ -79,8 +124,13 @@ def _blamed_step(
         return None
     if found[0].cause.evidence:
         return found[0]
-    needed = filter(None, [found[0], main_phase_of(found[0], found)])
-    return with_causes(search.runner, [search.workload], list(needed))[0]
+    parts = shares.parts_of(found[0], found)
+    needed = [
+        found[0],
+        *parts,
+        *(inner for part in parts for inner in shares.parts_of(part, found)),
+    ]
+    return with_causes(search.runner, [search.workload], needed)[0]
 
 
 def _with_commit(search: Bisection, step: Comparison) -> Comparison:

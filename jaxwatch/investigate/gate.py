@@ -12,6 +12,7 @@ from jaxwatch.analysis.judging import GateVerdict, gate_verdict
 from jaxwatch.builds import sources
 from jaxwatch.builds.environments import read_committed
 from jaxwatch.errors import BrokenRevision, JaxwatchError
+from jaxwatch.investigate import remarks
 from jaxwatch.investigate.answer import Answer
 from jaxwatch.investigate.comparison import Comparer
 from jaxwatch.investigate.edited_suite import compare_suites
@@ -45,7 +46,7 @@ class Gate:
             raise JaxwatchError(
                 f"--factor {self.factor:g} is not a ratio of at least 1. Try 1.1 for 10%."
             )
-        answer, (old, new) = self.answer, map(self.project.history.resolve, self.names)
+        answer, (old, new) = self.answer, map(self.project.history.resolve_any, self.names)
         old = self._merge_base(old, new)
         answer.builds, self.command = [Build(old), Build(new)], self._command(old, new)
         answer.notes += self._notes(old, new)
@@ -82,7 +83,7 @@ class Gate:
 
     def _merge_base(self, old: Revision, new: Revision) -> Revision:
         """A branch is not to blame for lacking what its base has gained since."""
-        if old.line is not new.line or old.release:
+        if old.line is not new.line or old.kind != "commit":
             return old
         shared = self.project.history.git(old.line).merge_base(old.commit, new.commit)
         if shared is None or shared in (old.commit, new.commit):
@@ -95,7 +96,8 @@ class Gate:
 
     def _compare(self, runner: Runner, base: Build, head: Build) -> None:
         answer, shortcut = self.answer, os.environ.get("JAXWATCH_SHORTCUT") != "0"
-        if base.jaxlib != head.jaxlib and not (base.revision.release or head.revision.release):
+        answer.notes += remarks.on_revisions(self.project.history, (base, head))
+        if base.jaxlib != head.jaxlib and base.revision.is_source and head.revision.is_source:
             answer.notes.append(
                 f"The head needs jaxlib {head.jaxlib}, and the base ran on {base.jaxlib}. A change "
                 "may be the jaxlib's, and the wide thresholds apply."
@@ -157,12 +159,10 @@ class Gate:
         return sources.importable_tree(files) / folder.name
 
     def _notes(self, old: Revision, new: Revision) -> Iterator[str]:
-        git, config = self.project.history.git(new.line), self.project.config
+        git, config = self.project.history.project, self.project.config
         ours = [self.project.builds.library, config.benchmark_dir, "cases"]
-        folders = ours if new.line is Line.PROJECT else ["jax"]
-        is_checkout = git.text("rev-parse", "--is-inside-work-tree") == "true"
-        if is_checkout and git.text("status", "--porcelain", "--", *folders):
-            yield f"Uncommitted changes in {' or '.join(folders)} are left out."
+        if new.line is Line.PROJECT and git.has_edits_in(*ours):
+            yield f"Uncommitted changes in {' or '.join(ours)} are left out."
         if old == new:
             yield "Both sides are the same commit."
         elif old.line is new.line is Line.PROJECT and git.text(

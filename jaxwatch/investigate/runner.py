@@ -1,6 +1,7 @@
 """Runs workloads on builds, each time in a fresh process."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Self
@@ -9,9 +10,11 @@ from packaging.version import Version
 
 from jaxwatch.builds.environments import Builds, Environment
 from jaxwatch.builds.index import PackageRefused
+from jaxwatch.builds.interpreter import NoPython
 from jaxwatch.builds.venvs import LacksWheels
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.files import require_room
+from jaxwatch.metrics import RUN_TIME
 from jaxwatch.model import Build, Reading, Revision, Workload
 from jaxwatch.probe.client import Outcome, Probe, ProbeFailure, Values, measure_in_turns
 from jaxwatch.workloads import asv_script
@@ -23,6 +26,8 @@ _PROBES_KEPT = 5
 
 # A build, and which of its places in one call this is: it may be compared with itself.
 _Side = tuple[Build, int]
+# In how many processes a lowered text must be the same. More, before that is called a change.
+_STABLE_IN, _SURELY_STABLE_IN = 4, 12
 
 
 class Runner:
@@ -39,6 +44,7 @@ class Runner:
         self.builds, self._requirements, self._settings = builds, requirements, settings or {}
         self._probes: dict[_Side, Probe] = {}  # The last one used comes last.
         self._known: dict[tuple[_Side, str, str], Outcome] = {}
+        self._lowerings: dict[tuple[_Side, str], list[str]] = defaultdict(list)  # By process.
 
     def __enter__(self) -> Self:
         return self
@@ -54,15 +60,18 @@ class Runner:
         return self.builds.install(build).build
 
     def together(self, *builds: Build) -> list[Build]:
-        """These builds on the newest of their Pythons, if that one serves them all."""
-        pythons = [self.builds.install(build).python for build in builds]
-        newest = max(pythons, key=Version)
+        """These builds on one Python, if it serves them all: a user's own, or else the newest."""
+        pythons = {build: self.builds.install(build).python for build in builds}
+        fixed = [own for build, own in pythons.items() if build.revision.kind == "environment"]
+        wanted = max(fixed or pythons.values(), key=Version)
         try:
             return [
-                build if own == newest else self.builds.install(replace(build, python=newest)).build
-                for build, own in zip(builds, pythons, strict=True)
+                build
+                if pythons[build] == wanted or build.revision.kind == "environment"
+                else self.builds.install(replace(build, python=wanted)).build
+                for build in builds
             ]
-        except (BrokenRevision, LacksWheels):
+        except (BrokenRevision, LacksWheels, NoPython):
             log.warning("No one Python runs them all, so a change may be Python's.")
             return list(builds)
 
@@ -92,6 +101,8 @@ class Runner:
             probe.restart()
 
     def _measure(self, workload: Workload, sides: Sequence[_Side]) -> list[Outcome]:
+        if workload.task == "stability":
+            return self._stability(workload, sides)
         outcomes: dict[_Side, Outcome] = {}
         probes = {}
         for side in sides:
@@ -103,13 +114,34 @@ class Runner:
             else:
                 probes[side] = self._probe(found, side[1])
         case, task, timeout = workload.case, workload.task, workload.timeout
+        if task.endswith("timings"):
+            timed = [s for s in workload.series if s.metric is RUN_TIME and not s.is_loop]
+            case = replace(case, programs=[s.program for s in timed if s.program])
         answers = measure_in_turns(list(probes.values()), case, task, timeout)
         outcomes.update(zip(probes, answers, strict=True))
-        for (build, _), outcome in outcomes.items():
+        for side, outcome in outcomes.items():
+            build = side[0]
+            if not case.artifact and (digest := values_in(outcome).get("lowering_digest")):
+                self._lowerings[side, repr(workload.case)].append(digest)
             if isinstance(outcome, ProbeFailure):
                 require_no_trouble_of_ours(self.builds, build, workload)
             self._on_measured(workload, build, outcome)
         return [outcomes[side] for side in sides]
+
+    def _stability(self, workload: Workload, sides: Sequence[_Side]) -> list[Outcome]:
+        """Whether the lowered text varies, by the processes so far and as many more as needed."""
+        part = replace(workload, task="timings" if workload.case.is_script else "lowering_digest")
+        seen = {side: self._lowerings[side, repr(workload.case)] for side in sides}
+        failed: dict[_Side, Outcome] = {}
+        while True:
+            stable = [side for side in sides if len(set(seen[side])) < 2]
+            enough = _STABLE_IN if len(stable) == len(sides) > 1 else _SURELY_STABLE_IN
+            if not (due := [s for s in stable if len(seen[s]) < enough and s not in failed]):
+                found = {side: {"unstable_lowering": int(side not in stable)} for side in sides}
+                return [failed.get(side, found[side]) for side in sides]
+            for side, outcome in zip(due, self._measure(part, due), strict=True):
+                if "lowering_digest" not in values_in(outcome):
+                    failed[side] = {}
 
     def _probe(self, environment: Environment, place: int) -> Probe:
         key = (environment.build, place)

@@ -57,8 +57,9 @@ def sweep(runner: Runner, workloads: Sequence[Workload], revisions: Sequence[Rev
 
 
 def _add_to_curve(curves: dict[tuple[str, str], Curve], found: Comparison) -> None:
-    key = (found.workload, found.metric.name)
-    values = curves.setdefault(key, Curve(*key, found.series.unit)).values
+    series = found.series
+    empty = Curve(found.workload, found.metric.name, series.unit, program=series.program)
+    values = curves.setdefault((found.workload, series.key), empty).values
     for build, value in ((found.base, found.before), (found.head, found.after)):
         if value is not None:
             values.setdefault(build.label, value)

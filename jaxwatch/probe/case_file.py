@@ -15,7 +15,7 @@ import numpy as np
 
 from jaxwatch.probe.case import Case
 from jaxwatch.probe.case_text import EXAMPLE, BadCase, assignment_of, parse, place, sizes_in
-from jaxwatch.probe.program import is_jitted
+from jaxwatch.probe.program import ARRAY, is_jitted
 
 
 def load(path: Path) -> ModuleType:
@@ -36,7 +36,8 @@ def build(module: ModuleType, *size: int) -> Case:
     jit, donate = bool(getattr(module, "JIT", True)), _donated(module, len(args))
     if jit and not is_jitted(fn):
         fn, args = _with_untraceable_leaves_fixed(fn, args)
-    jax.clear_caches()  # The file may have called the function already.
+    if hasattr(jax, "clear_caches"):
+        jax.clear_caches()  # The file may have called the function already.
     return Case(fn, args, jit=jit, donate=donate, tolerance=_tolerance(module))
 
 
@@ -113,4 +114,4 @@ def _with_untraceable_leaves_fixed(
 
 
 def _is_traceable(leaf: Any) -> bool:
-    return isinstance(leaf, jax.Array | np.ndarray | np.generic | numbers.Number)
+    return isinstance(leaf, ARRAY | np.ndarray | np.generic | numbers.Number)

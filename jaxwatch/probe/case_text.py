@@ -34,6 +34,22 @@ def may_define_build(tree: ast.Module) -> bool:
     return any("build" in _names_bound_by(statement) for statement in statements)
 
 
+def is_case_file(tree: ast.Module) -> bool:
+    """Whether it has a `build` at its top. A script may well have one in a class or a function."""
+    waiting: list[ast.AST] = [s for s in tree.body if not _runs_only_as_main(s)]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, ast.If | ast.Try | ast.ExceptHandler | ast.With):
+            waiting += ast.iter_child_nodes(node)
+        elif isinstance(node, ast.stmt) and "build" in _names_bound_by(node):
+            return True
+    return False
+
+
+def _runs_only_as_main(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.If) and "__name__" in _names_in(statement.test)
+
+
 def assignment_of(name: str, tree: ast.Module) -> ast.Assign | ast.AnnAssign | None:
     for statement in reversed(tree.body):
         if isinstance(statement, ast.Assign | ast.AnnAssign):
@@ -46,7 +62,7 @@ def assignment_of(name: str, tree: ast.Module) -> ast.Assign | ast.AnnAssign | N
 def sizes_in(path: Path) -> list[int]:
     """A file's SIZES, sorted. It runs only what they need, because JAX may be another here."""
     tree = parse(path)
-    body = [s for s in tree.body if not (isinstance(s, ast.If) and "__name__" in _names_in(s.test))]
+    body = [s for s in tree.body if not _runs_only_as_main(s)]
     needed: list[ast.stmt] = []
     used = {"SIZES"}
     for earlier in reversed(body):

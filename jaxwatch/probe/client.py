@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import json
 import math
 import select
@@ -75,6 +76,7 @@ class Probe:
         self._paused_on: int | None = None  # A core.
         self._settings: dict[str, dict[str, str]] = {}  # Variables that a case file sets, by path.
         self._server_settings: dict[str, str] = {}
+        self._hash_seeds = itertools.count(1)
 
     def __enter__(self) -> Self:
         return self
@@ -108,7 +110,12 @@ class Probe:
                 end_with_children(server)
 
     def _begin(self, case: CaseRef, task: str) -> None:
-        may_fork = self._may_fork and task != "peak_memory"  # A fork shares its parent's memory.
+        is_script = case.is_script and not task.startswith("replay")
+        imports_jax_itself = is_script or task == "import"
+        is_reseeded = task == "lowering_digest" or (is_script and task == "timings")
+        # A fork shares its parent's memory, its imports and the order of its sets.
+        is_new = imports_jax_itself or is_reseeded or task == "peak_memory"
+        may_fork = self._may_fork and not is_new
         settings = self._settings.get(case.path, {})
         if not may_fork or settings != self._server_settings:
             self.restart()
@@ -116,10 +123,11 @@ class Probe:
         self._request, self._server_settings = (case, task), settings
         self._answer_file.unlink(missing_ok=True)
         self._output.write_text("")
-        self._server = self._server or self._start()
+        seed = {"PYTHONHASHSEED": str(next(self._hash_seeds))} if is_reseeded else {}
+        self._server = self._server or self._start(seed, *["--without-jax"] * imports_jax_itself)
         self._measuring_pid = self._server.pid
         request = {
-            "case": dataclasses.asdict(case),
+            "case": dataclasses.asdict(case) | {"saved_in": case.saved_in or self._folder.name},
             "task": task,
             "may_fork": may_fork,
             "has_settings": bool(settings),
@@ -189,11 +197,11 @@ class Probe:
         self._outcome = ProbeFailure(kind, summary + stage, details)
         self._outcome.values = written.get("so_far", {})
 
-    def _start(self) -> subprocess.Popen[bytes]:
+    def _start(self, variables: dict[str, str], *options: str) -> subprocess.Popen[bytes]:
         with self._output.open("a") as output:
             return subprocess.Popen(
-                tethered(self._interpreter.executable, "-m", "jaxwatch.probe.server"),
-                env=self._interpreter.variables() | self._server_settings,
+                tethered(self._interpreter.executable, "-m", "jaxwatch.probe.server", *options),
+                env=self._interpreter.variables() | variables | self._server_settings,
                 cwd=self._folder.name,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,

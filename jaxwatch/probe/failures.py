@@ -8,12 +8,25 @@ from jaxwatch.probe.case import WrongResult
 from jaxwatch.probe.case_text import BadCase, place, users_frames
 from jaxwatch.probe.limits import FailureKind
 from jaxwatch.probe.reference import CaseRef
+from jaxwatch.probe.script import Exited
+
+# Well-known modules whose distribution has another name.
+_DISTRIBUTIONS = {
+    "absl": "absl-py",
+    "cv2": "opencv-python",
+    "haiku": "dm-haiku",
+    "PIL": "pillow",
+    "sklearn": "scikit-learn",
+    "tree": "dm-tree",
+    "yaml": "pyyaml",
+}
 
 
 def describe(error: BaseException, case: CaseRef) -> tuple[FailureKind, str]:
     if isinstance(error, BadCase):
         return "bad_case", str(error)
-    summary = f"{type(error).__name__}: {error}".strip().partition("\n")[0]
+    named = str(error) if isinstance(error, Exited) else f"{type(error).__name__}: {error}"
+    summary = named.strip().partition("\n")[0]
     frames = traceback.extract_tb(error.__traceback__)
     own = [] if case.owner else users_frames(frames, Path(case.path))
     if isinstance(error, SyntaxError) and own and error.filename:
@@ -25,8 +38,8 @@ def describe(error: BaseException, case: CaseRef) -> tuple[FailureKind, str]:
         missing = error.name or "."
         if "." not in missing:
             return "bad_case", (
-                f"{summary}. Bring it in with --with {missing}, or list it in the file's inline "
-                "script metadata."
+                f"{summary}. Bring it in with --with {_DISTRIBUTIONS.get(missing, missing)}, or "
+                "list it in the file's inline script metadata."
             )
     if isinstance(error, MemoryError) or re.search("RESOURCE_EXHAUSTED|Out of memory", summary):
         return "out_of_memory", summary

@@ -1,5 +1,7 @@
 """What this interpreter really imports. As a script, it runs one small program and prints that."""
 
+import contextlib
+import importlib
 import json
 import os
 from pathlib import Path
@@ -37,10 +39,6 @@ def confirm_device() -> None:
 
 
 def main() -> None:
-    import ml_dtypes
-    import numpy
-    import scipy
-
     confirm_imports()
     try:
         confirm_device()
@@ -49,9 +47,11 @@ def main() -> None:
         raise SystemExit(NO_DEVICE_STATUS) from None
     if float(jax.jit(lambda x: x + 1)(1.0)) != 2.0:
         raise SystemExit("1 + 1 did not give 2")
-    modules = {"jax": jax, "jaxlib": jaxlib.version, "numpy": numpy, "scipy": scipy}
-    modules["ml_dtypes"] = ml_dtypes
-    print(json.dumps({name: module.__version__ for name, module in modules.items()}))
+    versions = {"jax": jax.__version__, "jaxlib": jaxlib.version.__version__}
+    for name in ("numpy", "scipy", "ml_dtypes"):
+        with contextlib.suppress(ModuleNotFoundError):  # An old JAX does not need them all.
+            versions[name] = importlib.import_module(name).__version__
+    print(json.dumps(versions))
 
 
 if __name__ == "__main__":

@@ -7,8 +7,6 @@ import subprocess
 import time
 from typing import Any, Literal
 
-import psutil
-
 POLL_SECONDS = 0.025
 # Two sides of a comparison are in memory at once.
 DEFAULT_SHARE_OF_MEMORY = 0.4
@@ -37,6 +35,8 @@ def parse_bytes(text: str) -> int:
 def memory_limit() -> int:
     if chosen := os.environ.get("JAXWATCH_MEMORY_LIMIT"):
         return parse_bytes(chosen)
+    import psutil  # Here and below, because the measuring side may lack it.
+
     return int(psutil.virtual_memory().total * DEFAULT_SHARE_OF_MEMORY)
 
 
@@ -48,6 +48,8 @@ class Watch:
         self._deadline = time.monotonic() + seconds
 
     def check(self, pid: int) -> None:
+        import psutil
+
         if time.monotonic() > self._deadline:
             raise ProbeFailure("timeout", f"it did not finish within {self._seconds:g} s")
         with contextlib.suppress(psutil.Error):
@@ -57,6 +59,8 @@ class Watch:
 
 
 def end_with_children(process: subprocess.Popen[bytes]) -> None:
+    import psutil
+
     if process.poll() is None:
         with contextlib.suppress(psutil.NoSuchProcess):
             for child in psutil.Process(process.pid).children(recursive=True):

@@ -26,6 +26,11 @@ def move_to_core(core: int) -> None:
         os.sched_setaffinity(0, allowed)
 
 
+def return_free_memory() -> None:
+    if sys.platform == "linux" and hasattr(_libc(), "malloc_trim"):
+        _libc().malloc_trim(0)
+
+
 def resident_ranges() -> list[tuple[int, int, int]]:
     """The memory that this process has touched: start, length, and how a fork should touch it."""
     page = os.sysconf("SC_PAGE_SIZE")

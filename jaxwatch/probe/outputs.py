@@ -46,7 +46,7 @@ def encode(tree: Any) -> list[dict[str, Any]]:
 
 def _arrays(tree: Any) -> Iterator[Any]:
     for leaf in jax.tree_util.tree_leaves(tree):
-        if isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key):
+        if str(getattr(leaf, "dtype", "")).startswith("key<"):
             leaf = jax.random.key_data(leaf)
         array = np.asarray(leaf)
         # The gradient of an integer has the type float0, which holds nothing.

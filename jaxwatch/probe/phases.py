@@ -1,15 +1,15 @@
 """Where a first call's time went, from JAX's own monitoring events."""
 
+import importlib
 import time
 from collections.abc import Callable
 from typing import Any
 
-import jax.monitoring
-
+_COMPILED = "/jax/core/compile/backend_compile_duration"
 _PHASES = {
     "/jax/core/compile/jaxpr_trace_duration": "trace_time",
     "/jax/core/compile/jaxpr_to_mlir_module_duration": "lower_time",
-    "/jax/core/compile/backend_compile_duration": "compile_time",
+    _COMPILED: "compile_time",
 }
 _CACHE_HIT = "/jax/compilation_cache/cache_hits"
 
@@ -21,8 +21,13 @@ class Phases:
         self._on_compiled = on_compiled
         self._spans: list[tuple[str, float, float]] = []  # Phase, end, duration.
         self._cache_hits = 0
-        jax.monitoring.register_event_duration_secs_listener(self._on_duration)
-        jax.monitoring.register_event_listener(self._on_event)
+        try:
+            monitoring = importlib.import_module("jax.monitoring")
+            monitoring.register_event_duration_secs_listener(self._on_duration)
+        except (ImportError, AttributeError):
+            self._time_the_compiler()
+        else:
+            monitoring.register_event_listener(self._on_event)
 
     def compilations(self) -> int:
         return sum(phase == "compile_time" for phase, _, _ in self._spans)
@@ -38,6 +43,19 @@ class Phases:
                 totals[phase] = totals.get(phase, 0.0) + duration
                 outer_start = end - duration
         return totals
+
+    def _time_the_compiler(self) -> None:
+        """A JAX from before 2023 has no events, and so gives no other phase."""
+        dispatch: Any = importlib.import_module("jax._src.dispatch")
+        backend_compile = dispatch.backend_compile
+
+        def timed(*arguments: Any, **options: Any) -> Any:
+            start = time.perf_counter()
+            executable = backend_compile(*arguments, **options)
+            self._on_duration(_COMPILED, time.perf_counter() - start)
+            return executable
+
+        dispatch.backend_compile = timed
 
     def _on_duration(self, event: str, duration_secs: float, **_: Any) -> None:
         if event in _PHASES:

@@ -42,6 +42,7 @@ class Interpreter:
     # Where jax must come from, and the jaxlib's version. The measuring process checks both.
     expects: tuple[str, str] | None = None
     settings: Mapping[str, str] = field(default_factory=dict)
+    python_variables: Mapping[str, str] = field(default_factory=dict)  # In place of those below.
 
     def variables(self) -> dict[str, str]:
         kept = {
@@ -56,6 +57,7 @@ class Interpreter:
             "PYTHONNOUSERSITE": "1",
             "PYTHONHASHSEED": "0",  # Set order reaches the count of Python calls.
             "PYTHONUTF8": "1",
+            **self.python_variables,
             **({"JAXWATCH_EXPECTS": json.dumps(self.expects)} if self.expects else {}),
             CHOSEN_SETTINGS: json.dumps(dict(self.settings)),
             **self.settings,

@@ -10,6 +10,7 @@ from jaxwatch.probe.identify import confirm_device
 
 # Of the result's largest value. Wide enough for float32 sums of 10,000 terms in any order.
 TOLERANCE = 1e-3
+ARRAY: Any = jax.numpy.ndarray  # jax.Array, under the name that every JAX has.
 
 
 class Program:
@@ -63,11 +64,11 @@ def is_jitted(fn: Any) -> bool:
 
 
 def _copy(leaf: Any) -> Any:
-    return leaf.copy() if isinstance(leaf, jax.Array) else leaf
+    return leaf.copy() if isinstance(leaf, ARRAY) else leaf
 
 
 def _unless_deleted(leaf: Any, spare: Any) -> Any:
-    return spare.copy() if isinstance(leaf, jax.Array) and leaf.is_deleted() else leaf
+    return spare.copy() if isinstance(leaf, ARRAY) and leaf.is_deleted() else leaf
 
 
 def _to_device(leaf: Any) -> Any:

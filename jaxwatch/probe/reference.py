@@ -4,24 +4,37 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
+
+REPLAYED = "JAXWATCH_REPLAYED"  # The variable that names a folder of programs to replay.
 
 
 @dataclass(frozen=True)
 class CaseRef:
-    path: str  # A suite's folder, or a case file.
+    path: str  # A suite's folder, a case file, a script or a notebook.
     owner: str = ""  # A class in that suite, such as "polyval.Polyval".
     params: Sequence[Any] = ()
     artifact: str = ""  # An exported program, to run in place of the case's function.
+    # Of a script: where it runs, its arguments, and for a notebook a file with its cells in Python.
+    folder: str = ""
+    arguments: Sequence[str] = ()
+    cells: str = ""
+    # The programs whose inputs are kept, and where.
+    programs: Sequence[str] = ()
+    saved_in: str = ""
+
+    @property
+    def is_script(self) -> bool:
+        return bool(self.folder)
 
     @classmethod
-    def in_suite(cls, folder: Path, owner: str, params: Sequence[Any], case_file: str) -> Self:
+    def in_suite(cls, folder: Path, owner: str, params: Sequence[Any], case_file: str) -> "CaseRef":
         if case_file:
             return cls(str((folder / case_file).resolve()), "", params)
         return cls(str(folder), owner, params)
 
     @classmethod
-    def of_family(cls, family: Any, params: Sequence[Any]) -> Self:
+    def of_family(cls, family: Any, params: Sequence[Any]) -> "CaseRef":
         package, _, module = family.__module__.partition(".")
         folder = Path(sys.modules[package].__path__[0])
         owner = f"{module}.{family.__name__}"

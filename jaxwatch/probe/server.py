@@ -1,11 +1,13 @@
 """The measuring side: imports JAX, then runs each request in a process of its own.
 
+With --without-jax it leaves that import to its one request.
+
 A request is a line of JSON on standard input, and "started PID" acknowledges it. The task may
 print "paused CORE" and wait for a line with the core to go on from. It writes its answer to a
 file, and "ended STATUS" follows. Until then, that file says which stage the task has reached.
 """
 
-import importlib
+import contextlib
 import json
 import os
 import sys
@@ -13,11 +15,11 @@ import traceback
 from pathlib import Path
 from typing import Any, NoReturn
 
-from jaxwatch.probe import failures, linux, settings, stages, tether
+from jaxwatch.probe import dispatch, failures, linux, settings, stages, tether
 from jaxwatch.probe.case import Unsupported
 from jaxwatch.probe.reference import CaseRef
 
-_TIMED_WHEN_COLD = ("first_call", "first_lowering", "timings")
+_TIMED_WHEN_COLD = ("first_call", "first_lowering", "timings", "program_timings")
 _EXITING = "the interpreter was exiting"
 
 
@@ -28,9 +30,8 @@ class _Server:
         self._events = os.fdopen(os.dup(1), "w", buffering=1)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
-        self._loader = importlib.import_module("jaxwatch.probe.loader")
-        self._tasks = importlib.import_module("jaxwatch.probe.tasks")
-        importlib.import_module("jaxwatch.probe.identify").confirm_imports()
+        if "--without-jax" not in sys.argv:
+            dispatch.import_jax()
 
     def serve(self) -> None:
         """Never starts a back end itself, because its threads would not survive a fork."""
@@ -69,20 +70,17 @@ class _Server:
             file.write_text(json.dumps(answer))
             status = 0
         finally:
-            sys.stdout.flush()
+            with contextlib.suppress(ValueError):  # A script may have closed it.
+                sys.stdout.flush()
             if status or answer.get("stage") != _EXITING:
                 os._exit(status)  # JAX's clean-up takes longer than many measurements.
         sys.exit()  # But once for each case it does run, because it can crash.
 
     def _answer(self, request: dict[str, Any]) -> dict[str, Any]:
-        case, inherited = CaseRef(**request["case"]), set(os.environ.items())
+        case = CaseRef(**request["case"])
         settings.keep_chosen()
         try:
-            build = self._loader.builder(case)
-            late = {k: v for k, v in set(os.environ.items()) - inherited if k.startswith("JAX_")}
-            if late and not request["has_settings"]:  # JAX reads these only as it is imported.
-                return {"settings": late}
-            return {"values": getattr(self._tasks, request["task"])(build, self._pause)}
+            return dispatch.answer(case, request["task"], self._pause, request["has_settings"])
         except Unsupported as reason:
             return {"unsupported": str(reason)}
         except (Exception, SystemExit) as error:

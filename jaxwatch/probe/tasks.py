@@ -6,10 +6,7 @@ and after whatever it times, so that the other side of a comparison can take its
 
 import base64
 import hashlib
-import os
-import statistics
 import sys
-import sysconfig
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -18,19 +15,16 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxwatch.probe import exported, hlo, memory, outputs, settings, stages
+from jaxwatch.probe import exported, hlo, memory, outputs, repeats, settings, stages
 from jaxwatch.probe.case import Case
+from jaxwatch.probe.own_code import OwnCode
 from jaxwatch.probe.phases import Phases
 from jaxwatch.probe.program import Program, is_jitted
+from jaxwatch.probe.timing import Pause, warm_call_time
+from jaxwatch.probe.watcher import Watcher
 
 Build = Callable[[], Case]
-Pause = Callable[[], None]
 Answer = dict[str, Any]
-
-WARM_UP_SECONDS = 0.02
-RUN_SECONDS = 0.05
-TURN_SECONDS = 0.003
-MIN_TURNS, MAX_TURNS = 3, 16
 
 
 def lowered(build: Build, pause: Pause) -> Answer:
@@ -48,6 +42,7 @@ def exact(build: Build, pause: Pause) -> Answer:
     result = program.call()
     answer["compilations"] = phases.compilations()
     program.check(result)
+    answer["is_eager"] = not program.case.jit
     answer["result"], answer["is_checked"] = outputs.digest(result), bool(program.case.expected)
     if lowering:
         compiled = lowering.compile()
@@ -76,29 +71,29 @@ def values_without_jit(build: Build, pause: Pause) -> Answer:
 
 def own_lines(build: Build, pause: Pause) -> Answer:
     """The lines that the workload runs in its own code, which is all but JAX's and libraries'."""
-    lines, importing = set(), []
-    libraries = os.environ["PYTHONPATH"].split(os.pathsep)[2:]
-    packages = [f"{Path(each).parent}/" for each in (jax.__file__, __file__)]
-    others = ("<", sysconfig.get_path("stdlib"), sys.prefix, *packages, *libraries)
-
-    def trace(frame: Any, event: str, arg: Any) -> Any:
-        name = frame.f_code.co_filename
-        if name.startswith(others):
-            return None
-        # An import may look at JAX's version for the sake of code that this workload never calls.
-        if frame.f_code.co_name == "<module>" and event in ("call", "return"):
-            importing.append(name) if event == "call" else importing.pop()
-        elif event == "line" and not importing:
-            lines.add((Path(name).name, frame.f_lineno))
-        return trace
-
-    sys.settrace(trace)
-    try:
+    with (own := OwnCode()).following():
         program = Program(build())
         program.fn.lower(*program.args) if program.case.jit else program.call()
-    finally:
-        sys.settrace(None)
-    return {"lines": sorted(lines)}
+    return own.answer()
+
+
+def lowering_digest(build: Build, pause: Pause) -> Answer:
+    """The same in two processes where a persistent compilation cache can serve both."""
+    program = Program(build())
+    if program.case.jit:
+        return {"lowering_digest": _lower(program)[1]["lowering_digest"]}
+    watcher = Watcher((), Path(), is_timed=True)
+    program.call()
+    return {"lowering_digest": watcher.lowering_digest()}
+
+
+def repeated(build: Build, pause: Pause) -> Answer:
+    program = Program(build())
+    program.keep_spare_inputs()
+    program.call()
+    answer: Answer = {"recompilations": repeats.recompilations(program)}
+    growth = repeats.growth_for_each_call(program)
+    return answer | ({} if growth is None else {"memory_growth": growth})
 
 
 def first_call(build: Build, pause: Pause) -> Answer:
@@ -119,14 +114,14 @@ def warm_call(build: Build, pause: Pause) -> Answer:
     program = Program(build())
     program.keep_spare_inputs()
     program.check(program.call())
-    return _time_warm_calls(program, pause)
+    return {"run_time": warm_call_time(program, pause)}
 
 
 def timings(build: Build, pause: Pause) -> Answer:
     """The first call and the warm ones, for the price of one compilation."""
     program = Program(build())
     program.keep_spare_inputs()
-    return _time_first_call(program, pause) | _time_warm_calls(program, pause)
+    return _time_first_call(program, pause) | {"run_time": warm_call_time(program, pause)}
 
 
 def export(build: Build, pause: Pause) -> Answer:
@@ -142,10 +137,7 @@ def peak_memory(build: Build, pause: Pause) -> Answer:
     result = program.call()
     readings = {"peak_rss_bytes": memory.peak_bytes(), **program.case.rss_marks}
     program.check(result)
-    answer = {name: value - baseline for name, value in readings.items()}
-    if device_peak := (jax.devices()[0].memory_stats() or {}).get("peak_bytes_in_use"):
-        answer["peak_device_bytes"] = device_peak
-    return answer
+    return {name: value - baseline for name, value in readings.items()} | memory.device_peak()
 
 
 def _time_first_call(program: Program, pause: Pause) -> Answer:
@@ -159,19 +151,6 @@ def _time_first_call(program: Program, pause: Pause) -> Answer:
         raise RuntimeError("the first call compiled nothing")
     program.check(result)
     return answer
-
-
-def _time_warm_calls(program: Program, pause: Pause) -> Answer:
-    is_slow = min(_call_times(program, WARM_UP_SECONDS)) > RUN_SECONDS
-    medians = []
-    for _ in range(1 if is_slow else MAX_TURNS):
-        pause()
-        medians.append(statistics.median(_call_times(program, TURN_SECONDS)))
-        if len(medians) >= MIN_TURNS and sum(medians) > RUN_SECONDS:
-            break
-    pause()
-    # A mean over turns: a median would jump between a shared core's two speeds.
-    return {"run_time": statistics.geometric_mean(medians)}
 
 
 def _lower(program: Program) -> tuple[Any, Answer]:
@@ -193,18 +172,8 @@ def _lower(program: Program) -> tuple[Any, Answer]:
     answer["stablehlo_chars without names"] = len(hlo.without_names(text))
     if not is_jitted(program.case.fn):  # Or it may have options for the compiler of its own.
         answer["settings_digest"] = settings.digest(jax.config.values)
+    answer["lowering_digest"] = hashlib.sha256(text.encode()).hexdigest()
     if not (program.case.drive or hlo.talks_to_host(text)):
         # Only then does the text say everything that a call does.
-        answer["program_digest"] = hashlib.sha256(text.encode()).hexdigest()
+        answer["program_digest"] = answer["lowering_digest"]
     return lowering, answer
-
-
-def _call_times(program: Program, seconds: float) -> list[float]:
-    times: list[float] = []
-    deadline = time.perf_counter() + seconds
-    while not times or time.perf_counter() < deadline:
-        program.restock()
-        start = time.perf_counter()
-        program.call()
-        times.append(time.perf_counter() - start)
-    return times

@@ -52,17 +52,18 @@ def _change(change: Comparison) -> dict[str, Any]:
         "evidence": change.cause.evidence or None,
         "jaxlibs": [change.base.jaxlib, change.head.jaxlib],
         "commit": change.cause.commit,
+        "nightly": change.cause.nightly,
         "suspects": change.suspects,
         "hlo": dataclasses.asdict(change.hlo) if change.hlo else None,
     }
 
 
 def _name(build: Build) -> str:
-    return build.label if build.revision.release else build.commit
+    return build.commit if build.revision.kind == "commit" else build.label
 
 
-def _series(found: Comparison) -> dict[str, str]:
-    return {"case": found.workload, "metric": found.metric.name}
+def _series(found: Comparison) -> dict[str, str | None]:
+    return {"case": found.workload, "program": found.series.program, "metric": found.metric.name}
 
 
 def _values(found: Comparison) -> dict[str, Any]:

@@ -43,7 +43,7 @@ def markdown(answer: Answer, command: str, source: tuple[str, str] | None) -> st
     for change in words.changes_with_hlo(answer)[:_MAX_HLO_SECTIONS]:
         assert change.hlo
         parts.append(f"**Compiled HLO, {change.base.label} to {change.head.label}**")
-        parts.append(hlo_section(change.workload, change.hlo).rstrip())
+        parts.append(hlo_section(change.series.program or change.workload, change.hlo).rstrip())
     parts.append("**To reproduce**")
     if source:
         parts += [f"{span(source[0])}:", verbatim(source[1], "python")]
@@ -61,4 +61,5 @@ def _operations(change: Comparison) -> str:
     counts = list(change.hlo.operations.items())[:_MAX_OPERATIONS]
     listed = ", ".join(f"{name} {old} -> {new}" for name, (old, new) in counts)
     summary = listed or "the same operations, arranged differently"
-    return f"Compiled HLO of {change.workload}: {summary}. --report and --json hold the diff."
+    name = change.series.program or change.workload
+    return f"Compiled HLO of {name}: {summary}. --report and --json hold the diff."

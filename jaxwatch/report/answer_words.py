@@ -30,7 +30,16 @@ def headline(answer: Answer) -> str:
     worse = sum(change.verdict in WORSE for change in answer.changes)
     counts = {"worse": worse, "better": len(answer.changes) - worse}
     summary = ", ".join(f"{count} {word}" for word, count in counts.items() if count)
-    return f"From {first} to {last}: {summary}."
+    return f"From {first} to {last}: {summary}.{_slowest_program(answer)}"
+
+
+def _slowest_program(answer: Answer) -> str:
+    worse = [c for c in answer.changes if c.verdict == "regression" and c.series.unit == "seconds"]
+    programs = [c for c in worse if c.series.program and not c.series.is_loop]
+    if answer.question != "compare" or not programs:
+        return ""
+    worst = max(programs, key=lambda change: change.size)
+    return f" Worst: {_why(worst)}. Cause: {worst.cause.layer}."
 
 
 def tables(answer: Answer) -> list[Table]:
@@ -39,7 +48,7 @@ def tables(answer: Answer) -> list[Table]:
         Table(
             "Every metric, from {} to {}".format(*ends),
             ("Case", "Metric", "Before", "After", "Ratio (95% interval)", "Outcome"),
-            [[c.workload, c.metric.name, *_values(c), _outcome(c)] for c in answer.comparisons],
+            [[c.workload, c.series.key, *_values(c), _outcome(c)] for c in answer.comparisons],
         ),
         Table(
             "Changes",
@@ -73,7 +82,7 @@ def explanations(answer: Answer) -> Iterator[str]:
         words = [_reason(change), _cause(change)]
         if any(words):
             key = (change.workload, _between(change), " ".join(filter(None, words)))
-            grouped.setdefault(key, []).append(change.metric.name)
+            grouped.setdefault(key, []).append(change.series.key)
     has_several_cases = len({case for case, _, _ in grouped}) > 1
     for (case, between, text), metrics in grouped.items():
         yield f"{f'{case}, ' if has_several_cases else ''}{between}, {', '.join(metrics)}: {text}"
@@ -82,7 +91,7 @@ def explanations(answer: Answer) -> Iterator[str]:
 def changes_with_hlo(answer: Answer) -> list[Comparison]:
     """One for each case and pair of revisions."""
     shown = [c for c in answer.changes if c.hlo and c.cause.layer != "jax"] or answer.changes
-    return list({(c.workload, _between(c)): c for c in shown if c.hlo}.values())
+    return list({(c.workload, c.series.program, _between(c)): c for c in shown if c.hlo}.values())
 
 
 def kind_of(change: Comparison) -> str:
@@ -133,6 +142,8 @@ def _culprit(change: Comparison) -> str:
     if change.suspects:
         parts.append(f"It is one of {', '.join(change.suspects)}; all but the last do not run")
     parts += [_why(change), f"Cause: {layer}"]
+    if change.cause.nightly:
+        parts.append(f"First in {change.cause.nightly}")
     if change.cause.commit:
         parts.append(f"Commit: {change.cause.commit} ({change.cause.commit_title})")
     return ". ".join(parts) + "."
@@ -141,7 +152,7 @@ def _culprit(change: Comparison) -> str:
 def _why(change: Comparison) -> str:
     if change.is_step:
         before, after, ratio = _values(change)
-        return f"{change.metric.name} {before} -> {after}, {ratio}"
+        return f"{change.series.key} {before} -> {after}, {ratio}"
     return kind_of(change).replace("_", " ").capitalize()
 
 
@@ -169,7 +180,7 @@ def _change_row(change: Comparison) -> list[str]:
         change.workload,
         _between(change),
         kind,
-        change.metric.name,
+        change.series.key,
         *values,
         change.cause.layer,
     ]

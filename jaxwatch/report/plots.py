@@ -15,7 +15,7 @@ from jaxwatch.report.numbers import format_value
 FORMATS = (".png", ".svg", ".pdf")
 # Blue and orange, which do not depend on telling red from green.
 _BETTER, _WORSE = "#0072B2", "#D55E00"
-_ALWAYS_DRAWN = ("run_time", "first_call_time")
+_ALWAYS_DRAWN = ("wall_time", "run_time", "first_call_time")
 
 
 def save(answer: Answer, path: Path) -> None:
@@ -34,21 +34,25 @@ def save(answer: Answer, path: Path) -> None:
 def _draw_history(figure: Any, answer: Answer) -> None:
     labels = [build.label for build in answer.builds]
     changed = {change.metric.name for change in answer.changes}
-    measured = list(dict.fromkeys(curve.metric for curve in answer.curves))
+    programs = {(change.series.program, change.metric.name) for change in answer.changes}
+    drawn = [c for c in answer.curves if not c.program or (c.program, c.metric) in programs]
+    measured = list(dict.fromkeys(curve.metric for curve in drawn))
     shown = [m for m in _ALWAYS_DRAWN if m in measured]
     shown += [m for m in measured if m in changed and m not in shown]
     shown = shown or measured[:1] or ["status"]
     figure.set_size_inches(max(7.0, len(labels) / 4), 1 + 1.9 * len(shown))
     panels = figure.subplots(len(shown), sharex=True, squeeze=False)[:, 0]
     for axes, metric in zip(panels, shown, strict=True):
-        curves = [curve for curve in answer.curves if curve.metric == metric]
+        curves = [curve for curve in drawn if curve.metric == metric]
         for curve in curves:
             points = [curve.values.get(label, float("nan")) for label in labels]
-            axes.plot(points, ".-", color="0.3" if len(curves) == 1 else None, label=curve.case)
+            color, label = "0.3" if len(curves) == 1 else None, curve.program or curve.case
+            axes.plot(points, ".-", color=color, label=label)
         _mark_changes(axes, answer, metric, labels, curves)
         _label_axis(axes, metric, curves)
         axes.grid(alpha=0.2)
-    panels[0].legend(fontsize=8)
+        if curves and (axes is panels[0] or any(curve.program for curve in curves)):
+            axes.legend(fontsize=8)
     panels[0].set_title("▲ confirmed worse    ▼ confirmed better    shaded: releases to avoid")
     panels[-1].set_xticks(range(len(labels)), labels, rotation=90)
 
@@ -60,7 +64,7 @@ def _mark_changes(
         for curve in curves:
             value = curve.values.get(change.head.label)
             is_its_own = (change.workload, change.metric.name) == (curve.case, metric)
-            if is_its_own and value is not None:
+            if is_its_own and change.series.program == curve.program and value is not None:
                 marker, color = ("^", _WORSE) if change.verdict in WORSE else ("v", _BETTER)
                 axes.plot(labels.index(change.head.label), value, marker, color=color, ms=9)
     for regression in answer.avoid:

@@ -11,7 +11,7 @@ from jaxwatch.analysis.links import Link
 from jaxwatch.analysis.regressions import RegressionGroup, SeriesHistory, grouped
 from jaxwatch.builds.revisions import History
 from jaxwatch.metrics import FIRST_CALL
-from jaxwatch.model import Build, Comparison, Line, Reading, Series
+from jaxwatch.model import HISTORIES, Build, Comparison, Line, Reading, Series
 from jaxwatch.store.folder import Store
 from jaxwatch.store.results import DESCRIBING, Params, Result
 from jaxwatch.workloads.suite import series_of
@@ -157,7 +157,7 @@ def timelines(
     remember_places(history, everything)
     versions = _versions(benchmarks, everything if only is None else [])
     found = []
-    for line in Line:
+    for line in HISTORIES:
         revisions, on_line = history.oldest_first(line), []
         commits = {revision.commit for revision in revisions}
         for key in sorted(joined):

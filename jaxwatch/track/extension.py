@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from jaxwatch.model import Line, Revision
+from jaxwatch.model import HISTORIES, Revision
 from jaxwatch.project import Project
 from jaxwatch.store.results import Result
 from jaxwatch.track import machines
@@ -25,7 +25,7 @@ class Extension:
 
     def oldest_first(self, commits: Sequence[str]) -> list[str]:
         """Each then needs one neighbour. In asv's order it would need the one after it too."""
-        lines = [each for line in Line for each in self._project.history.oldest_first(line)]
+        lines = [each for line in HISTORIES for each in self._project.history.oldest_first(line)]
         places = {revision.commit: place for place, revision in enumerate(lines)}
         return sorted(commits, key=lambda commit: places.get(commit, len(places)))
 

@@ -1,8 +1,8 @@
-"""A plain Python file as a workload, and the libraries that a file needs."""
+"""A case file, a script or a notebook as a workload, and the libraries that a file needs."""
 
 import functools
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from jaxwatch.builds import requirements
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.metrics import METRICS
+from jaxwatch.metrics import METRICS, OF_A_PROGRAM, OF_A_SCRIPT
 from jaxwatch.model import Series, Workload
 from jaxwatch.probe.client import DEFAULT_TIMEOUT_SECONDS
 from jaxwatch.probe.reference import CaseRef
@@ -32,7 +32,26 @@ def workload_of_file(path: Path, size: int | None) -> Workload:
         if (task := metric.task)
     )
     needed = requirements.without_fixed(requirements.from_script(path))
-    return Workload(name, case, series, DEFAULT_TIMEOUT_SECONDS, needed)
+    return Workload(
+        name, case, series, DEFAULT_TIMEOUT_SECONDS, needed, program_metrics=OF_A_PROGRAM
+    )
+
+
+def workload_of_script(
+    path: Path, folder: Path, arguments: Sequence[str], cells: Path | None
+) -> Workload:
+    """A script that runs in a folder, or a notebook with its cells."""
+    case = CaseRef(str(path), folder=str(folder), arguments=arguments, cells=str(cells or ""))
+    series = []
+    for metric in OF_A_SCRIPT:
+        # A run may be long, so one gives all that is exact, and each later one all the rest.
+        task = {"exact": "exact", "repeated": "exact", "stability": "stability"}.get(
+            metric.task or "", "timings"
+        )
+        series.append(Series(f"{path.stem} {metric.name}", path.stem, metric, metric.unit, task))
+    needed = () if cells else requirements.without_fixed(requirements.from_script(path))
+    timeout = DEFAULT_TIMEOUT_SECONDS
+    return Workload(path.stem, case, tuple(series), timeout, needed, program_metrics=OF_A_PROGRAM)
 
 
 def requirements_in(cases: Path) -> Callable[[Path], tuple[str, ...]]:

@@ -1,0 +1,83 @@
+"""JAX's nightly builds of jax and jaxlib, which only its own index has."""
+
+import functools
+import logging
+import re
+from datetime import UTC, datetime
+
+from packaging.version import Version
+
+from jaxwatch.builds import index, sources
+from jaxwatch.builds.catalog import Catalog, resolve
+from jaxwatch.builds.index_settings import hide_passwords, jax_index
+from jaxwatch.builds.interpreter import find_python, run_uv
+from jaxwatch.builds.manifest import Jaxlib
+from jaxwatch.errors import JaxwatchError
+from jaxwatch.files import cache_dir, scratch_folder
+from jaxwatch.model import Line, Outside, Revision
+
+log = logging.getLogger(__name__)
+
+NAME = re.compile(r"nightly(?:-(?P<day>\d{8}))?")
+_VERSION = re.compile(r"[\d.]+\.dev20\d{6}")
+
+
+def named(name: str) -> Revision:
+    known = {revision.name: revision for revision in oldest_first()}
+    if not known:
+        raise JaxwatchError(f"{hide_passwords(jax_index())} lists no nightly of jax and jaxlib.")
+    if found := known.get(max(known) if name == "nightly" else name):
+        return found
+    nearest = [
+        max((n for n in known if n < name), default=""),
+        min((n for n in known if n > name), default=""),
+    ]
+    raise JaxwatchError(f"There is no {name}. Nearest: {', '.join(filter(None, nearest))}.")
+
+
+def oldest_first() -> list[Revision]:
+    """One for each day on which both packages were built."""
+    by_day = {version.dev: version for version in _versions(jax_index())}
+    return [
+        Revision(Line.OUTSIDE, str(v), outside=Outside("nightly", f"nightly-{day}", v))
+        for day, v in by_day.items()
+    ]
+
+
+def jaxlibs_for(catalog: Catalog, version: Version) -> list[Jaxlib]:
+    """With the dependencies of the release before it, and in case those are too old, the next's."""
+    released = sorted((j for j in catalog.jaxlibs if not j.yanked), key=lambda j: j.version)
+    earlier = [each for each in released if each.version < version][-1:]
+    later = [each for each in released if each.version > version][:1]
+    day = datetime.strptime(str(version.dev), "%Y%m%d").replace(tzinfo=UTC)
+    found = [
+        Jaxlib(version, day, False, each.dependencies, each.python) for each in earlier + later
+    ]
+    if not later:
+        found.append(Jaxlib(version, day, False, resolve([], day), found[0].python))
+    return found
+
+
+def jax_files(version: Version) -> sources.Files:
+    log.info("Downloading jax %s", version)
+    with scratch_folder(cache_dir()) as folder:
+        target = ("--python", find_python(), "--target", folder, "--only-binary=:all:")
+        run_uv("pip", "install", "--no-deps", *target, f"jax=={version}", only_index=jax_index())
+        return sources.inside("jax", sources.read_folder(folder / "jax"))
+
+
+@functools.cache
+def _versions(url: str) -> list[Version]:
+    try:
+        jax, jaxlib = (
+            {file.version for file in index.list_all_files(name, [url]) if not file.yanked}
+            for name in ("jax", "jaxlib")
+        )
+    except index.IndexUnreachable as error:
+        raise JaxwatchError(
+            hide_passwords(
+                f"Cannot list the nightlies at {url}: {error.reason}. Check the network, or set "
+                "JAXWATCH_JAX_INDEX."
+            )
+        ) from None
+    return sorted((v for v in jax & jaxlib if _VERSION.fullmatch(str(v))), key=lambda v: (v.dev, v))

@@ -1,0 +1,140 @@
+"""Names for a JAX that is in no history: a user's environment, or a clone's working tree."""
+
+import functools
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.version import Version
+
+from jaxwatch.builds import pairing
+from jaxwatch.errors import JaxwatchError
+from jaxwatch.files import cache_dir, short_digest
+from jaxwatch.model import Line, Outside, Revision
+
+INSTALLED = "installed"
+OLDEST_PYTHON = Version("3.10")
+_ASK_SECONDS = 60
+# It imports neither, and runs on any Python.
+_DESCRIBE = """
+import json, sys
+found = {"python": "%d.%d" % sys.version_info[:2]}
+if sys.version_info >= (3, 10):
+    import importlib.util, runpy
+    for name in ("jax", "jaxlib"):
+        spec = importlib.util.find_spec(name)
+        found[name] = spec and spec.origin and spec.submodule_search_locations[0]
+    if found["jax"]:
+        found["version"] = runpy.run_path(found["jax"] + "/version.py")["__version__"]
+print(json.dumps(found))
+"""
+
+
+@dataclass(frozen=True)
+class Installation:
+    """What a Python has, as it is."""
+
+    python: str
+    jax: Path
+    jaxlib: Path
+    version: Version
+
+
+def find(name: str, folder: Path) -> Revision | None:
+    """None where the name is no such thing. A relative path starts in the folder."""
+    if name == INSTALLED:
+        return _environment(name, _active_python())
+    path = Path(os.path.normpath(folder / os.path.expanduser(name)))  # noqa: PTH111
+    if (path / "jax/version.py").is_file() and (path / ".git").exists():
+        return _working_tree(name, path)
+    if (path / "bin/python").is_file():
+        return _environment(name, path / "bin/python")
+    if path.is_file() and path.name.startswith("python"):
+        return _environment(name, path)
+    if name.startswith(("/", "./", "../", "~/")) or name in (".", ".."):
+        raise JaxwatchError(
+            f"{name} is no environment, Python or clone of JAX. Name a folder that has bin/python, "
+            "or a clone's top folder."
+        )
+    return None
+
+
+@functools.cache
+def installation(python: str) -> Installation:
+    try:
+        done = subprocess.run(
+            [python, "-B", "-c", _DESCRIBE],
+            cwd=Path(__file__).parent,  # Anywhere but in a clone of JAX.
+            capture_output=True,
+            text=True,
+            timeout=_ASK_SECONDS,
+        )
+        found = json.loads(done.stdout.strip().rpartition("\n")[2])
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        raise JaxwatchError(f"{python} is not a Python that runs. Name another.") from None
+    if Version(found["python"]) < OLDEST_PYTHON:
+        raise JaxwatchError(
+            f"{python} is Python {found['python']}. It takes {OLDEST_PYTHON} or later."
+        )
+    if not (found["jax"] and found["jaxlib"]):
+        raise JaxwatchError(
+            f"{python} lacks jax or jaxlib. Activate your own environment, or name its path."
+        )
+    folders = Path(found["jax"]), Path(found["jaxlib"])
+    return Installation(found["python"], *folders, Version(found["version"]))
+
+
+def python_variables(python: str) -> dict[str, str]:
+    """It sees the user's own packages, and its bytecode goes to our cache and not into it."""
+    bytecode = cache_dir() / "bytecode" / short_digest(python)
+    return {"PYTHONNOUSERSITE": "", "PYTHONPYCACHEPREFIX": str(bytecode)}
+
+
+@functools.cache
+def code_digest(package: Path) -> str:
+    """Two builds of one version can differ, as conda's and one's own do."""
+    whole = hashlib.sha256()
+    for path in sorted(package.rglob("*")):
+        if path.suffix in (".py", ".so", ".dylib") and path != package / "version.py":
+            with path.open("rb") as stream:
+                whole.update(hashlib.file_digest(stream, "sha256").digest())
+    return whole.hexdigest()
+
+
+def _environment(name: str, python: Path) -> Revision:
+    version = installation(str(python)).version
+    return Revision(Line.OUTSIDE, str(python), outside=Outside("environment", name, version))
+
+
+def _working_tree(name: str, path: Path) -> Revision:
+    files = {n: f.read_bytes() for n in pairing.VERSION_FILES if (f := path / "jax" / n).exists()}
+    version = Version(f"{pairing.read_bounds(files).version}.dev0")
+    return Revision(Line.OUTSIDE, str(path), outside=Outside("working tree", name, version))
+
+
+def _active_python() -> Path:
+    if python := next(_users_pythons(), None):
+        return python
+    raise JaxwatchError("No environment but jaxwatch's own is active. Name the path of yours.")
+
+
+def _users_pythons() -> Iterator[Path]:
+    """jaxwatch's environment counts only where it was installed into one of the user's."""
+    ours = Path(sys.prefix).resolve()
+    is_for_us_alone = ours == Path(__file__).resolve().parents[2] / ".venv"
+    for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+        if (prefix := os.environ.get(variable)) and not (
+            is_for_us_alone and Path(prefix).resolve() == ours
+        ):
+            yield Path(prefix, "bin/python")
+    for folder in os.get_exec_path():
+        # pipx and uvx put theirs on the path without activating it.
+        if sys.prefix == sys.base_prefix or Path(folder).resolve() != ours / "bin":
+            found = shutil.which("python", path=folder) or shutil.which("python3", path=folder)
+            yield from [Path(found).absolute()] if found else []

@@ -1,0 +1,60 @@
+"""Which changes make up a change in a whole: a first call, an eager call, a loop or a script."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from jaxwatch.analysis.attribution import LITTLE
+from jaxwatch.metrics import FIRST_CALL, RUN_TIME, WALL_TIME
+from jaxwatch.model import Cause, Comparison, Layer
+
+_MOST = 0.5
+
+
+def is_whole(change: Comparison) -> bool:
+    series = change.series
+    is_call = series.metric is RUN_TIME and (series.is_loop or not series.program)
+    return change.is_step and (is_call or series.metric in (FIRST_CALL, WALL_TIME))
+
+
+def parts_of(whole: Comparison, others: Sequence[Comparison]) -> list[Comparison]:
+    """The changes that went the same way, and whose time lies within the whole's."""
+    if not is_whole(whole):
+        return []
+    alike = [c for c in others if (c.workload, c.verdict) == (whole.workload, whole.verdict)]
+    if whole.metric is FIRST_CALL:  # It shares the cause of the phase that moved most.
+        return [c for c in alike if c.series.key == f"{whole.phase}_time"]
+    programs = [c for c in alike if c.metric is RUN_TIME and c.series.program and not is_whole(c)]
+    phases = [c for c in alike if c.series.unit == "seconds" and not c.series.program and c.phase]
+    return programs + [c for c in phases if whole.metric is WALL_TIME and c.metric is not WALL_TIME]
+
+
+def cause_by_parts(
+    whole: Comparison, parts: Sequence[Comparison], calls: Callable[[str], int]
+) -> Cause | None:
+    """None where parts with a known cause do not make up most of it."""
+    if whole.metric is FIRST_CALL and parts:
+        main = parts[0]
+        return Cause(main.cause.layer, f"Most of it is {main.metric.name}. {main.cause.evidence}")
+
+    def share(part: Comparison) -> float:
+        # How often a timing loop's own call runs a program is not known, so once is assumed.
+        count = (
+            calls(part.series.program) if part.series.program and not whole.series.is_loop else 1
+        )
+        return count * _difference(part) / _difference(whole)
+
+    # One that is far larger than the whole cannot have been in it.
+    known = [p for p in parts if p.cause.layer != "unknown" and share(p) < 2 / _MOST]
+    shares: dict[Layer, float] = defaultdict(float)
+    for part in known:
+        shares[part.cause.layer] += share(part)
+    layers = [layer for layer, total in shares.items() if total >= LITTLE]
+    if sum(shares[layer] for layer in layers) < _MOST:
+        return None
+    named = sorted((p for p in known if p.cause.layer in layers), key=share, reverse=True)
+    listed = " and ".join(part.series.key for part in named[:2])
+    return Cause(layers[0] if len(layers) == 1 else "both", f"Most of it is {listed}.")
+
+
+def _difference(change: Comparison) -> float:
+    return change.values[1] - change.values[0]
