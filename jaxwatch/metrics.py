@@ -26,7 +26,7 @@ _BUFFERS = (Threshold(1.02, 4_000), Threshold(1.10, 64_000))
 _WARM = (Threshold(1.10), Threshold(1.25))
 _COLD = (Threshold(1.10), Threshold(1.25, 0.005))
 _MEMORY = (Threshold(1.10, 2_000_000), Threshold(1.25, 4_000_000))
-_IMPORT = (Threshold(1.10, 0.05), Threshold(1.25, 0.2))
+_IMPORT = (Threshold(1.10, 0.05), Threshold(1.5, 0.2))
 _GROWTH = (Threshold(2.0, 200), Threshold(2.0, 200))
 
 

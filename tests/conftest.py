@@ -1,3 +1,7 @@
+import functools
+import http.server
+import threading
+
 import pytest
 from hypothesis import settings
 from projects import NEVER_OUTSIDE, Project
@@ -20,6 +24,23 @@ def pytest_collection_modifyitems(items):
 def never_outside(monkeypatch):
     for name, value in NEVER_OUTSIDE.items():
         monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def serve_folder():
+    """Gives a folder's address on the loopback. Its listings make a package index."""
+    servers = []
+
+    def serve(folder):
+        handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+        servers.append(server := http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler))
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        return f"http://127.0.0.1:{server.server_port}"
+
+    yield serve
+    for server in servers:
+        server.shutdown()
+        server.server_close()
 
 
 @pytest.fixture

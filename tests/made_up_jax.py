@@ -40,6 +40,9 @@ _ANSWERS = {
     "timings": (*_COLD, "run_time"),
     "peak_memory": ("peak_rss_bytes",),
     "export": ("artifact",),
+    "import": ("import_time",),
+    "repeated": ("recompilations", "memory_growth"),
+    "lowering_digest": ("lowering_digest",),
 }
 
 
@@ -81,6 +84,10 @@ def outcome(case, task, jax, jaxlib, settings):
         "hlo_text": "%a = f32[] abs(%x)\n" + "%b = f32[] copy(%a)\n" * is_worst,
         "temp_bytes": int(100_000 * size),
         "peak_rss_bytes": 20_000_000,
+        "import_time": 0.5,
+        "recompilations": 0,
+        "memory_growth": 0.0,
+        "lowering_digest": "same",
         "inputs": [],
         "result": [_scalar(result)] if task == "values" else str(result),
         "artifact": base64.b64encode(b"program").decode(),

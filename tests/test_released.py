@@ -21,6 +21,8 @@ from jaxwatch.project import Config, Project
 QUESTIONS, RUNS = (json.loads((RELEASED / f"{n}.json").read_bytes()) for n in ("questions", "runs"))
 _ADDED = re.compile(r"\. Not compared: [\w ,]+")  # To the gate's headline.
 _SYSTEM = re.compile(r"\w+ \w+, Python 3\.12")
+_LATER_METRICS = ("import_time", "recompilations", "memory_growth", "unstable_lowering")
+_LATER_NOTES = ("No nightly was looked for.", "JAX's own commits ran on the released jaxlib")
 _OF_THE_MOMENT = ("started_at", "duration", "durations", "date")
 
 
@@ -37,6 +39,20 @@ def assert_keeps(new, old, place="", ignored=()):
         assert new == (pytest.approx(old, nan_ok=True) if isinstance(old, float) else old), place
 
 
+def without_later_entries(answer):
+    """Lists may have gained entries, for metrics and remarks that did not exist."""
+    for key in answer.keys() & {"metrics", "curves"}:
+        answer[key] = [each for each in answer[key] if each["metric"] not in _LATER_METRICS]
+    if "notes" in answer:
+        answer["notes"] = [note for note in answer["notes"] if not note.startswith(_LATER_NOTES)]
+    return answer
+
+
+def words_of(line):
+    """A table's columns may have another width."""
+    return line.strip(" ·─").split()
+
+
 def replay(project, entry):
     for name, text in entry.get("write", {}).items():
         (project.root / name).write_text(text)
@@ -47,18 +63,21 @@ def replay(project, entry):
     assert done.returncode == entry["status"], done
     if "json" in entry:
         root = json.dumps(str(project.root)).strip('"')
-        assert_keeps(json.loads(done.stdout.replace(root, "PROJECT")), entry["json"])
-    else:
-        printed = iter(
-            line.strip(" ·") for line in _ADDED.sub("", done.stdout + done.stderr).splitlines()
+        answer = json.loads(
+            done.stdout.replace(root, "PROJECT").replace(", a script or a notebook", "")
         )
-        assert [line for line in entry["lines"] if line.strip() not in printed] == [], done.stdout
+        assert_keeps(without_later_entries(answer), entry["json"])
+    else:
+        printed = map(words_of, _ADDED.sub("", done.stdout + done.stderr).splitlines())
+        missing = [line for line in entry["lines"] if words_of(line) not in printed]
+        assert missing == [], done.stdout
     for name, old in entry.get("files", {}).items():
         text = (project.root / name).read_text()
         if name.endswith(".json"):
             assert_keeps(json.loads(text), old)
         else:
-            assert _SYSTEM.sub("", _ADDED.sub("", text)).splitlines() == [
+            lines = _SYSTEM.sub("", _ADDED.sub("", text)).splitlines()
+            assert [line for line in lines if not any(name in line for name in _LATER_METRICS)] == [
                 _SYSTEM.sub("", line) for line in old
             ]
 

@@ -37,6 +37,11 @@ QUESTIONS = {
         "run_time 0.7.2 improvement",
     ],
     "bisect grad_scan_many_leaves 0.11.0 0.12.1 --metric run_time": ["run_time 0.12.0 improvement"],
+    "compare timeit_script 0.11.0 0.11.1": ["run_time of ema 0.11.1 regression jaxlib"],
+    "compare two_programs 0.11.0 0.11.1": ["run_time of evaluate 0.11.1 regression jaxlib"],
+    "compare pmap_sets_flags 0.4.31 0.4.33": ["run_time 0.4.33 regression jaxlib"],
+    "compare diffrax_steps 0.4.31 0.4.33": ["run_time 0.4.33 regression jaxlib"],
+    "compare unstable_lowering 0.4.26 0.4.28": ["unstable_lowering 0.4.28 regression jax"],
     "history scan_stack_scalars": [
         "run_time 0.4.33 regression",
         "run_time 0.5.3 improvement",
@@ -71,7 +76,8 @@ def ask(question: str) -> list[str]:
     if "error" in answer:
         sys.exit(answer["error"])
     return [
-        f"{c['metric']} {c['after']} {c['kind']} {c['cause']} (ratio {c['ratio'] or 0:.3g})"
+        " of ".join(filter(None, [c["metric"], c["program"]]))
+        + f" {c['after']} {c['kind']} {c['cause']} (ratio {c['ratio'] or 0:.3g})"
         for c in answer["changes"]
     ]
 

@@ -36,6 +36,21 @@ jobs:
         with:
           path: .asv/html
 
+  # XLA's changes since the last release. It fails where one made anything worse.
+  nightly:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/set-up
+      - run: .venv/bin/asv continuous latest nightly --only-changed
+      - if: ${{ !cancelled() }}
+        run: cat .asv/gate/report.md >>"$GITHUB_STEP_SUMMARY"
+
   keep:
     needs: measure
     if: ${{ !cancelled() }}

@@ -21,6 +21,11 @@ def exact_share(whole: Pair, remaining: Pair) -> Share:
     return "all" if part / total >= MOST else "none" if part / total <= LITTLE else "part"
 
 
+def is_large_enough(whole: Pair, part: Pair) -> bool:
+    """A tiny part of a call can change by the same ratio as the call, and not be its cause."""
+    return (part[1] - part[0]) / (whole[1] - whole[0]) >= LITTLE
+
+
 def timed_share(whole_ratio: float, pairs: Sequence[Pair]) -> Share | None:
     """How much of a timed change the pairs show, or None while they do not decide it."""
     if len(pairs) not in PAIR_COUNTS:

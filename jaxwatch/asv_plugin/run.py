@@ -198,6 +198,8 @@ class _Measurer:
                 return
         packages = env.build.packages if isinstance(env, JaxEnvironment) else _identify(env)
         asv_log.info("Running on " + ", ".join(map(" ".join, packages.items())))
+        if isinstance(env, JaxEnvironment) and env.build.revision.line is Line.UPSTREAM:
+            asv_log.info("That jaxlib is a release, so XLA's later changes go untested.")
         results.ran_on(packages)
         for workload in self.suite.workloads():
             for name in benchmarks.keys() & {series.benchmark for series in workload.series}:

@@ -76,12 +76,9 @@ def around_the_switch(builds: Builds, older: str, newer: str) -> list[Revision]:
     stretches = (
         stretches_of(builds, [Revision(Line.UPSTREAM, c) for c in commits]) if commits else []
     )
-    jaxlibs = [each.jaxlib for each in stretches]
-    if older not in jaxlibs or newer not in jaxlibs:
-        return []
-    last, first = len(jaxlibs) - 1 - jaxlibs[::-1].index(older), jaxlibs.index(newer)
-    # A yanked jaxlib can lie between the two, for a commit or two.
-    return [stretches[at].revisions[0] for at in (last, first)] if 0 < first - last <= 3 else []
+    # It can go back and forth, as when a release is yanked.
+    switches = [p for p in itertools.pairwise(stretches) if [s.jaxlib for s in p] == [older, newer]]
+    return [each.revisions[0] for each in switches[-1]] if switches else []
 
 
 def _jaxlibs(history: History, trees: Sequence[str | None], times: list[float]) -> list[str | None]:

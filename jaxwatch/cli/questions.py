@@ -275,7 +275,8 @@ def _case_file(name: str) -> Path | None:
         if name.endswith((".py", ".ipynb")) or os.sep in name:
             problem = "is a folder" if path.is_dir() else "does not exist"
             raise JaxwatchError(
-                f"{name} {problem}. Name a Python file with a build function, a script or a notebook."
+                f"{name} {problem}. Name a Python file with a build function, a script or a "
+                "notebook."
             )
         return None
     return path.resolve()

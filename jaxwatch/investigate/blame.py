@@ -153,10 +153,15 @@ class _Examiner:
             pairs.append((old, new))
             if change.metric.is_exact or not all(change.values):
                 share = attribution.exact_share(change.values, (old, new))
+                if experiment.part and not attribution.is_large_enough(change.values, (old, new)):
+                    share = "none"
                 return share, f"it goes from {old:,.0f} to {new:,.0f}"
             if share := attribution.timed_share(change.ratio, pairs):
-                ratio = paired.estimate(pairs).ratio
-                return share, f"the ratio is {ratio:.4g}, against {change.ratio:.4g} in all"
+                found = paired.estimate(pairs)
+                seen = found.before, found.after
+                if experiment.part and not attribution.is_large_enough(change.values, seen):
+                    share = "none"
+                return share, f"the ratio is {found.ratio:.4g}, against {change.ratio:.4g} in all"
         return None
 
     def _sample(self, experiment: Experiment, change: Comparison, number: int) -> Sequence[Outcome]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.investigate.answer import Answer
-from jaxwatch.investigate.comparison import Comparer
+from jaxwatch.investigate.comparison import OUT_OF_TIME, Comparer
 from jaxwatch.investigate.programs import with_programs
 from jaxwatch.investigate.results import result_change
 from jaxwatch.investigate.runner import Runner, values_in
@@ -56,10 +56,17 @@ def compare_working(comparer: Comparer, workload: Workload, answer: Answer) -> N
     for late in [c for c in found if c.verdict in FAILURES][:1]:
         verdict = failure_verdict(late.verdict)
         answer.changes.append(Comparison(late.series, base, head, verdict, reason=late.reason))
-    if unsettled := [c.series.key for c in found if c.verdict == "unconfirmed"]:
+    unsettled = [c for c in found if c.verdict == "unconfirmed"]
+    answer.notes += [
+        f"{c.series.name} was too unsteady from {base.label} to {head.label} to confirm or rule "
+        "out a change."
+        for c in unsettled
+        if c.reason != OUT_OF_TIME
+    ]
+    if left := [c.series.key for c in unsettled if c.reason == OUT_OF_TIME]:
         answer.notes.append(
-            f"{workload.name} {', '.join(unsettled)} was too unsteady from {base.label} to "
-            f"{head.label} to confirm or rule out a change."
+            f"From {base.label} to {head.label}, no more runs were spent on {', '.join(left)}. "
+            "'jaxwatch bisect --metric' follows one alone."
         )
     if change := result_change(comparer.runner, workload, base, head, answer.notes):
         answer.changes.append(change)

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 ROUNDS_PER_PARENT = 4
 # After a confirmed change in a costly workload, its other series get pairs only for this long.
 PATIENCE_SECONDS = 20.0
+OUT_OF_TIME = "too few pairs"
 _MOST_COSTLY_PAIRS = 24
 _LONG_ROUND_SECONDS = 5.0
 _LOWERING_PHASES = [metric for metric in FIRST_CALL_PHASES if metric.is_before_xla]
@@ -122,7 +123,8 @@ class Comparer:
                         del samples[each.series]
                 if _is_costly(part) and _is_out_of_time(part, found, start):
                     for each in (each for each in latest if each.series in samples):
-                        found.append(_with_estimate(each, samples.pop(each.series), "unconfirmed"))
+                        left = _with_estimate(each, samples.pop(each.series), "unconfirmed")
+                        found.append(replace(left, reason=OUT_OF_TIME))
             number += 1
         return found
 

@@ -124,8 +124,12 @@ class Experiments:
         if not old or not len(old) == len(new) == len(shared):
             self.obstacles.append("the two sides do not compile the same programs")
             return ()
+        # JAX adds small programs of its own, such as to split the arguments of a pmap.
+        main = [name for name in shared if not self.survey.is_small(name)] or shared
+        if len(main) == 1:
+            return (main[0],)
         # How often each of several runs is not known.
-        return () if change.metric is RUN_TIME and len(old) > 1 else tuple(shared[:MOST_PROGRAMS])
+        return () if change.metric is RUN_TIME else tuple(shared[:MOST_PROGRAMS])
 
     def _as_it_is(self, change: Comparison, name: str, description: str) -> Experiment:
         """Each side's own executable. With one text, they differ by what is below jax."""

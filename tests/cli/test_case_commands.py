@@ -1,38 +1,15 @@
 """compare, history, bisect and scale, typed outside any project."""
 
 import json
-import textwrap
 
 import pytest
 from markdown_it import MarkdownIt
-from projects import ROOT, Project, call, git
+from projects import ROOT, git
 from upstream_fixture import UpstreamFixture
+from users import User
 
 pytestmark = pytest.mark.slow
 KNOWN = ROOT / "benchmarks/known_cases"
-# What a case needs to act differently on each release.
-HEADER = """import os, time, jax, jaxlib.version, jax.numpy as jnp
-JAX = jax.__version__
-"""
-
-
-class User:
-    def __init__(self, folder):
-        self.env = Project(folder).env
-        self.folder = folder / "my cäses"
-        self.folder.mkdir()
-
-    def write(self, body, name="case.py"):
-        (self.folder / name).write_text(HEADER + textwrap.dedent(body))
-        return name
-
-    def run(self, *args, status, **variables):
-        done = call(["jaxwatch", *args], self.folder, {**self.env, **variables})
-        assert done.returncode == status and "Traceback" not in done.stderr, done
-        return done
-
-    def ask(self, *args, **options):
-        return json.loads(self.run(*args, "--json", **options).stdout)
 
 
 @pytest.fixture
@@ -221,7 +198,7 @@ def test_a_library_comes_at_a_version_that_fits_and_moves_nothing(user):
         ("", "compare missing.py 0.4.31 0.4.33", "missing.py does not exist"),
         ("", "compare Polyvel 0.4.31 0.4.33", "Nearest: Polyval"),
         ("def build(:", "history case.py", "case.py, line 3 (def build(:): SyntaxError"),
-        ("x = 1", "scale case.py", "no function named build"),
+        ("x = 1", "scale case.py", "has no SIZES"),
         ("def build(): pass", "scale case.py", "has no SIZES"),
         ("def build(): pass", "bisect case.py 0.5.0 0.4.31", "0.5.0 is not older than 0.4.31"),
         ("def build(): pass", "bisect case.py 0.4.31 latest --metric speed", "Use: compilations"),

@@ -1,0 +1,124 @@
+"""What the probe sees inside scripts, notebooks and eager cases, and over many calls."""
+
+import json
+import sys
+import textwrap
+from dataclasses import replace
+
+import pytest
+from projects import ROOT
+
+from jaxwatch.probe.client import Probe, ProbeFailure
+from jaxwatch.probe.process import Interpreter
+from jaxwatch.probe.reference import REPLAYED, CaseRef
+from jaxwatch.workloads import notebooks
+
+pytestmark = pytest.mark.slow
+INTERPRETER = Interpreter(sys.executable, (str(ROOT),))
+HEADER = "import os, functools, time, timeit, jax, jax.numpy as jnp, numpy as np\n"
+
+
+@pytest.fixture(scope="module")
+def probe():
+    with Probe(INTERPRETER) as probe:
+        yield probe
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(body, is_script=False, header=HEADER):
+        (path := tmp_path / "my scrïpt.py").write_text(header + textwrap.dedent(body))
+        return CaseRef(str(path), folder=str(tmp_path) if is_script else "")
+
+    return write
+
+
+def test_a_script_gives_each_program_and_the_cost_of_a_call_in_its_own_loops(probe, write):
+    body = """
+        @functools.partial(jax.jit, donate_argnums=0)
+        def step(x): return x + 1
+        @jax.jit
+        def slow(x): return jax.pure_callback(lambda x: time.sleep(0.01) or x, jax.typeof(x), x)
+        x, kept = jnp.zeros(3), []
+        assert x.dtype == "float64" and __name__ == "__main__"
+        for _ in range(300):
+            x = step(x)
+            kept.append(np.ones(10_000))
+        for _ in range(3):
+            slow(x).block_until_ready()
+            jax.jit(lambda x: -x)(x)
+        assert x[0] == 300
+        timeit.Timer(lambda: time.sleep(0.1)).autorange()
+    """
+    script = write(body, True, "import os; os.environ['JAX_ENABLE_X64'] = '1'\n" + HEADER)
+    survey = probe.measure(script, "exact")
+    assert survey["programs"]["slow"]["calls"] == 3 and survey["recompilations"] == 2
+    assert {"step", "<lambda>", "<lambda> #3"} < survey["programs"].keys()
+    assert survey["memory_growth"] == pytest.approx(80_000, rel=0.2)
+    assert survey["loops"] == ["timeit at my scrïpt.py, line 17"]
+    timed = probe.measure(replace(script, programs=["step", "slow"]), "timings")
+    assert timed["run_time of slow"] >= 0.01 and timed["run_time of step"] > 0
+    assert timed[f"run_time of {survey['loops'][0]}"] >= 0.1
+    assert timed["wall_time"] > timed["import_time"] + timed["compile_time"]
+    assert timed["lowering_digest"] == survey["lowering_digest"]
+
+
+def test_a_notebook_runs_with_its_magics_and_names_the_cell_that_fails(probe, tmp_path):
+    cells = [
+        "%pip install -q jax\n%matplotlib inline\n%env CHOSEN=yes\n!touch made",
+        "%%time\n" + HEADER + "f = jax.jit(jnp.cumsum)\ny = %time f(jnp.ones(3))",
+        "found = %timeit -o -n 2 -r 3 f(y)\nassert (found.loops, y[2], os.environ['CHOSEN']) == (2, 3, 'yes')",
+        "%%timeit z = y\nf(z)",
+        "import asyncio\nawait asyncio.sleep(0)\ndisplay(y)",
+    ]
+
+    def notebook(*more):
+        listed = [{"cell_type": "code", "metadata": {}, "source": each} for each in (*cells, *more)]
+        content = {"cells": listed, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}
+        (path := tmp_path / "a.ipynb").write_text(json.dumps(content), "utf-8-sig")
+        return CaseRef(str(path), folder=str(tmp_path), cells=str(notebooks.read(path).cells_file))
+
+    assert probe.measure(notebook(), "exact")["loops"] == ["%timeit f(y)", "%timeit f(z)"]
+    assert not (tmp_path / "made").exists()
+    with pytest.raises(ProbeFailure, match=r"a.ipynb, cell 6, line 3 \(1 / 0\): ZeroDivision"):
+        probe.measure(notebook("\nx = 1\n1 / 0"), "exact")
+
+
+@pytest.mark.parametrize(("size", "growth"), [(None, 40_000), (300, 0)])
+def test_memory_that_keeps_growing_is_told_from_a_cache_that_fills(probe, write, size, growth):
+    case = write(f"""
+        import itertools
+        JIT, numbers, remembered = False, itertools.count(), functools.lru_cache({size})(lambda _: np.ones(5_000))
+        def build(): return lambda: remembered(next(numbers))[0], ()
+    """)
+    found = probe.measure(case, "repeated")
+    assert found == {"recompilations": 0, "memory_growth": pytest.approx(growth, rel=0.1)}
+
+
+def test_compiling_again_is_counted_and_a_donated_arguments_copy_is_not(probe, write):
+    case = write("DONATE = (0,)\ndef build(): return lambda x: x + 1, (jnp.ones(2),)")
+    assert probe.measure(case, "repeated")["recompilations"] == 0
+    case = write("""
+        JIT, calls = False, []
+        def f(x): return calls.append(0) or len(calls) < 4 and jax.jit(lambda y: y + 1)(x)
+        def build(): return f, (1.0,)
+    """)
+    assert probe.measure(case, "repeated")["recompilations"] == 2
+
+
+def test_a_text_that_follows_the_order_of_a_set_differs_between_processes(probe, write):
+    case = write("def build(): return lambda x: [x * ord(c) for c in set('abcdef')], (1.0,)")
+    assert len({probe.measure(case, "lowering_digest")["lowering_digest"] for _ in range(2)}) == 2
+
+
+def test_a_replay_gets_the_real_inputs(probe, write, tmp_path):
+    case = write("""
+        def count(n, h): return jax.lax.while_loop(lambda s: s[0] < n, lambda s: (s[0] + 1, jnp.sin(s[1])), (0, h))
+        def build(): return count, (7, jnp.ones(3, "bfloat16"))
+    """)
+    probe.measure(replace(case, programs=["count"], saved_in=str(tmp_path)), "saved_programs")
+    assert (tmp_path / "0.inputs").read_bytes() == b"\x07\0\0\0" + b"\x80\x3f" * 3
+    with Probe(replace(INTERPRETER, settings={REPLAYED: str(tmp_path)})) as other:
+        replayed = other.measure(case, "replay")
+    assert replayed["temp_bytes"] == probe.measure(case, "exact")["temp_bytes"]
+    assert replayed["run_time"] > 0
