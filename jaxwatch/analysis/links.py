@@ -52,7 +52,9 @@ class Link:
         """Of the logarithm of its ratio."""
         count = max(self.pairs, 1)
         low, high = self.interval or (1.0, 1.0)
-        own = count * (math.log(high / low) / (2 * Z_95)) ** 2
+        # The interval of few pairs is wide for their fewness, about as Student's t is.
+        errors = Z_95 + 2.6 / max(count - 1, 1)
+        own = count * (math.log(high / low) / (2 * errors)) ** 2
         usual = _WEIGHT_OF_USUAL * _USUAL_SCATTER[metric.noise] ** 2
         scatter = ((count - 1) * own + usual) / (count - 1 + _WEIGHT_OF_USUAL)
         shared = _SHARED_ERROR**2 + (_SHARED_PART_OF_CHANGE * math.log(self.ratio)) ** 2
