@@ -19,7 +19,13 @@ SCRIPT = Path(__file__).resolve().parents[1] / "examples/training_script.py"
 
 
 def compare(*words: str) -> Any:
-    command = [str(Path(sys.executable).with_name("jaxwatch")), "compare", str(SCRIPT), "latest", "latest"]
+    command = [
+        str(Path(sys.executable).with_name("jaxwatch")),
+        "compare",
+        str(SCRIPT),
+        "latest",
+        "latest",
+    ]
     return json.loads(subprocess.run([*command, "--json", *words], stdout=subprocess.PIPE).stdout)
 
 

@@ -88,6 +88,8 @@ def test_an_environment_is_measured_as_it_is_and_a_working_tree_with_its_edits(u
     git(clone, "add", "jax/version.py", "jax/_src/api.py")
     git(clone, "commit", "--quiet", "-m", "start", GIT_COMMITTER_DATE="2024-08-01T00:00:00Z")
     replace_in(clone / "jax/version.py", '_version = "0.4.31"', '_version = "0.4.32"')
+    text = (clone / "jax/version.py").read_text()
+    (clone / "jax/version.py").write_text(re.sub(r"(?m)^(_release_version.*= ).*", r"\1None", text))
     plant(clone)
     # An environment with the same jaxlib, and without psutil.
     venv = user.folder / "my env"

@@ -100,7 +100,7 @@ def test_a_run_that_does_other_work_is_judged_by_its_calls_alone(script):
 def test_a_text_that_varies_on_one_side_only_is_a_regression(script):
     facts, compare = script
     facts["is_unstable"] = True
-    assert changes(compare())[None, "unstable_lowering"] == ("regression", "jax")
+    assert changes(compare())[None, "unstable_lowering"] == ("regression", "jaxlib")
 
 
 @given(st.lists(st.tuples(*[st.floats(1e-6, 100)] * 2), min_size=1, max_size=8))
