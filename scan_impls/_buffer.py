@@ -1,7 +1,8 @@
 import jax
 
 from scan_impls._loop import prepare
-from scan_impls._types import PyTree, Step
+from scan_impls._steps import Steps
+from scan_impls._types import Leaves, PyTree, Step
 
 
 def buffer_scan(
@@ -16,9 +17,13 @@ def buffer_scan(
 
     Always unrolls fully, whatever `unroll` says. The lowered text is linear in the length.
     """
-    loop = prepare(f, init, xs, length, reverse, unroll)
-    step = jax.jit(loop.step_in_place)
-    state = loop.first_state()
-    for _ in range(loop.length):
-        state = step(state, loop.xs)
-    return loop.result(state)
+    loop = prepare(f, init, xs, length, reverse, unroll, always_unrolled=True)
+    return loop.run(_write_rows)
+
+
+def _write_rows(steps: Steps) -> tuple[Leaves, Leaves]:
+    step = jax.jit(steps.step_in_place)
+    state = steps.first_state()
+    for _ in range(steps.length):
+        state = step(state, steps.xs)
+    return state[1:]

@@ -1,10 +1,10 @@
 import jax
 from jax import lax
-from jax.tree_util import tree_map
 
 from scan_impls._checks import static_int
-from scan_impls._loop import Loop, block_size, join_rows, prepare, read_row, slice_rows
-from scan_impls._types import PyTree, Step, cast
+from scan_impls._loop import prepare
+from scan_impls._steps import Steps, block_size, join_rows, read_row, slice_rows
+from scan_impls._types import Leaves, PyTree, Step
 
 
 def checkpointed_scan(
@@ -20,53 +20,60 @@ def checkpointed_scan(
     """`lax.scan` whose gradient keeps about `levels * n ** (1 / levels)` steps in memory, not `n`.
 
     The scan is nested `levels` deep, and the backward pass recomputes each inner scan from its
-    first carry. So a gradient runs each step up to `levels` times, a `jax.debug.print` in it
-    included. Without reverse-mode differentiation each step runs once. `levels=1` saves nothing.
+    first carry. So a gradient runs each step up to `levels` times. Without reverse-mode
+    differentiation each step runs once. `levels=1` saves nothing.
+
+    A step with an effect (a `Ref`, a callback, `jax.debug.print`) must not run again, so it runs
+    in `lax.scan` and saves no memory. So does a scan of symbolic length.
     """
     levels = static_int("levels", levels, minimum=1)
     loop = prepare(f, init, xs, length, reverse, unroll)
-    if loop.length == 0:
-        return loop.result(loop.first_state())
-    fan_out = max(2, int(loop.length ** (1 / levels)))
-    while fan_out**levels < loop.length:
+    return loop.run(_checkpoint, levels, jit=True, recomputes=True)
+
+
+def _checkpoint(steps: Steps, levels: int) -> tuple[Leaves, Leaves]:
+    fan_out = max(2, int(steps.length ** (1 / levels)))
+    while fan_out**levels < steps.length:
         fan_out += 1
-    (_, carry), ys = _nest(loop, fan_out, loop.length, (loop.first_index(), loop.init), loop.xs)
-    return carry, cast(loop.y_types, ys)
+    state = steps.first_index(), steps.init
+    (_, carry), ys = _nest(steps, fan_out, steps.length, state, steps.xs)
+    return carry, ys
 
 
-def _nest(loop: Loop, fan_out: int, steps: int, state: PyTree, xs: PyTree) -> tuple[PyTree, PyTree]:
+def _nest(
+    steps: Steps, fan_out: int, length: int, state: PyTree, xs: Leaves
+) -> tuple[PyTree, Leaves]:
     """Advance `(index, carry)` over `xs`, as at most `fan_out` blocks and a shorter rest."""
-    if steps <= fan_out:
-        return _scan_steps(loop, steps, state, xs)
-    size = block_size(steps, fan_out)
-    count, rest = divmod(steps, size)
+    if length <= fan_out:
+        return _scan_steps(steps, length, state, xs)
+    size = block_size(length, fan_out)
+    count, rest = divmod(length, size)
     # The rest gets a nest of its own, because padding would run the step on made-up inputs.
-    start = rest if loop.reverse else 0
+    start = rest if steps.reverse else 0
     blocks = slice_rows(xs, start, start + count * size)
-    blocks = tree_map(lambda x: x.reshape(count, size, *x.shape[1:]), blocks)
+    blocks = [x.reshape(count, size, *x.shape[1:]) for x in blocks]
 
-    def run_block(state: PyTree, block: PyTree) -> tuple[PyTree, PyTree]:
-        return _nest(loop, fan_out, size, state, block)
+    def run_block(state: PyTree, block: Leaves) -> tuple[PyTree, Leaves]:
+        return _nest(steps, fan_out, size, state, block)
 
     # The loop already keeps XLA from merging the recomputation with the forward pass.
     recomputed = jax.checkpoint(run_block, prevent_cse=False)
-    state, ys = lax.scan(recomputed, state, blocks, count, loop.reverse)
-    ys = tree_map(lambda y: y.reshape(count * size, *y.shape[2:]), ys)
+    state, ys = lax.scan(recomputed, state, blocks, count, steps.reverse)
+    ys = [y.reshape(count * size, *y.shape[2:]) for y in ys]
     if rest == 0:
         return state, ys
-    start = 0 if loop.reverse else count * size
-    state, last_ys = _nest(loop, fan_out, rest, state, slice_rows(xs, start, start + rest))
-    return state, join_rows([ys, last_ys], loop.reverse)
+    start = 0 if steps.reverse else count * size
+    state, last_ys = _nest(steps, fan_out, rest, state, slice_rows(xs, start, start + rest))
+    return state, join_rows([ys, last_ys], steps.reverse)
 
 
-def _scan_steps(loop: Loop, steps: int, state: PyTree, xs: PyTree) -> tuple[PyTree, PyTree]:
-    def step(state: PyTree, x: PyTree) -> tuple[PyTree, PyTree]:
+def _scan_steps(steps: Steps, length: int, state: PyTree, xs: Leaves) -> tuple[PyTree, Leaves]:
+    def step(state: PyTree, x: Leaves) -> tuple[PyTree, Leaves]:
         index, carry = state
-        x = tree_map(_either, read_row(loop.xs, index), x)
-        carry, y = loop.step(carry, x)
-        return (loop.next_index(index), carry), y
+        carry, y = steps.step(carry, list(map(_either, read_row(steps.xs, index), x)))
+        return (steps.next_index(index), carry), y
 
-    return lax.scan(step, state, xs, steps, loop.reverse, min(loop.unroll, steps))
+    return lax.scan(step, state, xs, length, steps.reverse, min(steps.unroll, length))
 
 
 @jax.custom_jvp

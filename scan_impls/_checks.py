@@ -5,7 +5,8 @@ from typing import Any
 
 from jax.tree_util import keystr, tree_leaves, tree_leaves_with_path, tree_structure
 
-from scan_impls._types import PyTree
+from scan_impls._compat import is_symbolic
+from scan_impls._types import PyTree, is_weak, type_name
 
 
 def named_leaves(name: str, tree: PyTree) -> list[tuple[str, Any]]:
@@ -26,9 +27,16 @@ def static_int(name: str, value: Any, minimum: int) -> int:
     return number
 
 
+def check_step(f: Any) -> None:
+    if not callable(f):
+        raise TypeError(f"The step `f` must be callable, but it is {f!r}. Pass it first.")
+
+
 def scan_length(xs: PyTree, length: int | None) -> int:
     """The number of steps, on which `length` and every array in `xs` must agree."""
-    sizes = {} if length is None else {"`length`": static_int("length", length, minimum=0)}
+    sizes = {}
+    if length is not None:
+        sizes["`length`"] = length if is_symbolic(length) else static_int("length", length, 0)
     for name, leaf in named_leaves("xs", xs):
         if not getattr(leaf, "shape", ()):
             raise ValueError(
@@ -48,6 +56,14 @@ def scan_length(xs: PyTree, length: int | None) -> int:
     return steps
 
 
+def check_known_length(length: Any, subject: str, alternative: str) -> None:
+    if is_symbolic(length):
+        raise ValueError(
+            f"{subject} needs a length that is known while tracing, but it is the symbolic "
+            f"dimension `{length}`. Export with a fixed length, or {alternative}."
+        )
+
+
 def check_pair(result: Any) -> tuple[PyTree, PyTree]:
     if not isinstance(result, tuple | list) or len(result) != 2:
         raise TypeError(
@@ -57,7 +73,8 @@ def check_pair(result: Any) -> tuple[PyTree, PyTree]:
     return result[0], result[1]
 
 
-def check_carry_structure(before: PyTree, after: PyTree) -> None:
+def check_carry(before: PyTree, after: PyTree) -> None:
+    """Compare shapes and dtypes. A weak type may change, as `lax.scan` then promotes it."""
     expected: object = tree_structure(before)
     if expected != tree_structure(after):
         raise TypeError(
@@ -65,15 +82,13 @@ def check_carry_structure(before: PyTree, after: PyTree) -> None:
             f"{expected} and the returned carry is {tree_structure(after)}. "
             "Use the same containers and keys in both."
         )
-
-
-def check_carry_types(before: PyTree, after: PyTree) -> None:
-    """Compare two trees of `ArrayType`s, as `lax.scan` does: weakness may differ."""
-    check_carry_structure(before, after)
+    pairs = list(zip(named_leaves("carry", before), tree_leaves(after), strict=True))
+    if any(is_weak(old) and old.dtype != new.dtype for (_, old), new in pairs):
+        return
     changes = [
-        f"{name} goes in as {old} and comes out as {new}"
-        for (name, old), new in zip(named_leaves("carry", before), tree_leaves(after), strict=True)
-        if (old.shape, old.dtype) != (new.shape, new.dtype)
+        f"{name} goes in as {type_name(old)} and comes out as {type_name(new)}"
+        for (name, old), new in pairs
+        if hasattr(old, "dtype") and type_name(old) != type_name(new)
     ]
     if changes:
         raise TypeError(

@@ -4,13 +4,14 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.dtypes import canonicalize_dtype
 from jax.tree_util import tree_structure, tree_unflatten, treedef_is_leaf
 
 from scan_impls._checks import named_leaves
-from scan_impls._types import ArrayType, PyTree
+from scan_impls._types import PyTree, type_name
 
 
 def read_chunks(
@@ -100,13 +101,13 @@ class _Layout:
         if found != expected:
             raise ValueError(
                 f"Every item must have the shapes and dtypes of the first, but {name} is "
-                f"{expected} in item 0 and {found} in item {number}. "
+                f"{type_name(expected)} in item 0 and {type_name(found)} in item {number}. "
                 "Pad or convert the items to one type."
             )
         return np.asarray(leaf, self.dtypes[position])
 
 
-def _type_of(number: int, name: str, leaf: Any) -> ArrayType:
+def _type_of(number: int, name: str, leaf: Any) -> jax.ShapeDtypeStruct:
     try:
         array = np.asarray(leaf)
         if array.dtype.kind not in "biufc" and not jnp.issubdtype(array.dtype, jnp.number):
@@ -116,4 +117,4 @@ def _type_of(number: int, name: str, leaf: Any) -> ArrayType:
             f"Every leaf of an item must be a number or a numeric array, but {name} of item "
             f"{number} is {leaf!r}. Convert it in the iterator; keep PRNG keys in the carry."
         ) from error
-    return ArrayType(array.shape, canonicalize_dtype(array.dtype), weak=False)
+    return jax.ShapeDtypeStruct(array.shape, canonicalize_dtype(array.dtype))

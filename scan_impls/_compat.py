@@ -10,6 +10,11 @@ from jax import lax
 from scan_impls._types import PyTree
 
 
+def is_symbolic(size: object) -> bool:
+    """Whether `size` is a dimension that `jax.export` leaves open, on releases that have it."""
+    return hasattr(size, "dimension_as_value") and not isinstance(size, jax.core.Tracer)
+
+
 def optimization_barrier(values: PyTree) -> PyTree:
     """Keep XLA from fusing across `values`, on releases that can transform such a barrier."""
     return lax.optimization_barrier(values) if _has_barrier() else values

@@ -1,7 +1,8 @@
 import jax
 
-from scan_impls._loop import as_rows, join_rows, prepare, read_row
-from scan_impls._types import PyTree, Step
+from scan_impls._loop import prepare
+from scan_impls._steps import Steps, as_rows, join_rows, read_row
+from scan_impls._types import Leaves, PyTree, Step
 
 
 def concat_scan(
@@ -16,17 +17,18 @@ def concat_scan(
 
     Always unrolls fully, whatever `unroll` says. The lowered text is linear in the length.
     """
-    loop = prepare(f, init, xs, length, reverse, unroll)
-    if loop.length == 0:
-        return loop.result(loop.first_state())
+    loop = prepare(f, init, xs, length, reverse, unroll, always_unrolled=True)
+    return loop.run(_concatenate_rows)
 
+
+def _concatenate_rows(steps: Steps) -> tuple[Leaves, Leaves]:
     @jax.jit
-    def step(index: jax.Array, carry: PyTree, xs: PyTree) -> tuple[jax.Array, PyTree, PyTree]:
-        carry, y = loop.step(carry, read_row(xs, index))
-        return loop.next_index(index), carry, as_rows(y)
+    def step(index: jax.Array, carry: Leaves, xs: Leaves) -> tuple[jax.Array, Leaves, Leaves]:
+        carry, y = steps.step(carry, read_row(xs, index))
+        return steps.next_index(index), carry, as_rows(y)
 
-    index, carry, rows = loop.first_index(), loop.init, []
-    for _ in range(loop.length):
-        index, carry, row = step(index, carry, loop.xs)
+    index, carry, rows = steps.first_index(), steps.init, []
+    for _ in range(steps.length):
+        index, carry, row = step(index, carry, steps.xs)
         rows.append(row)
-    return carry, join_rows(rows, loop.reverse)
+    return carry, join_rows(rows, steps.reverse)

@@ -1,7 +1,8 @@
 from jax import lax
 
 from scan_impls._loop import prepare
-from scan_impls._types import PyTree, Step
+from scan_impls._steps import Steps
+from scan_impls._types import Leaves, PyTree, Step
 
 
 def indexed_scan(
@@ -17,13 +18,15 @@ def indexed_scan(
     A pattern to measure, not to copy: its gradient can take time quadratic in the length.
     """
     loop = prepare(f, init, xs, length, reverse, unroll)
-    if loop.length == 0:
-        return loop.result(loop.first_state())
+    return loop.run(_carry_outputs)
+
+
+def _carry_outputs(steps: Steps) -> tuple[Leaves, Leaves]:
     state, _ = lax.scan(
-        lambda state, _: (loop.step_in_place(state, loop.xs), None),
-        loop.first_state(),
+        lambda state, _: (steps.step_in_place(state, steps.xs), None),
+        steps.first_state(),
         None,
-        loop.length,
-        unroll=loop.unroll,
+        steps.length,
+        unroll=steps.unroll,
     )
-    return loop.result(state)
+    return state[1:]

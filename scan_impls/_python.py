@@ -1,10 +1,13 @@
+from dataclasses import replace
 from functools import partial
 
 from jax import lax
-from jax.tree_util import tree_map
+from jax.tree_util import tree_leaves, tree_structure, tree_unflatten
 
-from scan_impls._loop import as_rows, join_rows, prepare
-from scan_impls._types import PyTree, Step
+from scan_impls._loop import Loop, prepare
+from scan_impls._steps import Steps, as_rows, join_rows
+from scan_impls._trace import trace_step
+from scan_impls._types import Leaves, PyTree, Step, cast
 
 
 def python_scan(
@@ -19,12 +22,23 @@ def python_scan(
 
     Always unrolls fully, whatever `unroll` says. `f` is also traced first, to find its types.
     """
-    loop = prepare(f, init, xs, length, reverse, unroll)
-    if loop.length == 0:
-        return loop.result(loop.first_state())
-    carry, rows = loop.init, []
-    for index in range(loop.length)[:: -1 if loop.reverse else 1]:
-        x = tree_map(partial(lax.index_in_dim, index=index, keepdims=False), loop.xs)
-        carry, y = loop.step(carry, x)
+    loop = prepare(f, init, xs, length, reverse, unroll, always_unrolled=True)
+    # A new function gets a new trace, so the types are as fresh as the calls.
+    return replace(loop, f=partial(f)).run(_call_each_time, loop)
+
+
+def _call_each_time(steps: Steps, loop: Loop) -> tuple[Leaves, Leaves]:
+    arguments = tree_structure((loop.init, loop.xs))
+
+    def call(carry: Leaves, x: Leaves) -> tuple[Leaves, Leaves]:
+        carry, y = loop.f(*tree_unflatten(arguments, cast(steps.trace.in_types, carry + x)))
+        return steps.typed_carry(tree_leaves(carry)), steps.typed_ys(tree_leaves(y))
+
+    # Some outputs, such as a pullback, have a new structure at each call. Only one trace's stack.
+    again = trace_step(partial(loop.f), loop.init, loop.xs)
+    step = call if again.structure == steps.trace.structure else steps.step
+    carry, rows = steps.init, []
+    for index in range(steps.length)[:: -1 if steps.reverse else 1]:
+        carry, y = step(carry, [lax.index_in_dim(x, index, keepdims=False) for x in steps.xs])
         rows.append(as_rows(y))
-    return carry, join_rows(rows, loop.reverse)
+    return carry, join_rows(rows, steps.reverse)

@@ -4,12 +4,12 @@ from functools import partial
 import jax
 import numpy as np
 from jax import lax
-from jax.tree_util import tree_leaves, tree_map
+from jax.tree_util import tree_leaves, tree_map, tree_structure, tree_unflatten
 
-from scan_impls._checks import static_int
+from scan_impls._checks import check_step, static_int
 from scan_impls._chunks import read_chunks
-from scan_impls._loop import prepare
-from scan_impls._types import PyTree, Step
+from scan_impls._trace import trace_step
+from scan_impls._types import PyTree, Step, cast
 
 
 def stream_scan(
@@ -35,6 +35,7 @@ def stream_scan(
         length = static_int("length", length, minimum=0)
     if on_output is not None and not callable(on_output):
         raise TypeError(f"`on_output` must be callable or None, but it is {on_output!r}.")
+    check_step(f)
     try:
         hash(f)
     except TypeError:
@@ -42,8 +43,8 @@ def stream_scan(
 
     carry = init
     for number, (steps, chunk) in enumerate(read_chunks(xs, length, chunk_size)):
-        if number == 0:
-            carry = _first_carry(f, steps, init, chunk)
+        if number == 0 and not jax.config.jax_disable_jit:
+            carry = _first_carry(f, init, chunk)
         carry, ys = _scan_chunk(f, steps, init, carry, chunk)
         if any(isinstance(leaf, jax.core.Tracer) for leaf in tree_leaves((carry, ys))):
             raise TypeError(
@@ -57,15 +58,20 @@ def stream_scan(
     return carry
 
 
-@partial(jax.jit, static_argnums=(0, 1))
-def _first_carry(f: Step, steps: int, init: PyTree, chunk: PyTree) -> PyTree:
-    return prepare(f, init, chunk, steps, reverse=False, unroll=1).init
+@partial(jax.jit, static_argnums=0)
+def _first_carry(f: Step, init: PyTree, chunk: PyTree) -> PyTree:
+    """`init` with the type that the step returns, so that all chunks share one program."""
+    types = trace_step(f, init, chunk).carry_types
+    return tree_unflatten(tree_structure(init), cast(types, tree_leaves(init)))
 
 
 @partial(jax.jit, static_argnums=(0, 1))
 def _scan_chunk(
     f: Step, steps: int, init: PyTree, carry: PyTree, chunk: PyTree
 ) -> tuple[PyTree, PyTree]:
-    # The types come from `init`, so that they are those of one long scan in every chunk.
-    loop = prepare(f, init, chunk, steps, reverse=False, unroll=1)
-    return lax.scan(loop.step, carry, chunk, steps)
+    if not jax.config.jax_disable_jit:
+        # The types come from `init`, so that they are those of one long scan in every chunk.
+        leaves = tree_leaves(carry)
+        types = trace_step(f, init, chunk).in_types[: len(leaves)]
+        carry = tree_unflatten(tree_structure(init), cast(types, leaves))
+    return lax.scan(f, carry, chunk, steps)

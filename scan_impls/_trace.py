@@ -1,0 +1,91 @@
+"""Traces a step once, with the types that `lax.scan` gives it, and remembers it as long."""
+
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import jax
+from jax import lax
+from jax.tree_util import register_static, tree_leaves, tree_structure, tree_unflatten
+
+from scan_impls._checks import check_carry, check_pair
+from scan_impls._types import Leaves, PyTree, Step
+
+# These only mark a collective, or a `Ref` that lives and dies within one step. JAX does not
+# export their classes, and an unknown name errs on the safe side.
+REPEATABLE_EFFECTS = {"NamedAxisEffect", "InternalMutableArrayEffect"}
+
+
+@register_static
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """A step as a function of flat lists: `(*consts, *carry, *x) -> (*carry, *y)`."""
+
+    jaxpr: Any
+    consts: Leaves  # What the step closes over.
+    in_types: list[Any]
+    carry_types: list[Any]
+    y_types: list[Any]
+    structure: Any  # Of `(carry, y)`.
+    # Jitted scans of this step. Kept here, they are forgotten when it is.
+    programs: dict[Any, Callable[..., Any]] = field(default_factory=dict)
+
+    @property
+    def only_arrays(self) -> bool:
+        """Whether the step takes and returns nothing but arrays: no `Ref`, for one."""
+        return all(map(_is_array, [*self.in_types, *self.y_types]))
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether running the step again, later, changes nothing and gives the same result."""
+        effects = {type(effect).__name__ for effect in self.jaxpr.effects}
+        # A custom derivative may use a `Ref` that the step itself only passes on.
+        closed_over = [variable.aval for variable in self.jaxpr.constvars]
+        return effects <= REPEATABLE_EFFECTS and all(map(_is_array, closed_over))
+
+
+def _is_array(aval: Any) -> bool:
+    return isinstance(aval, jax.core.ShapedArray)
+
+
+_probes: weakref.WeakKeyDictionary[Step, Callable[..., Trace]] = weakref.WeakKeyDictionary()
+
+
+def trace_step(f: Step, init: PyTree, xs: PyTree) -> Trace:
+    """The trace of `f`, from the cache that `lax.scan` uses too.
+
+    So JAX decides when to trace again: for another function, other types or other settings, and
+    after `jax.clear_caches`. It drops the entry when `f` is freed.
+    """
+    try:
+        probe = _probes.get(f)
+    except TypeError:
+        return trace_step(partial(f), init, xs)  # `f` has no hash, or allows no weak reference.
+    if probe is None:
+        probe = _probes[f] = jax.jit(partial(_probe, weakref.proxy(f)))
+    with jax.disable_jit(False):
+        return jax.eval_shape(probe, init, xs)
+
+
+def _probe(f: Step, init: PyTree, xs: PyTree) -> Trace:
+    """Trace `f` inside a real `lax.scan`.
+
+    That gives its arguments their sharding and weakness, and runs JAX's own checks on its result.
+    """
+    traces = []
+
+    def step(carry: PyTree, x: PyTree) -> tuple[PyTree, None]:
+        trace = jax.make_jaxpr(lambda carry, x: check_pair(f(carry, x)), return_shape=True)
+        closed, shapes = trace(carry, x)
+        structure = tree_structure(shapes)
+        returned, y = tree_unflatten(structure, closed.out_avals)
+        check_carry(carry, returned)
+        types = closed.in_avals, tree_leaves(returned), tree_leaves(y)
+        traces.append(Trace(closed.jaxpr, closed.consts, *types, structure))
+        results = jax.core.eval_jaxpr(closed.jaxpr, closed.consts, *tree_leaves((carry, x)))
+        return tree_unflatten(structure, results)[0], None
+
+    lax.scan(step, init, xs, None if tree_leaves(xs) else 1)
+    return traces[-1]  # There are two if a weakly typed carry had to be promoted.
