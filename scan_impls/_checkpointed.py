@@ -1,9 +1,12 @@
+from functools import partial
+
 import jax
+import jax.numpy as jnp
 from jax import lax
 
 from scan_impls._checks import static_int
 from scan_impls._loop import prepare
-from scan_impls._steps import Steps, block_size, join_rows, read_row, slice_rows
+from scan_impls._steps import Steps, block_size, read_row
 from scan_impls._types import Leaves, PyTree, Step
 
 
@@ -47,24 +50,42 @@ def _nest(
     if length <= fan_out:
         return _scan_steps(steps, length, state, xs)
     size = block_size(length, fan_out)
-    count, rest = divmod(length, size)
-    # The rest gets a nest of its own, because padding would run the step on made-up inputs.
-    start = rest if steps.reverse else 0
-    blocks = slice_rows(xs, start, start + count * size)
-    blocks = [x.reshape(count, size, *x.shape[1:]) for x in blocks]
+    if length % size:
+        return _nest_unevenly(steps, fan_out, length, state, xs)
+    count = length // size
+    blocks = [x.reshape(count, size, *x.shape[1:]) for x in xs]
+    run_block = _recomputed(partial(_nest, steps, fan_out, size))
+    state, ys = lax.scan(run_block, state, blocks, count, steps.reverse)
+    return state, [y.reshape(length, *y.shape[2:]) for y in ys]
 
-    def run_block(state: PyTree, block: Leaves) -> tuple[PyTree, Leaves]:
+
+def _nest_unevenly(
+    steps: Steps, fan_out: int, length: int, state: PyTree, xs: Leaves
+) -> tuple[PyTree, Leaves]:
+    """Blocks are read and written in place: to split off the rest would copy `xs` and `ys`."""
+    size = block_size(length, fan_out)
+    count, rest = divmod(length, size)
+
+    def run_block(size: int, state: PyTree, start: jax.Array) -> tuple[PyTree, Leaves]:
+        block = [lax.dynamic_slice_in_dim(x, start, size) for x in xs]
         return _nest(steps, fan_out, size, state, block)
 
+    def advance(run: Step, done: PyTree, start: jax.Array) -> tuple[PyTree, None]:
+        state, ys = done
+        state, block = run(state, start)
+        return (state, [_write(*pair, start) for pair in zip(ys, block, strict=True)]), None
+
+    starts = size * jnp.arange(count) + (rest if steps.reverse else 0)
+    advance_block = partial(advance, _recomputed(partial(run_block, size)))
+    done, _ = lax.scan(advance_block, (state, steps.buffers(length)), starts, count, steps.reverse)
+    # The rest gets a nest of its own, because padding would run the step on made-up inputs.
+    start = jnp.asarray(0 if steps.reverse else count * size)
+    return advance(partial(run_block, rest), done, start)[0]
+
+
+def _recomputed(run_block: Step) -> Step:
     # The loop already keeps XLA from merging the recomputation with the forward pass.
-    recomputed = jax.checkpoint(run_block, prevent_cse=False)
-    state, ys = lax.scan(recomputed, state, blocks, count, steps.reverse)
-    ys = [y.reshape(count * size, *y.shape[2:]) for y in ys]
-    if rest == 0:
-        return state, ys
-    start = 0 if steps.reverse else count * size
-    state, last_ys = _nest(steps, fan_out, rest, state, slice_rows(xs, start, start + rest))
-    return state, join_rows([ys, last_ys], steps.reverse)
+    return jax.checkpoint(run_block, prevent_cse=False)
 
 
 def _scan_steps(steps: Steps, length: int, state: PyTree, xs: Leaves) -> tuple[PyTree, Leaves]:
@@ -90,3 +111,21 @@ def _either(from_whole: jax.Array, from_block: jax.Array) -> jax.Array:
 @_either.defjvp
 def _either_jvp(primals: PyTree, tangents: PyTree) -> tuple[PyTree, PyTree]:
     return _either(*primals), tangents[1]
+
+
+@jax.custom_jvp
+def _write(ys: jax.Array, block: jax.Array, start: jax.Array) -> jax.Array:
+    """Fill rows of `ys` that still hold zeros.
+
+    So its derivative can add, which XLA does in place. To overwrite would make the backward pass
+    clear these rows, in a copy of the whole gradient of `ys`.
+    """
+    return lax.dynamic_update_slice_in_dim(ys, block, start, 0)
+
+
+@_write.defjvp
+def _write_jvp(primals: PyTree, tangents: PyTree) -> tuple[PyTree, PyTree]:
+    ys, block, _ = tangents
+    if ys.dtype != jax.dtypes.float0:
+        ys += lax.dynamic_update_slice_in_dim(jnp.zeros_like(ys), block, primals[2], 0)
+    return _write(*primals), ys

@@ -48,10 +48,13 @@ class Steps:
     def next_index(self, index: jax.Array) -> jax.Array:
         return index - 1 if self.reverse else index + 1
 
+    def buffers(self, length: int) -> Leaves:
+        """Zeros for the outputs of `length` steps. None is weak, as none stays so once written."""
+        return [lax.broadcast(zeros(y), [length]) for y in self.trace.y_types]
+
     def first_state(self) -> State:
-        """Where `step_in_place` starts. No buffer is weak, as none stays weak once written."""
-        ys = [lax.broadcast(zeros(y), [self.length]) for y in self.trace.y_types]
-        return self.first_index(), self.init, ys
+        """Where `step_in_place` starts."""
+        return self.first_index(), self.init, self.buffers(self.length)
 
     def step_in_place(self, state: State, xs: Leaves) -> State:
         """Read one row of `xs` and write that row of the outputs."""
