@@ -8,8 +8,15 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from scan_impls._compat import slow_cpu_loop_width
-from scan_impls._recurrences import associative, chunked, lookahead, sequential
+from scan_impls._checks import check_known_length
+from scan_impls._compat import is_symbolic, slow_cpu_loop_width
+from scan_impls._recurrences import (
+    associative,
+    chunked,
+    lookahead,
+    sequential,
+    sequential_transposed,
+)
 
 Solver = Callable[[Array, Array, Array, bool], Array]
 
@@ -33,17 +40,20 @@ def linear_scan(
     """Every state of `h[t] = a[t] * h[t-1] + b[t]` along the first axis, with `h[-1] = init`.
 
     With `reverse`, `h[t] = a[t] * h[t+1] + b[t]` and `init` follows the last step. `a[t]`, `b[t]`
-    and `init` broadcast against each other, and a scalar `a` applies to every step.
+    and `init` broadcast against each other. A scalar `a` applies to every step, and so does one of
+    shape `(1, channels, ...)`.
 
     A gradient costs one more scan in the other direction, and keeps only `a` and the states.
     Every method but `"sequential"` multiplies several `a` together first, so it rounds
-    differently and can overflow if their product does.
+    differently. If a result is then not finite, the scan is done again step by step.
     """
     if method != "auto" and method not in list(METHODS):
         raise ValueError(f"`method` must be one of {['auto', *METHODS]}, but it is {method!r}.")
     a, b, init = jnp.asarray(a), jnp.asarray(b), jnp.asarray(init)
     shape = _state_shape(a, b, init, "a", "b")
-    solver = _choose(len(b), shape) if method == "auto" else METHODS[method]
+    solver = _choose(b.shape[0], shape) if method == "auto" else METHODS[method]
+    if solver is not sequential:
+        check_known_length(b.shape[0], f"The method {method!r}", "use 'auto' or 'sequential'")
     return _solve(a, b, init, shape, bool(reverse), solver)
 
 
@@ -64,10 +74,12 @@ def _state_shape(a: Array, b: Array, init: Array, a_name: str, b_name: str) -> t
             f"`{b_name}` must have time as its first axis, but it is a scalar. "
             "Pass one row for each step."
         )
-    if a.ndim and len(a) != len(b):
+    constant = a.ndim == 0 or (a.ndim > 1 and a.shape[0] == 1)
+    if not constant and a.shape[0] != b.shape[0]:
         raise ValueError(
             f"`{a_name}` and `{b_name}` must have one row for each step, but their shapes are "
-            f"{a.shape} and {b.shape}. Put time on the first axis of both."
+            f"{a.shape} and {b.shape}. Put time on the first axis of both. For all steps alike, "
+            f"give `{a_name}` no axes or the shape (1, channels)."
         )
     try:
         return jnp.broadcast_shapes(a.shape[1:], b.shape[1:], init.shape)
@@ -80,11 +92,13 @@ def _state_shape(a: Array, b: Array, init: Array, a_name: str, b_name: str) -> t
 
 
 def _choose(steps: int, shape: tuple[int, ...]) -> Solver:
-    if steps < MIN_PARALLEL_STEPS:
+    if is_symbolic(steps) or steps < MIN_PARALLEL_STEPS:
         return sequential
     if jax.default_backend() != "cpu":
         return associative  # An accelerator pays a kernel launch for each step of a loop.
     width = math.prod(shape)
+    if is_symbolic(width):
+        return sequential
     if width <= slow_cpu_loop_width():
         return chunked
     # A wider state already keeps the CPU's vector units busy.
@@ -95,19 +109,31 @@ def _choose(steps: int, shape: tuple[int, ...]) -> Solver:
 def _solve(
     a: Array, b: Array, init: Array, shape: tuple[int, ...], reverse: bool, solver: Solver
 ) -> Array:
-    steps, dtype = len(b), jnp.result_type(a, b, init)
+    steps, dtype = b.shape[0], jnp.result_type(a, b, init)
 
     def align(x: Array) -> Array:
         """Give `x[t]` the rank of the state."""
         return jnp.expand_dims(x.astype(dtype), range(1, len(shape) + 2 - x.ndim))
 
-    a = align(a if a.ndim else jnp.broadcast_to(a, steps))
-    b = jnp.broadcast_to(align(b), (steps, *shape))
+    a, b = align(jnp.atleast_1d(a)), jnp.broadcast_to(align(b), (steps, *shape))
     if b.size == 0:
         return b
-    # Under `shard_map`, this also makes `init` vary over the devices as the states do.
-    init = init.astype(dtype) + jnp.zeros_like(b[0])
-    if not jnp.issubdtype(dtype, jnp.inexact):
+    if solver is not sequential:
+        a = jnp.broadcast_to(a, (steps, *a.shape[1:]))
+    # So both are sharded as the states are, and are differentiated if any argument is. Up to
+    # JAX 0.12.1, a linear solve fails when only a part of its right side is.
+    init = _depending_on(a[0] + b[0], init.astype(dtype))
+    b = _depending_on(init, b)
+    # XLA's CPU loops run faster over one axis than several. To merge sharded axes would move data.
+    one_cpu = jax.default_backend() == "cpu" and jax.device_count() == 1
+    if one_cpu and len(shape) > 1 and a.shape[1:] == shape:
+        a, b = (x.reshape(x.shape[0], init.size) for x in (a, b))
+        return _states(a, b, init.ravel(), reverse, solver).reshape(steps, *shape)
+    return _states(a, b, init, reverse, solver)
+
+
+def _states(a: Array, b: Array, init: Array, reverse: bool, solver: Solver) -> Array:
+    if not jnp.issubdtype(b.dtype, jnp.inexact):
         return solver(a, b, init, reverse)
 
     # The recurrence is a bidiagonal linear system in `(init, states)`. Told so, JAX differentiates
@@ -122,14 +148,22 @@ def _solve(
 
     def solve_transposed(_: object, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
         init, b = inputs
+        if solver is sequential:  # Its own transpose needs no shifted copy of `a`.
+            first_step, states = sequential_transposed(a, b, reverse)
+            return init + first_step, states
         following = _previous(a, jnp.zeros_like(a[0]), not reverse)
         states = solver(following, b, jnp.zeros_like(init), not reverse)
         first = -1 if reverse else 0
         return init + a[first] * states[first], states
 
     init, states = lax.custom_linear_solve(inputs_of, (init, b), solve, solve_transposed)
-    # Old releases cannot transpose a solve with an unused result. XLA folds this use away.
-    return jnp.where(True, states, init)
+    # Old releases cannot transpose a solve with an unused result.
+    return _depending_on(init, states)
+
+
+def _depending_on(other: Array, value: Array) -> Array:
+    """`value`, broadcast with `other`. JAX sees it depend on `other`; XLA folds that away."""
+    return jnp.where(True, value, other)
 
 
 def _previous(rows: Array, edge: Array, reverse: bool) -> Array:

@@ -1,32 +1,49 @@
 """Ways to compute every state of `h[t] = a[t] * h[t-1] + b[t]`.
 
 Each takes `(a, b, init, reverse)` of one dtype and at least one step. `b[t]` and `init` have the
-state's shape; `a[t]` has its rank and broadcasts to it.
+state's shape; `a[t]` has its rank and broadcasts to it. Only `sequential` and its transpose also
+take an `a` with one row for all steps.
 """
 
 import math
+from collections.abc import Callable
 
 import jax.numpy as jnp
 from jax import Array, lax
 
 # The map `h -> a * h + b`, as the pair `(a, b)`.
 Affine = tuple[Array, Array]
+_Step = Callable[[Array, Array, Array], tuple[Array, ...]]
 
 # More steps at once make the loop too large for XLA's CPU back end to compile well.
 LOOKAHEAD = 4
 
 
 def sequential(a: Array, b: Array, init: Array, reverse: bool) -> Array:
-    def step(h: Array, x: Affine) -> tuple[Array, Array]:
-        h = x[0] * h + x[1]
-        return h, h
+    return _scan(lambda h, a, b: (a * h + b,) * 2, a, b, init, reverse)[1]
 
-    return lax.scan(step, init, (a, b), reverse=reverse)[1]
+
+def sequential_transposed(a: Array, b: Array, reverse: bool) -> tuple[Array, Array]:
+    """The gradients of `init` and `b`, given that of the states as `b`."""
+
+    def step(later: Array, a: Array, b: Array) -> tuple[Array, Array]:
+        total = later + b
+        return a * total, total
+
+    return _scan(step, a, b, jnp.zeros_like(b[0]), not reverse)
+
+
+def _scan(step: _Step, a: Array, b: Array, init: Array, reverse: bool) -> tuple[Array, Array]:
+    if a.shape[0] == b.shape[0]:
+        return lax.scan(lambda h, x: step(h, *x), init, (a, b), reverse=reverse)
+    row = a[0]
+    return lax.scan(lambda h, b: step(h, row, b), init, b, reverse=reverse)
 
 
 def associative(a: Array, b: Array, init: Array, reverse: bool) -> Array:
     scale, offset = lax.associative_scan(_compose, (a, b), reverse=reverse)
-    return _times(scale, init) + offset
+    states = scale * init + offset
+    return _redo_unless_finite(states, states, a, b, init, reverse)
 
 
 def chunked(a: Array, b: Array, init: Array, reverse: bool) -> Array:
@@ -40,12 +57,13 @@ def chunked(a: Array, b: Array, init: Array, reverse: bool) -> Array:
         x = jnp.pad(x, padding, constant_values=identity)
         return x.reshape(count, size, *x.shape[1:]).swapaxes(0, 1)
 
-    a, b = side_by_side(a, 1), side_by_side(b, 0)
-    identity = jnp.ones_like(a[0]), jnp.zeros_like(b[0])
-    chunks, _ = lax.scan(lambda f, g: (_compose(f, g), None), identity, (a, b), reverse=reverse)
-    _, starts = lax.scan(lambda h, f: (_times(f[0], h) + f[1], h), init, chunks, reverse=reverse)
-    states = sequential(a, b, starts, reverse).swapaxes(0, 1)
-    return states.reshape(count * size, *init.shape)[:steps]
+    rows = side_by_side(a, 1), side_by_side(b, 0)
+    identity = jnp.ones_like(rows[0][0]), jnp.zeros_like(rows[1][0])
+    chunks, _ = lax.scan(lambda f, g: (_compose(f, g), None), identity, rows, reverse=reverse)
+    last, starts = lax.scan(lambda h, f: (f[0] * h + f[1], h), init, chunks, reverse=reverse)
+    states = sequential(*rows, starts, reverse).swapaxes(0, 1)
+    states = states.reshape(count * size, *init.shape)[:steps]
+    return _redo_unless_finite(last, states, a, b, init, reverse)
 
 
 def lookahead(a: Array, b: Array, init: Array, reverse: bool) -> Array:
@@ -76,13 +94,25 @@ def lookahead(a: Array, b: Array, init: Array, reverse: bool) -> Array:
         state = lax.fori_loop(0, count, lambda i, s: advance(i * LOOKAHEAD, LOOKAHEAD, *s), state)
     if rest:
         state = advance(steps - rest, rest, *state)
-    return state[1]
+    return _redo_unless_finite(*state, a, b, init, reverse)
 
 
 def _compose(first: Affine, second: Affine) -> Affine:
-    return _times(second[0], first[0]), _times(second[0], first[1]) + second[1]
+    return second[0] * first[0], second[0] * first[1] + second[1]
 
 
-def _times(x: Array, y: Array) -> Array:
-    """`x * y`, except that zero wins over a product of many `a` that has overflowed."""
-    return jnp.where((jnp.isinf(x) & (y == 0)) | (jnp.isinf(y) & (x == 0)), 0, x * y)
+def _redo_unless_finite(
+    witness: Array, states: Array, a: Array, b: Array, init: Array, reverse: bool
+) -> Array:
+    """A product of several `a` can overflow although no state does. Then go step by step.
+
+    `witness` is a value that every product feeds, so an infinity or a NaN cannot leave it finite.
+    """
+
+    def redo(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        wrong, states = state
+        # Depending on the loop's state keeps XLA from hoisting the scan out of it.
+        return ~wrong, sequential(a, b, jnp.where(wrong, init, states[0]), reverse)
+
+    # This loop runs at most once. Under `vmap`, a `cond` would always run both branches.
+    return lax.while_loop(lambda state: state[0], redo, (~jnp.isfinite(witness).all(), states))[1]

@@ -18,7 +18,7 @@ every_method = pytest.mark.parametrize("method", ["auto", "sequential", "chunked
 def by_hand(a, b, init, reverse=False):
     states = [init]
     for t in range(len(b))[:: -1 if reverse else 1]:
-        states.append((a[t] if np.ndim(a) else a) * states[-1] + b[t])
+        states.append((a[t % len(a)] if np.ndim(a) else a) * states[-1] + b[t])
     return np.stack(states[:0:-1] if reverse else states[1:])
 
 
@@ -49,6 +49,7 @@ def inputs(a_shape, b_shape, init_shape, dtype=np.float32):
         (((64, 1), (64, 1), (1,)), np.float32, True),
         (((5,), (5, 5), ()), np.float32, False),
         (((), (7, 2), (3, 1)), np.complex64, False),
+        (((1, 2, 3), (5, 2, 3), (3,)), np.float32, True),
     ],
 )
 def test_values(assert_same, method, shapes, dtype, reverse):
@@ -89,11 +90,49 @@ def test_gradients_of_broadcast_arguments(assert_same):
     assert_same(ours, theirs)
 
 
+def test_the_gradient_of_rewards_alone():
+    gradient = jax.grad(lambda rewards: discounted_returns(rewards, 0.9).sum())(jnp.ones(3))
+    np.testing.assert_allclose(gradient, [1, 1.9, 2.71], 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("chosen", "method", "a_shape", "b_shape"),
+    [
+        ((0,), "auto", (65,), (65,)),
+        ((1,), "chunked", (1, 2), (5, 2)),
+        ((2,), "associative", (3,), (3, 2)),
+        ((0, 1), "auto", (1, 2, 2), (3, 2, 2)),
+        ((0, 2), "sequential", (3, 1), (3, 2)),
+        ((1, 2), "sequential", (1, 2), (3, 2)),
+    ],
+)
+def test_derivatives_of_some_arguments(assert_same, chosen, method, a_shape, b_shape):
+    args = inputs(a_shape, b_shape, b_shape[1:])
+
+    def reference(a, b, init, reverse):
+        return by_lax_scan(jnp.broadcast_to(a, (len(b), *a.shape[1:])), b, init, reverse)
+
+    def derivatives(scan):
+        def loss(some):
+            merged = {**dict(enumerate(args)), **some}
+            return jnp.sin(scan(*merged.values(), reverse=len(chosen) == 2)).sum()
+
+        some = {position: args[position] for position in chosen}
+        return jax.jit(lambda some: jax.jvp(jax.value_and_grad(loss), (some,), (some,)))(some)
+
+    assert_same(derivatives(partial(linear_scan, method=method)), derivatives(reference), 1e-3)
+
+
 @every_method
-def test_an_overflowing_product_leaves_a_zero_state_alone(method):
-    a, b = np.full(67, 1e8, np.float32), np.zeros(67, np.float32)
-    b[-1] = 1
-    np.testing.assert_array_equal(linear_scan(a, b, 0.0, method=method), b)
+@pytest.mark.parametrize(("dtype", "large"), [(np.float16, 20), (np.float32, 2.0**40)])
+def test_a_product_overflows_but_no_state_does(method, dtype, large):
+    # A zero state, then a tiny one that grows for four steps, side by side with a tame recurrence.
+    a, b = np.full((2, 72), [[large], [0.5]], dtype), np.zeros((2, 72), dtype)
+    a[0, 68:], b[:, 63] = 0, 2.0**-6 if dtype == np.float16 else 2.0**-100
+    states = jax.vmap(partial(linear_scan, init=0, method=method))(a, b)
+    expected = by_hand(a.T, b.T, np.zeros(2, dtype)).T
+    assert np.isfinite(expected).all()
+    np.testing.assert_array_equal(states, expected)
 
 
 @every_method
@@ -118,6 +157,7 @@ def test_discounted_returns():
         (partial(linear_scan, 1, np.ones(2), 0, method="fast"), "but it is 'fast'"),
         (partial(linear_scan, np.ones(2), 1, 0), "`b` must have time as its first axis"),
         (partial(linear_scan, np.ones(1), np.ones(3), 0), "shapes are (1,) and (3,)"),
+        (partial(linear_scan, np.ones((2, 2)), np.ones((3, 2)), 0), "the shape (1, channels)"),
         (partial(linear_scan, 1, np.ones((3, 2)), np.ones(3)), "`init` has (3,)"),
         (partial(discounted_returns, np.ones(2), np.ones(3)), "`discounts` and `rewards` must"),
     ],
