@@ -3,7 +3,6 @@
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import jax
@@ -18,7 +17,6 @@ from scan_impls._types import Leaves, PyTree, Step
 REPEATABLE_EFFECTS = {"NamedAxisEffect", "InternalMutableArrayEffect"}
 
 
-@register_static
 @dataclass(frozen=True, eq=False)
 class Trace:
     """A step as a function of flat lists: `(*consts, *carry, *x) -> (*carry, *y)`."""
@@ -50,23 +48,44 @@ def _is_array(aval: Any) -> bool:
     return isinstance(aval, jax.core.ShapedArray)
 
 
-_probes: weakref.WeakKeyDictionary[Step, Callable[..., Trace]] = weakref.WeakKeyDictionary()
+@register_static
+class _Key:
+    """Stands for a trace in JAX's caches, some of which would keep it and its arrays for good."""
+
+
+class _Traces:
+    """The traces of one step. `jax.jit` decides when another one is due."""
+
+    def __init__(self, f: Step) -> None:
+        found: dict[_Key, Trace] = {}
+
+        def add(init: PyTree, xs: PyTree) -> _Key:
+            key = _Key()
+            found[key] = _probe(f, init, xs)
+            return key
+
+        self._found, self._add = found, jax.jit(add)
+
+    def get(self, init: PyTree, xs: PyTree) -> Trace:
+        with jax.disable_jit(False):
+            return self._found[jax.eval_shape(self._add, init, xs)]
+
+
+_traces: weakref.WeakKeyDictionary[Step, _Traces] = weakref.WeakKeyDictionary()
 
 
 def trace_step(f: Step, init: PyTree, xs: PyTree) -> Trace:
-    """The trace of `f`, from the cache that `lax.scan` uses too.
+    """The trace of `f`, which is kept until `f` is freed.
 
-    So JAX decides when to trace again: for another function, other types or other settings, and
-    after `jax.clear_caches`. It drops the entry when `f` is freed.
+    As in `lax.scan`, it is traced again for other types or settings, and after `jax.clear_caches`.
     """
     try:
-        probe = _probes.get(f)
+        traces = _traces.get(f)
     except TypeError:
-        return trace_step(partial(f), init, xs)  # `f` has no hash, or allows no weak reference.
-    if probe is None:
-        probe = _probes[f] = jax.jit(partial(_probe, weakref.proxy(f)))
-    with jax.disable_jit(False):
-        return jax.eval_shape(probe, init, xs)
+        return _Traces(f).get(init, xs)  # `f` has no hash, or allows no weak reference.
+    if traces is None:
+        traces = _traces[f] = _Traces(weakref.proxy(f))
+    return traces.get(init, xs)
 
 
 def _probe(f: Step, init: PyTree, xs: PyTree) -> Trace:

@@ -107,3 +107,17 @@ def test_checkpointed_gradient_sees_no_padding(assert_same, levels, reverse):
         return jax.jit(jax.value_and_grad(partial(loss, scan), (0, 1)))(0.3, xs)
 
     assert_same(gradient(partial(checkpointed_scan, levels=levels)), gradient(lax.scan))
+
+
+def test_checkpointed_gradient_copies_neither_inputs_nor_outputs():
+    def outputs_and_gradient(xs, cotangent):
+        def outputs(xs):
+            return checkpointed_scan(lambda h, x: (jnp.tanh(h + x),) * 2, jnp.zeros(64), xs)[1]
+
+        ys, pullback = jax.vjp(outputs, xs)
+        return ys, pullback(cotangent)
+
+    xs = np.zeros((4093, 64), np.float32)
+    program = jax.jit(outputs_and_gradient).lower(xs, xs).compile()
+    size = program.memory_analysis().temp_size_in_bytes or pytest.skip("no buffer sizes")
+    assert size < 0.2 * 4 * xs.nbytes
