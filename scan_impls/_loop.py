@@ -1,7 +1,7 @@
 """What every drop-in starts with: `lax.scan`'s arguments, checked, and the choice of a path."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import jax
@@ -11,7 +11,7 @@ from jax.tree_util import tree_leaves, tree_unflatten
 from scan_impls._checks import check_known_length, check_step, scan_length, static_int
 from scan_impls._steps import Steps
 from scan_impls._trace import Trace, trace_step
-from scan_impls._types import Leaves, PyTree, Step
+from scan_impls._types import Leaves, PyTree, Step, as_array
 
 # What a drop-in supplies: from `Steps` of length 1 or more, and options, to `(carry, ys)`.
 Method = Callable[..., tuple[Leaves, Leaves]]
@@ -41,14 +41,16 @@ class Loop:
         if not trace.only_arrays or (recomputes and not trace.repeatable):
             return self._by_lax()
         settings = method, options, self.length, self.reverse, self.unroll
-        program: Callable[..., Leaves] = partial(_run, trace, *settings)
-        if jit:
-            if settings not in trace.programs:
-                trace.programs[settings] = jax.jit(program)
-            program = trace.programs[settings]
+        program = trace.programs.get(settings)
+        if program is None:
+            # JAX's caches may outlive the step, so the program must not hold on to its arrays.
+            program = partial(_run, replace(trace, consts=[], programs={}), *settings)
+            if jit:
+                program = trace.programs[settings] = jax.jit(program)
         # As arguments, closed-over arrays are read at each call and stay out of the program.
         results = program(trace.consts, tree_leaves(self.init), tree_leaves(self.xs))
-        return tree_unflatten(trace.structure, results)
+        # On old releases `jit` may hand a Python scalar straight back.
+        return tree_unflatten(trace.structure, [as_array(leaf) for leaf in results])
 
     def _by_lax(self) -> tuple[PyTree, PyTree]:
         length = None if tree_leaves(self.xs) else self.length

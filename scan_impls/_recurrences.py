@@ -13,14 +13,18 @@ from jax import Array, lax
 
 # The map `h -> a * h + b`, as the pair `(a, b)`.
 Affine = tuple[Array, Array]
-_Step = Callable[[Array, Array, Array], tuple[Array, ...]]
+_Step = Callable[[Array, Array, Array], tuple[Array, Array]]
 
 # More steps at once make the loop too large for XLA's CPU back end to compile well.
 LOOKAHEAD = 4
 
 
 def sequential(a: Array, b: Array, init: Array, reverse: bool) -> Array:
-    return _scan(lambda h, a, b: (a * h + b,) * 2, a, b, init, reverse)[1]
+    def step(h: Array, a: Array, b: Array) -> tuple[Array, Array]:
+        h = a * h + b
+        return h, h
+
+    return _scan(step, a, b, init, reverse)[1]
 
 
 def sequential_transposed(a: Array, b: Array, reverse: bool) -> tuple[Array, Array]:

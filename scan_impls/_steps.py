@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from scan_impls._trace import Trace
-from scan_impls._types import Leaves, cast, zeros
+from scan_impls._types import Leaves, as_array, cast, zeros
 
 # The index of the next step, the carry, and the buffers of the outputs.
 State = tuple[jax.Array, Leaves, Leaves]
@@ -29,7 +29,7 @@ class Steps:
         unroll: int,
     ) -> None:
         self.trace, self.consts = trace, consts
-        self.init, self.xs = self.typed_carry(init), xs
+        self.init, self.xs = self.typed_carry(init), [as_array(x) for x in xs]
         self.length, self.reverse, self.unroll = length, reverse, unroll
 
     def typed_carry(self, carry: Leaves) -> Leaves:

@@ -23,6 +23,13 @@ def is_weak(value: Any) -> bool:
     return getattr(value, "weak_type", False)
 
 
+def as_array(value: Any) -> Any:
+    # The tangent of an integer is a NumPy array that JAX cannot convert.
+    if isinstance(value, jax.Array) or getattr(value, "dtype", None) == jax.dtypes.float0:
+        return value
+    return jnp.asarray(value)
+
+
 def zeros(aval: Any) -> jax.Array:
     """Zeros of this type, sharding included, but not weak."""
     if not jax.dtypes.issubdtype(aval.dtype, jax.dtypes.extended):
@@ -38,9 +45,7 @@ def cast(types: list[Any], values: Leaves) -> Leaves:
 
 
 def _cast(aval: Any, value: Any) -> jax.Array:
-    if aval.dtype == jax.dtypes.float0:
-        return value  # The tangent of an integer, which no operation takes.
-    value = value if isinstance(value, jax.Array) else jnp.asarray(value)
+    value = as_array(value)
     if value.dtype == aval.dtype and is_weak(value) == is_weak(aval):
         return value
     if is_weak(aval):

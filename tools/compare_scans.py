@@ -98,6 +98,14 @@ def growth() -> Iterator[Row]:
         yield f"{what}: compiling a step", peer, milliseconds, base_time, "ms"
 
 
+def checkpointing_peers() -> dict[str, Function]:
+    scans: dict[str, Function] = {"ours": scan_impls.checkpointed_scan, "lax.scan": lax.scan}
+    if importlib.util.find_spec("equinox"):
+        equinox = importlib.import_module("equinox.internal")
+        scans["Equinox"] = partial(equinox.scan, kind="checkpointed")
+    return scans
+
+
 def checkpointed() -> Iterator[Row]:
     def loss(scan: Function, weight: jax.Array, h: jax.Array, xs: jax.Array) -> jax.Array:
         def step(h: jax.Array, x: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -106,17 +114,13 @@ def checkpointed() -> Iterator[Row]:
 
         return scan(step, h, xs)[1].sum()
 
-    scans: dict[str, Function] = {"ours": scan_impls.checkpointed_scan, "lax.scan": lax.scan}
-    if importlib.util.find_spec("equinox"):
-        equinox = importlib.import_module("equinox.internal")
-        scans["Equinox"] = partial(equinox.scan, kind="checkpointed")
     rng = np.random.default_rng(0)
     for steps in 4096, 4093:
         shapes = (64, 64), (32, 64), (steps, 64)
         args = [jnp.asarray(rng.standard_normal(shape, np.float32) / 8) for shape in shapes]
         programs: dict[str, Any] = {
             name: jax.jit(jax.grad(partial(loss, scan))).lower(*args).compile()
-            for name, scan in scans.items()
+            for name, scan in checkpointing_peers().items()
         }
         sizes = {n: p.memory_analysis().temp_size_in_bytes / 1e6 for n, p in programs.items()}
         what = f"checkpointed_scan, {steps:,} steps"
@@ -125,19 +129,68 @@ def checkpointed() -> Iterator[Row]:
         yield from race(f"{what}: warm gradient", programs, args, rounds=11)
 
 
-def linear() -> Iterator[Row]:
-    def compose(first: Any, second: Any) -> tuple[jax.Array, jax.Array]:
-        return second[0] * first[0], second[0] * first[1] + second[1]
+def memory() -> Iterator[Row]:
+    """All buffers of a gradient when `xs` and `ys` are large, beside those that it must have."""
 
-    functions: dict[str, Function] = {
-        "ours": lambda a, b: scan_impls.linear_scan(a, b, 0.0),
-        "lax.scan": lambda a, b: lax.scan(recurrence_step, jnp.zeros(b.shape[1:]), (a, b))[1],
-        "associative_scan": lambda a, b: lax.associative_scan(compose, (a, b))[1],
-        "one elementwise pass": lambda a, b: a * b,
-    }
+    def pull_back(scan: Function, weight: jax.Array, xs: jax.Array, cotangent: jax.Array) -> Any:
+        def outputs(weight: jax.Array, xs: jax.Array) -> jax.Array:
+            return scan(lambda h, x: (jnp.tanh(h @ weight + x),) * 2, jnp.zeros((32, 64)), xs)[1]
+
+        ys, pullback = jax.vjp(outputs, weight, xs)
+        return ys, pullback(cotangent)
+
+    for steps in 4096, 4093:
+        weight, xs = (jax.ShapeDtypeStruct(s, np.float32) for s in [(64, 64), (steps, 32, 64)])
+        sizes = {"xs, ys and their gradients": 4 * xs.size * 4 / 1e6}
+        for name, scan in checkpointing_peers().items():
+            program = jax.jit(partial(pull_back, scan)).lower(weight, xs, xs).compile()
+            used: Any = program.memory_analysis()
+            parts = used.argument_size_in_bytes, used.output_size_in_bytes, used.temp_size_in_bytes
+            sizes[name] = sum(parts) / 1e6
+        if sizes["ours"]:
+            yield from versus(f"checkpointed_scan, {steps:,} large steps: all buffers", sizes, "MB")
+
+
+def eager() -> Iterator[Row]:
+    args = recurrence_step, 0.0, recurrence_inputs(100)
+    for scan in scan_impls.unrolled_scan, scan_impls.checkpointed_scan:
+        calls: dict[str, Function] = {"ours": scan, "lax.scan": lax.scan}
+        yield from race(f"{scan.__name__}, 100 steps: repeated eager call", calls, args, 201)
+
+
+def compose(first: Any, second: Any) -> tuple[jax.Array, jax.Array]:
+    return second[0] * first[0], second[0] * first[1] + second[1]
+
+
+RECURRENCES: dict[str, Function] = {
+    "ours": lambda a, b: scan_impls.linear_scan(a, b, 0.0),
+    "lax.scan": lambda a, b: lax.scan(recurrence_step, jnp.zeros_like(b[0]), (a, b))[1],
+    "associative_scan": lambda a, b: lax.associative_scan(compose, (a, b))[1],
+    "one elementwise pass": lambda a, b: a * b,
+}
+
+
+def linear() -> Iterator[Row]:
     for shape in (100_000,), (1_000_000,), (4096, 256):
-        calls: dict[str, Function] = {name: jax.jit(f) for name, f in functions.items()}
+        calls: dict[str, Function] = {name: jax.jit(f) for name, f in RECURRENCES.items()}
         yield from race(f"linear_scan, {shape}: warm call", calls, recurrence_inputs(*shape), 151)
+
+
+def wide() -> Iterator[Row]:
+    def loss(solve: Function, a: jax.Array, b: jax.Array) -> jax.Array:
+        states = solve(a, b)
+        return (states * states.conj()).real.sum()
+
+    a, b = recurrence_inputs(4096, 256)
+    inputs = {
+        "(2048, 16, 64)": recurrence_inputs(2048, 16, 64),
+        "(4096, 256) complex": (a * jnp.exp(1j * b), b + 1j * b[::-1]),
+    }
+    for shape, args in inputs.items():
+        calls: dict[str, Function] = {name: jax.jit(f) for name, f in RECURRENCES.items()}
+        yield from race(f"linear_scan, {shape}: warm call", calls, args, 151)
+        calls = {n: jax.jit(jax.grad(partial(loss, f), (0, 1))) for n, f in RECURRENCES.items()}
+        yield from race(f"linear_scan, {shape}: warm gradient", calls, args, 31)
 
 
 def stream() -> Iterator[Row]:
@@ -171,7 +224,10 @@ def stream() -> Iterator[Row]:
     yield what, "itself, 100,000 steps", peak(1_000_000), peak(100_000), "kB"
 
 
-SECTIONS = {f.__name__: f for f in (lowering, compiling, growth, checkpointed, linear, stream)}
+SECTIONS = {
+    f.__name__: f
+    for f in (lowering, compiling, growth, checkpointed, memory, eager, linear, wide, stream)
+}
 
 
 def figure(value: float) -> str:

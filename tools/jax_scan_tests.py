@@ -12,6 +12,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -25,8 +26,8 @@ from scan_impls import IMPLEMENTATIONS
 class Swap:
     """A pytest plug-in that notes, for each test that calls `lax.scan`, how it ended."""
 
-    def __init__(self, name: str) -> None:
-        self.scan = IMPLEMENTATIONS[name]
+    def __init__(self, name: str, variants: int | None) -> None:
+        self.scan, self.variants = IMPLEMENTATIONS[name], variants
         self.called = False
         self.errors: dict[str, str] = {}  # Empty for a test that passed.
 
@@ -43,10 +44,15 @@ class Swap:
         jax.lax.scan = scan
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        def mentions_a_scan(item: Any) -> bool:
-            return "scan" in (item.name + inspect.getsource(item.function)).lower()
-
-        items[:] = filter(mentions_a_scan, items)
+        by_source = defaultdict(list)  # The variants of a parameterized test share their source.
+        for item in items:
+            source = inspect.getsource(item.function)
+            if "scan" in (item.name + source).lower():
+                by_source[item.cls, source].append(item)
+        items.clear()
+        for group in by_source.values():
+            count = min(len(group), self.variants or len(group))
+            items += [group[i * len(group) // count] for i in range(count)]
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Generator[None, Any, Any]:
@@ -59,8 +65,7 @@ class Swap:
         return report
 
 
-def run_here(name: str, arguments: list[str], output: Path) -> None:
-    swap = Swap(name)
+def run_here(swap: Swap, arguments: list[str], output: Path) -> None:
     options = ["-q", "--tb=no", "-p", "no:cacheprovider", "-c", os.devnull, *arguments]
     status = pytest.main(options, [swap])
     if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
@@ -84,11 +89,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to pytest.")
     parser.add_argument("files", nargs="+", help="such as jax/tests/lax_control_flow_test.py")
     parser.add_argument("--scan", action="append", choices=IMPLEMENTATIONS, help="default: all")
+    parser.add_argument("--variants", type=int, help="the most of each parameterized test to run")
     parser.add_argument("--output", type=Path, help=argparse.SUPPRESS)
     options, others = parser.parse_known_args()
     arguments = [*options.files, *others]
     if options.output:
-        return run_here(options.scan[0], arguments, options.output)
+        return run_here(Swap(options.scan[0], options.variants), arguments, options.output)
+    if options.variants:
+        arguments.append(f"--variants={options.variants}")
     reference = errors_with("lax", arguments)
     passing = [test for test, error in reference.items() if not error]
     print(f"jax {jax.__version__}: lax passes {len(passing)} of {len(reference)}", flush=True)

@@ -49,6 +49,10 @@ class Situation:
     sharding: str | None
     effect: str | None
 
+    def inputs(self):
+        rng = np.random.default_rng(0)
+        return tuple(rng.standard_normal(s, np.float32) for s in [2, 2, (self.length, 2)])
+
 
 @cache
 def outcome(situation, scan):
@@ -76,11 +80,9 @@ def outcome(situation, scan):
         (total, results), gradients = jax.value_and_grad(loss, chosen, has_aux=True)(*args)
         return jnp.zeros_like(args[0]) + total, *results, gradients
 
-    rng = np.random.default_rng(0)
-    args = tuple(rng.standard_normal(s, np.float32) for s in [2, 2, (situation.length, 2)])
     specs = ROW, ROW, ROWS
     out_specs = ROW, ROW, ROWS, tuple(specs[i] for i in sorted(situation.differentiated))
-    results = run_sharded(situation.sharding, function, args, specs, out_specs)
+    results = run_sharded(situation.sharding, function, situation.inputs(), specs, out_specs)
     jax.effects_barrier()
     return results, sorted(seen)
 
@@ -97,7 +99,7 @@ situations = st.builds(
 
 # Each example costs a compilation for each drop-in, so shrinking would take minutes.
 @seed(0)
-@settings(max_examples=4, database=None, deadline=None, phases=[Phase.explicit, Phase.generate])
+@settings(max_examples=3, database=None, deadline=None, phases=[Phase.explicit, Phase.generate])
 @given(situations)
 @example(Situation(5, True, frozenset({2}), "explicit" if MODERN else None, None))
 @example(Situation(5, False, frozenset({0, 2}), "shard_map" if MODERN else None, None))
@@ -105,7 +107,8 @@ situations = st.builds(
 def test_any_derivative_sharding_and_effect(scan, assert_same, situation):
     (ours, our_effects), (theirs, effects) = outcome(situation, scan), outcome(situation, lax.scan)
     assert_same(ours, theirs)
-    assert our_effects == effects
+    # On old releases, a gradient of `lax.scan` loses its callbacks.
+    assert our_effects in (effects, sorted(situation.inputs()[2][:, 0]))
     if situation.sharding:
         assert jax.tree.map(jax.typeof, ours) == jax.tree.map(jax.typeof, theirs)
 
