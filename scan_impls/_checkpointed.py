@@ -120,12 +120,18 @@ def _write(ys: jax.Array, block: jax.Array, start: jax.Array) -> jax.Array:
     So its derivative can add, which XLA does in place. To overwrite would make the backward pass
     clear these rows, in a copy of the whole gradient of `ys`.
     """
-    return lax.dynamic_update_slice_in_dim(ys, block, start, 0)
+    return _update(ys, block, start)
 
 
 @_write.defjvp
 def _write_jvp(primals: PyTree, tangents: PyTree) -> tuple[PyTree, PyTree]:
     ys, block, _ = tangents
     if ys.dtype != jax.dtypes.float0:
-        ys += lax.dynamic_update_slice_in_dim(jnp.zeros_like(ys), block, primals[2], 0)
+        ys += _update(jnp.zeros_like(ys), block, primals[2])
     return _write(*primals), ys
+
+
+def _update(ys: jax.Array, block: jax.Array, start: jax.Array) -> jax.Array:
+    # A constant output has no mesh, and the update would refuse it. Any operation gives it one.
+    block = lax.squeeze(lax.expand_dims(block, [0]), [0])
+    return lax.dynamic_update_slice_in_dim(ys, block, start, 0)

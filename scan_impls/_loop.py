@@ -41,12 +41,13 @@ class Loop:
         if not trace.only_arrays or (recomputes and not trace.repeatable):
             return self._by_lax()
         settings = method, options, self.length, self.reverse, self.unroll
-        program = trace.programs.get(settings)
-        if program is None:
-            # JAX's caches may outlive the step, so the program must not hold on to its arrays.
-            program = partial(_run, replace(trace, consts=[], programs={}), *settings)
-            if jit:
-                program = trace.programs[settings] = jax.jit(program)
+        # JAX's caches may outlive the step, so the program must not hold on to its arrays.
+        bare = replace(trace, consts=[], programs={})
+        program: Callable[..., Leaves] = partial(_run, bare, *settings)
+        if jit:
+            if settings not in trace.programs:
+                trace.programs[settings] = jax.jit(program)
+            program = trace.programs[settings]
         # As arguments, closed-over arrays are read at each call and stay out of the program.
         results = program(trace.consts, tree_leaves(self.init), tree_leaves(self.xs))
         # On old releases `jit` may hand a Python scalar straight back.

@@ -70,10 +70,10 @@ def outcome(situation, scan):
             # These two need `x` and the carry to be sharded alike.
             either = lax.cond(x.sum() > 0, lambda: x, lambda: carry)
             both = jnp.stack([carry, x]).sum(0)
-            return jnp.sin(weight * either + both / counter[...]), both
+            return jnp.sin(weight * either + both / counter[...]), (both, 1.5)
 
-        carry, ys = scan(step, init, xs, reverse=situation.reverse)
-        return carry.sum() + jnp.sin(ys).sum() + counter[...], (carry, ys)
+        carry, (ys, constant) = scan(step, init, xs, reverse=situation.reverse)
+        return carry.sum() + jnp.sin(ys).sum() + constant.sum() + counter[...], (carry, ys)
 
     def function(*args):
         chosen = tuple(sorted(situation.differentiated))
