@@ -31,10 +31,12 @@ def checkpointed_scan(
     """
     levels = static_int("levels", levels, minimum=1)
     loop = prepare(f, init, xs, length, reverse, unroll)
-    return loop.run(_checkpoint, levels, jit=True, recomputes=True)
+    return loop.run(_checkpoint, levels, jit=True)
 
 
 def _checkpoint(steps: Steps, levels: int) -> tuple[Leaves, Leaves]:
+    if not steps.trace.repeatable:
+        return lax.scan(steps.step, steps.init, steps.xs, steps.length, steps.reverse, steps.unroll)
     fan_out = max(2, int(steps.length ** (1 / levels)))
     while fan_out**levels < steps.length:
         fan_out += 1

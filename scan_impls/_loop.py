@@ -28,9 +28,7 @@ class Loop:
     reverse: bool
     unroll: int  # From 1 to the length, which means the same on every release.
 
-    def run(
-        self, method: Method, *options: Hashable, jit: bool = False, recomputes: bool = False
-    ) -> tuple[PyTree, PyTree]:
+    def run(self, method: Method, *options: Hashable, jit: bool = False) -> tuple[PyTree, PyTree]:
         """Scan by `method`, or by `lax.scan` where only that gives `lax.scan`'s results.
 
         With `jit`, a later call with the same step reuses the compiled program.
@@ -38,7 +36,7 @@ class Loop:
         if not isinstance(self.length, int) or (jax.config.jax_disable_jit and self.length):
             return self._by_lax()
         trace = trace_step(self.f, self.init, self.xs)
-        if not trace.only_arrays or (recomputes and not trace.repeatable):
+        if not trace.only_arrays:
             return self._by_lax()
         settings = method, options, self.length, self.reverse, self.unroll
         # JAX's caches may outlive the step, so the program must not hold on to its arrays.
