@@ -69,8 +69,7 @@ def _nest_unevenly(
     count, rest = divmod(length, size)
 
     def run_block(size: int, state: PyTree, start: jax.Array) -> tuple[PyTree, Leaves]:
-        block = [lax.dynamic_slice_in_dim(x, start, size) for x in xs]
-        return _nest(steps, fan_out, size, state, block)
+        return _nest(steps, fan_out, size, state, [_read(x, start, size) for x in xs])
 
     def advance(run: Step, done: PyTree, start: jax.Array) -> tuple[PyTree, None]:
         state, ys = done
@@ -83,6 +82,10 @@ def _nest_unevenly(
     # The rest gets a nest of its own, because padding would run the step on made-up inputs.
     start = jnp.asarray(0 if steps.reverse else count * size)
     return advance(partial(run_block, rest), done, start)[0]
+
+
+# `checkify` fails on a bare dynamic slice in `jax.checkpoint`.
+_read = jax.jit(lax.dynamic_slice_in_dim, static_argnums=2)
 
 
 def _recomputed(run_block: Step) -> Step:

@@ -13,6 +13,7 @@ import pytest
 from hypothesis import Phase, example, given, seed, settings
 from hypothesis import strategies as st
 from jax import lax
+from jax.experimental import checkify
 from jax.sharding import PartitionSpec
 
 from scan_impls import checkpointed_scan, indexed_scan, linear_scan, stream_scan, unrolled_scan
@@ -165,6 +166,25 @@ def test_a_pullback_as_output(scan):
         return scan(lambda later, pullback: pullback(later), 1.0, pullbacks, reverse=True)[1]
 
     assert jax.jit(gradient)(np.array([2.0, 3.0, 5.0])).tolist() == [15, 10, 6]
+
+
+@modern
+def test_a_step_with_an_effect_is_traced_once():
+    counter, gains = jax.new_ref(jnp.ones(())), [2.0]
+
+    def step(total, _):
+        return total + gains.pop() * counter[...], None
+
+    assert checkpointed_scan(step, 0.0, None, 3)[0] == 6
+
+
+def test_checkify_sees_only_the_errors_of_the_step(scan):
+    def total(xs):
+        return scan(lambda total, x: (total + 1 / x, x), 0.0, xs)[0]
+
+    checked = jax.jit(checkify.checkify(total, checkify.all_checks))
+    assert checked(np.arange(1.0, 6))[0].get() is None
+    assert "division by zero" in checked(np.arange(5.0))[0].get()
 
 
 def add_if_positive(total, x):
