@@ -178,6 +178,7 @@ def test_a_step_with_an_effect_is_traced_once():
     assert checkpointed_scan(step, 0.0, None, 3)[0] == 6
 
 
+@pytest.mark.skipif(not MODERN, reason="old releases check nothing inside `jax.checkpoint`")
 def test_checkify_sees_only_the_errors_of_the_step(scan):
     def total(xs):
         return scan(lambda total, x: (total + 1 / x, x), 0.0, xs)[0]
