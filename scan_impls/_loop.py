@@ -11,7 +11,7 @@ from jax.tree_util import tree_leaves, tree_unflatten
 from scan_impls._checks import check_known_length, check_step, scan_length, static_int
 from scan_impls._steps import Steps
 from scan_impls._trace import Trace, trace_step
-from scan_impls._types import Leaves, PyTree, Step, as_array
+from scan_impls._types import Leaves, PyTree, Step, as_array, cast
 
 # What a drop-in supplies: from `Steps` of length 1 or more, and options, to `(carry, ys)`.
 Method = Callable[..., tuple[Leaves, Leaves]]
@@ -47,7 +47,11 @@ class Loop:
                 trace.programs[settings] = jax.jit(program)
             program = trace.programs[settings]
         # As arguments, closed-over arrays are read at each call and stay out of the program.
-        results = program(trace.consts, tree_leaves(self.init), tree_leaves(self.xs))
+        init = tree_leaves(self.init)
+        results = program(trace.consts, init, tree_leaves(self.xs))
+        # Through a loop or a barrier, `vmap` could batch a carry that no step changes.
+        for i in trace.untouched:
+            results[i : i + 1] = cast([trace.carry_types[i]], [init[i]])
         # On old releases `jit` may hand a Python scalar straight back.
         return tree_unflatten(trace.structure, [as_array(leaf) for leaf in results])
 

@@ -36,6 +36,12 @@ class Trace:
         return all(map(_is_array, [*self.in_types, *self.y_types]))
 
     @property
+    def untouched(self) -> list[int]:
+        """The positions in the carry that the step only passes on."""
+        inputs, outputs = self.jaxpr.invars, self.jaxpr.outvars
+        return [i for i in range(len(self.carry_types)) if outputs[i] is inputs[i]]
+
+    @property
     def repeatable(self) -> bool:
         """Whether running the step again, later, changes nothing and gives the same result."""
         effects = {type(effect).__name__ for effect in self.jaxpr.effects}

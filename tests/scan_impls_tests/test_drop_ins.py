@@ -195,3 +195,10 @@ def test_side_effects_run_once_and_in_order(scan):
     jax.jit(lambda xs: scan(step, None, xs, reverse=True))(np.arange(11))
     jax.effects_barrier()
     assert seen == list(range(10, -1, -1))
+
+
+def test_an_untouched_carry_stays_unbatched(scan):
+    def kept(x):
+        return scan(lambda c, _: ((c[0], c[1] + x), None), (3, 0), None, 2)[0][0]
+
+    assert jax.jit(jax.vmap(kept, out_axes=None))(np.arange(2)) == 3
