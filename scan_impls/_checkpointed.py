@@ -6,7 +6,7 @@ from jax import lax
 
 from scan_impls._checks import static_int
 from scan_impls._loop import prepare
-from scan_impls._steps import Steps, block_size, read_row
+from scan_impls._steps import Steps, block_size, join_rows, read_row, slice_rows
 from scan_impls._types import Leaves, PyTree, Step
 
 
@@ -52,6 +52,13 @@ def _nest(
     if length <= fan_out:
         return _scan_steps(steps, length, state, xs)
     size = block_size(length, fan_out)
+    if length % size and steps.trace.defers_sums:
+        # JAX cannot batch the gradient of a dynamic slice of these, so the two parts are copied.
+        cut, parts = length % size if steps.reverse else length - length % size, []
+        for start, stop in [(0, cut), (cut, length)][:: -1 if steps.reverse else 1]:
+            state, ys = _nest(steps, fan_out, stop - start, state, slice_rows(xs, start, stop))
+            parts.append(ys)
+        return state, join_rows(parts, steps.reverse)
     if length % size:
         return _nest_unevenly(steps, fan_out, length, state, xs)
     count = length // size

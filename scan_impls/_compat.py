@@ -15,6 +15,12 @@ def is_symbolic(size: object) -> bool:
     return hasattr(size, "dimension_as_value") and not isinstance(size, jax.core.Tracer)
 
 
+def defers_sum(aval: object) -> bool:
+    """Whether a sum over devices is still due for a value of this type, or for its gradient."""
+    spec = getattr(getattr(aval, "sharding", None), "spec", None)
+    return any(getattr(spec, name, None) for name in ("reduced", "unreduced"))
+
+
 def optimization_barrier(values: PyTree) -> PyTree:
     """Keep XLA from fusing across `values`, on releases that can transform such a barrier."""
     return lax.optimization_barrier(values) if _has_barrier() else values

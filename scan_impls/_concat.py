@@ -18,7 +18,7 @@ def concat_scan(
     Always unrolls fully, whatever `unroll` says. The lowered text is linear in the length.
     """
     loop = prepare(f, init, xs, length, reverse, unroll, always_unrolled=True)
-    return loop.run(_concatenate_rows)
+    return loop.run(_concatenate_rows, by_index=True)
 
 
 def _concatenate_rows(steps: Steps) -> tuple[Leaves, Leaves]:

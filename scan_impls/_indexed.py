@@ -18,7 +18,7 @@ def indexed_scan(
     A pattern to measure, not to copy: its gradient can take time quadratic in the length.
     """
     loop = prepare(f, init, xs, length, reverse, unroll)
-    return loop.run(_carry_outputs)
+    return loop.run(_carry_outputs, by_index=True)
 
 
 def _carry_outputs(steps: Steps) -> tuple[Leaves, Leaves]:

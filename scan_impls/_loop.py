@@ -28,15 +28,18 @@ class Loop:
     reverse: bool
     unroll: int  # From 1 to the length, which means the same on every release.
 
-    def run(self, method: Method, *options: Hashable, jit: bool = False) -> tuple[PyTree, PyTree]:
+    def run(
+        self, method: Method, *options: Hashable, jit: bool = False, by_index: bool = False
+    ) -> tuple[PyTree, PyTree]:
         """Scan by `method`, or by `lax.scan` where only that gives `lax.scan`'s results.
 
-        With `jit`, a later call with the same step reuses the compiled program.
+        With `jit`, a later call with the same step reuses the compiled program. `by_index` says
+        that the method slices at a traced index, which JAX cannot do in full for deferred sums.
         """
         if not isinstance(self.length, int) or (jax.config.jax_disable_jit and self.length):
             return self._by_lax()
         trace = trace_step(self.f, self.init, self.xs)
-        if not trace.only_arrays:
+        if not trace.only_arrays or (by_index and trace.defers_sums):
             return self._by_lax()
         settings = method, options, self.length, self.reverse, self.unroll
         # JAX's caches may outlive the step, so the program must not hold on to its arrays.

@@ -10,6 +10,7 @@ from jax import lax
 from jax.tree_util import register_static, tree_leaves, tree_structure, tree_unflatten
 
 from scan_impls._checks import check_carry, check_pair
+from scan_impls._compat import defers_sum
 from scan_impls._types import Leaves, PyTree, Step
 
 # These only mark a collective, or a `Ref` that lives and dies within one step. JAX does not
@@ -34,6 +35,11 @@ class Trace:
     def only_arrays(self) -> bool:
         """Whether the step takes and returns nothing but arrays: no `Ref`, for one."""
         return all(map(_is_array, [*self.in_types, *self.y_types]))
+
+    @property
+    def defers_sums(self) -> bool:
+        """Whether an argument or an output is sharded as `reduced` or `unreduced`."""
+        return any(map(defers_sum, [*self.in_types, *self.y_types]))
 
     @property
     def untouched(self) -> list[int]:

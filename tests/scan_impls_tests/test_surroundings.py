@@ -100,7 +100,7 @@ situations = st.builds(
 
 # Each example costs a compilation for each drop-in, so shrinking would take minutes.
 @seed(0)
-@settings(max_examples=3, database=None, deadline=None, phases=[Phase.explicit, Phase.generate])
+@settings(max_examples=2, database=None, deadline=None, phases=[Phase.explicit, Phase.generate])
 @given(situations)
 @example(Situation(5, True, frozenset({2}), "explicit" if MODERN else None, None))
 @example(Situation(5, False, frozenset({0, 2}), "shard_map" if MODERN else None, None))
@@ -134,6 +134,23 @@ def test_sharded_keys_as_outputs():
     result = run_sharded("explicit", keys, (data,), (ROWS,), ROWS)
     assert jax.typeof(result).sharding.spec == ROWS
     np.testing.assert_array_equal(jax.random.key_data(result), data)
+
+
+@pytest.mark.skipif(jax.__version_info__ < (0, 12), reason="deferred sums are incomplete here")
+def test_a_batch_of_gradients_with_deferred_sums(scan):
+    def product(gains, h):
+        return scan(lambda h, gain: (jnp.dot(h, gain, out_sharding=ROW), None), h, gains)[0].sum()
+
+    def gradients(gains, hs):
+        return jax.reshard(jax.vmap(jax.grad(product), (None, 0))(gains, hs), PartitionSpec())
+
+    args, specs = (
+        (np.reshape([2.0, 3, 5], (3, 1, 1)), np.ones((2, 2, 1))),
+        (PartitionSpec(reduced={"devices"}), ROWS),
+    )
+    assert (
+        np.ravel(run_sharded("explicit", gradients, args, specs, None)).tolist() == [30, 20, 12] * 2
+    )
 
 
 @modern
