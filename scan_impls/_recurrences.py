@@ -113,10 +113,16 @@ def _redo_unless_finite(
     `witness` is a value that every product feeds, so an infinity or a NaN cannot leave it finite.
     """
 
+    # In place, so that the usual case reserves no second buffer.
+    def step(done: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        row = len(b) - 1 - done if reverse else done
+        a_row, b_row = (lax.dynamic_index_in_dim(x, row, keepdims=False) for x in (a, b))
+        h = a_row * state[0] + b_row
+        return h, lax.dynamic_update_index_in_dim(state[1], h, row, 0)
+
     def redo(state: tuple[Array, Array]) -> tuple[Array, Array]:
         wrong, states = state
-        # Depending on the loop's state keeps XLA from hoisting the scan out of it.
-        return ~wrong, sequential(a, b, jnp.where(wrong, init, states[0]), reverse)
+        return ~wrong, lax.fori_loop(0, len(b), step, (init, states))[1]
 
     # This loop runs at most once. Under `vmap`, a `cond` would always run both branches.
     return lax.while_loop(lambda state: state[0], redo, (~jnp.isfinite(witness).all(), states))[1]

@@ -124,12 +124,15 @@ def test_derivatives_of_some_arguments(assert_same, chosen, method, a_shape, b_s
 
 
 @every_method
-@pytest.mark.parametrize(("dtype", "large"), [(np.float16, 20), (np.float32, 2.0**40)])
-def test_a_product_overflows_but_no_state_does(method, dtype, large):
+@pytest.mark.parametrize(
+    ("dtype", "large", "order"), [(np.float16, 20, 1), (np.float32, 2.0**40, -1)]
+)
+def test_a_product_overflows_but_no_state_does(method, dtype, large, order):
     # A zero state, then a tiny one that grows for four steps, side by side with a tame recurrence.
     a, b = np.full((2, 72), [[large], [0.5]], dtype), np.zeros((2, 72), dtype)
     a[0, 68:], b[:, 63] = 0, 2.0**-6 if dtype == np.float16 else 2.0**-100
-    states = jax.vmap(partial(linear_scan, init=0, method=method))(a, b)
+    solve = jax.vmap(partial(linear_scan, init=0, reverse=order < 0, method=method))
+    states = solve(a[:, ::order], b[:, ::order])[:, ::order]
     expected = by_hand(a.T, b.T, np.zeros(2, dtype)).T
     assert np.isfinite(expected).all()
     np.testing.assert_array_equal(states, expected)
