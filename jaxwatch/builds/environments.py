@@ -97,7 +97,7 @@ class Builds:
         if revision.line is not Line.PROJECT:
             return Build(revision, checkouts=(self.working_library,))
         if not self._pinned_jax:
-            raise JaxwatchError('asv.conf.json needs a release for "pinned_jax", such as "0.12.1".')
+            raise JaxwatchError('asv.conf.json needs a release for "pinned_jax", such as "0.12.2".')
         checkout = Checkout(self.history.root / self.library, revision.commit)
         return Build(revision, self.history.resolve(f"jax-v{self._pinned_jax}"), None, (checkout,))
 

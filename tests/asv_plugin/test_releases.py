@@ -176,10 +176,10 @@ def test_the_benchmark_methods_give_what_the_trackers_short_path_gives(project):
 
 
 def test_an_existing_environment_runs_and_saves_only_when_told_its_revision(project):
-    assert "Running on jax 0.12.1" in project.asv("run", "-E", "existing", "-b", HLO, "-b", WARM)
+    assert "Running on jax 0.12.2" in project.asv("run", "-E", "existing", "-b", HLO, "-b", WARM)
     assert not project.result_files()
-    project.asv("run", "-E", "existing", "--set-commit-hash", "0.12.1", "-b", HLO)
-    assert column(project.results_by_jax()["0.12.1"], HLO_NAME)[0] > 1000
+    project.asv("run", "-E", "existing", "--set-commit-hash", "0.12.2", "-b", HLO)
+    assert column(project.results_by_jax()["0.12.2"], HLO_NAME)[0] > 1000
 
 
 def test_the_full_tier_is_listed_but_not_run_by_default(project):

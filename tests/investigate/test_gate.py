@@ -171,7 +171,7 @@ def test_a_plain_asv_benchmark_is_judged_too(project):
 def test_a_renamed_scan_that_cannot_be_compared_gives_no_verdict_and_a_new_pin_is_named(project):
     replace_in(project.root / "scan_impls/__init__.py", '"lax":', '"plain":')
     replace_in(project.root / "benchmarks/polyval.py", '"lax"', '"plain"')
-    replace_in(project.root / "asv.conf.json", "0.12.1", "0.4.31")
+    replace_in(project.root / "asv.conf.json", "0.12.2", "0.4.31")
     selection = r"Polyval.track_hlo_chars\(1\)"
     assert "could not be compared" in gate(project, selection, status=2)["error"]
     report = gate(project, selection, status=0, JAXWATCH_ACCEPT="true")
