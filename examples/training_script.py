@@ -21,7 +21,7 @@ def evaluate(x: jax.Array) -> jax.Array:
 
 
 state = jnp.linspace(0.0, 1.0, 20_000)
-for number in range(int(sys.argv[1]) if sys.argv[1:] else 3_000):
+for number in range(int(sys.argv[1]) if sys.argv[1:] else 6_000):
     state = step(state)
     if number % 100 == 0:
         print(number, evaluate(state))

@@ -177,6 +177,12 @@ class Project:
         return {commits[str(x)]: values for x, values in json.loads(path.read_text())}
 
 
+def ask(project, *words, status):
+    done = call(["jaxwatch", *words, "--json"], project.root, project.env)
+    assert done.returncode == status, done
+    return json.loads(done.stdout)
+
+
 def with_record(parent):
     return Project(parent, with_results=True)
 

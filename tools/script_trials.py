@@ -29,7 +29,7 @@ def compare(*words: str) -> Any:
     return json.loads(subprocess.run([*command, "--json", *words], stdout=subprocess.PIPE).stdout)
 
 
-def long(steps: int = 3_000) -> None:
+def long(steps: int = 6_000) -> None:
     start = time.monotonic()
     for change in compare("--env-b", "SLOW=1", "--", str(steps))["changes"]:
         print(change["program"], change["metric"], change["values"], change["kind"])

@@ -7,6 +7,7 @@ import json
 import shutil
 import struct
 import subprocess
+import sys
 import threading
 import zipfile
 from datetime import UTC, datetime
@@ -17,7 +18,9 @@ from projects import ROOT
 
 from jaxwatch.builds import index, index_settings, sources, stacks, venvs
 from jaxwatch.builds.catalog import Catalog, resolve
+from jaxwatch.builds.environments import Environment
 from jaxwatch.errors import BrokenRevision, JaxwatchError
+from jaxwatch.probe.process import Interpreter
 
 pytestmark = pytest.mark.slow
 PINS, LATER = {"jaxlib": "90.0", "numpy": "90.0"}, datetime(2099, 1, 1, tzinfo=UTC)
@@ -174,3 +177,25 @@ def test_set_up_has_one_sentence_for_a_machine_without_jax(tmp_path, system, sen
     env = {"PATH": f"{tmp_path}:/usr/bin:/bin"}
     done = subprocess.run(["sh", script], env=env, capture_output=True, text=True)
     assert done.returncode == 1 and sentence in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_so_has_the_package_on_windows():
+    code = "import sys; sys.platform = 'win32'; import jaxwatch"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 2 and "WSL 2" in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_an_empty_note_in_the_cache_is_written_anew(tmp_path):
+    tree = sources.tree_of_commit("0" * 40, lambda: {"p/a.py": b"X = 1\n"})
+    (tmp_path / "cache/trees/commits" / ("0" * 40)).write_text("")
+    assert sources.tree_of_commit("0" * 40, lambda: {"p/a.py": b"X = 1\n"}) == tree
+
+
+def test_damage_during_a_run_is_not_the_revisions_failure():
+    file, venv = installed("__init__.py"), venvs.install(PINS, "3.12")
+    environment = Environment(None, Interpreter(str(venv / "bin/python"), ()), PINS)
+    environment.require_intact()
+    file.unlink()
+    with pytest.raises(JaxwatchError, match="damaged or deleted during this run") as error:
+        environment.require_intact()
+    assert not isinstance(error.value, BrokenRevision)

@@ -10,7 +10,7 @@ import scripted as scripting
 from hypothesis import given
 from hypothesis import strategies as st
 from packaging.version import Version
-from projects import call
+from projects import ask
 
 from jaxwatch.analysis import paired
 from jaxwatch.builds import nightlies, outside
@@ -20,12 +20,6 @@ from jaxwatch.probe.case import Unsupported
 from jaxwatch.workloads import notebooks
 
 THRESHOLD = RUN_TIME.threshold(same_jaxlib=False)
-
-
-def ask(project, *words, status):
-    done = call(["jaxwatch", *words, "--json"], project.root, project.env)
-    assert done.returncode == status, done
-    return json.loads(done.stdout)
 
 
 def changes(answer):

@@ -1,17 +1,16 @@
 """Verdicts and causes, from the commands on the made-up JAX."""
 
 import json
+from dataclasses import replace
 
+import made_up_jax
 import pytest
-from projects import call
+import scripted as scripting
+from projects import ask, git
+
+from jaxwatch.builds.venvs import LacksWheels
 
 WARM = "slow_loop.track_run_time"
-
-
-def ask(project, *args, status):
-    done = call(["jaxwatch", *args, "--json"], project.root, project.env)
-    assert done.returncode == status, done
-    return json.loads(done.stdout)
 
 
 def gate(project, *args, status, **variables):
@@ -77,3 +76,44 @@ def test_a_changed_result_can_be_tolerated_or_waived(scripted, options, status):
         scripted, "compare", "cases/fragile.py", "0.4.33", "0.4.35", *options, status=status
     )
     assert [change["kind"] for change in answer["changes"]] == ["result_changed"] * status
+
+
+def test_a_branch_of_jax_that_demands_another_jaxlib_is_said_to(scripted):
+    report = gate(scripted, "jax/switch~1", "jax/switch", "-b", WARM, status=1)
+    assert any("needs jaxlib 0.4.33, and the base ran on 0.4.31" in n for n in report["notes"])
+    assert any("XLA's later changes went untested" in note for note in report["notes"])
+
+
+@pytest.mark.parametrize("has_wheels", [True, False])
+def test_a_pair_runs_on_one_python_where_one_serves_both(scripted, monkeypatch, has_wheels):
+    def install(builds, build):
+        if build.python == "3.13" and build.label == "0.4.33" and not has_wheels:
+            raise LacksWheels("planted")
+        found = scripting._install(builds, build)
+        python = build.python or ("3.13" if build.label == "0.4.34" else "3.12")
+        packages = {**found.build.packages, "python": python}
+        return replace(found, build=replace(found.build, packages=packages), python=python)
+
+    monkeypatch.setattr(scripting.Builds, "install", install)
+    answer = ask(scripted, "compare", "cases/slow_trace.py", "0.4.33", "0.4.34", status=1)
+    pythons = [revision["packages"]["python"] for revision in answer["revisions"]]
+    assert pythons == ["3.13" if has_wheels else "3.12", "3.13"]
+    assert {change["cause"] for change in answer["changes"]} == {"jax" if has_wheels else "unknown"}
+
+
+@pytest.mark.parametrize(("main", "cause"), [("switch", "jaxlib"), ("main", "unknown")])
+def test_the_commits_at_a_switch_of_jaxlib_tell_what_nothing_else_does(
+    scripted, monkeypatch, main, cause
+):
+    git(scripted.env["JAXWATCH_JAX_REPO"], "update-ref", "refs/heads/main", main)
+    monkeypatch.delitem(made_up_jax._ANSWERS, "export")
+    packages = made_up_jax.packages
+    monkeypatch.setattr(
+        made_up_jax,
+        "packages",
+        lambda jax, lib: packages("0.4.29" if (jax, lib) == ("0.4.33", "0.4.31") else jax, lib),
+    )
+    args = ("bisect", "cases/slow_loop.py", "0.4.31", "0.4.33", "--no-upstream")
+    (change,) = ask(scripted, *args, status=1)["changes"]
+    assert change["cause"] == cause
+    assert ("jaxlib switches" if main == "switch" else "To settle it") in change["evidence"]
