@@ -17,6 +17,7 @@ import numpy as np
 from jaxwatch.analysis.judging import judge
 from jaxwatch.analysis.links import Guess, Link, agreeing, by_hardware, pooled
 from jaxwatch.analysis.network import Edge, Network
+from jaxwatch.analysis.packed import LinksByEdge
 from jaxwatch.metrics import Threshold, ratio_of
 from jaxwatch.model import Build, Cause, Comparison, Reading, Series, Verdict
 
@@ -70,10 +71,8 @@ class Levels(abc.ABC):
             if (commit := build.commit) in valued or commit in linked
         ]
         point_of = {build.commit: point for point, build in enumerate(self.points)}
-        self._links: dict[Edge, tuple[Link, ...]] = {}
-        for link in links:
-            if (edge := (point_of[link.base], point_of[link.head]))[0] < edge[1]:
-                self._links[edge] = (*self._links.get(edge, ()), link)
+        placed = (((point_of[link.base], point_of[link.head]), link) for link in links)
+        self._links = LinksByEdge((edge, link) for edge, link in placed if edge[0] < edge[1])
         own_values = {
             machine: {point_of[c]: r.value for c, r in own.items() if r.value is not None}
             for machine, own in stored.items()

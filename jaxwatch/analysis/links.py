@@ -19,7 +19,7 @@ _SHARED_ERROR, _SHARED_PART_OF_CHANGE = 0.015, 0.04
 
 @dataclass(frozen=True, slots=True)
 class Link:
-    """What is kept in memory of a stored comparison. A long record has a million."""
+    """A stored comparison, without its samples."""
 
     base: str  # Commits.
     head: str

@@ -5,12 +5,12 @@ import hashlib
 import json
 import logging
 import time
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from jaxwatch.analysis.links import Link
+from jaxwatch.analysis.packed import Links
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import append_lines, write_whole
 from jaxwatch.store import confirmations, formats, shards
@@ -77,7 +77,7 @@ class Store:
         write_whole(kept, path.read_bytes())
         return kept
 
-    def links(self, machine: str) -> Mapping[SeriesKey, list[Link]]:
+    def links(self, machine: str) -> Mapping[SeriesKey, Links]:
         """The comparisons that a machine has stored, oldest first."""
         return self._links(machine)
 
@@ -210,9 +210,9 @@ class Store:
             if getattr(entry, field) == getattr(first, field):
                 setattr(entry, field, getattr(first, field))
 
-    def _read_links(self, machine: str) -> dict[SeriesKey, list[Link]]:
+    def _read_links(self, machine: str) -> dict[SeriesKey, Links]:
         lines = formats.read_lines(self.folder / machine / CONFIRMATIONS_FILE, confirmations.LINE)
-        known: dict[SeriesKey, list[Link]] = {}
+        known: dict[SeriesKey, Links] = {}
         _take_in(known, lines, self.hardware(machine) or machine)
         return known
 
@@ -233,17 +233,19 @@ class Store:
 
 
 def _take_in(
-    known: dict[SeriesKey, list[Link]], lines: Iterable[ConfirmationLine], hardware: str
+    known: dict[SeriesKey, Links], lines: Iterable[ConfirmationLine], hardware: str
 ) -> None:
     """A later line on the same comparison takes the earlier one's place."""
-    new = defaultdict(list)
+    touched = set()
     for line in lines:
         if link := line.link(hardware):
-            new[_key(line)].append(link)
-    for key, links in new.items():
-        known[key] = list(
-            {_identity_of(each): each for each in known.get(key, []) + links}.values()
-        )
+            touched.add(key := _key(line))
+            if key not in known:
+                known[key] = Links()
+            known[key].append(link)
+    for key in touched:
+        if len(last := {_identity_of(each): each for each in known[key]}) < len(known[key]):
+            known[key] = Links(last.values())
 
 
 def _key(line: ConfirmationLine) -> SeriesKey:

@@ -1,6 +1,7 @@
 """One result file: asv's values for one commit, and under "jaxwatch" what asv does not keep."""
 
 import itertools
+import json
 import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
@@ -36,7 +37,8 @@ class Entry:
     params: list[list[str]]
     values: list[float | None]  # None for a failure, and NaN for a skip.
     started_at: int | None = None
-    details: Row | None = None  # asv's other columns, such as its statistics.
+    # asv's other columns, such as its statistics. As JSON, which takes a sixth of the memory.
+    details: str | None = None
     unmeasured: list[int] | None = None  # What `-b` left out. asv stores those like skips.
     description: dict[str, Any] | None = None
     libraries: dict[str, str] | None = None
@@ -49,12 +51,13 @@ class Entry:
         params = rest.pop("params")
         values = list(rest.pop("result", None) or [None] * math.prod(map(len, params)))
         version, started_at = rest.pop("version", None), rest.pop("started_at", None)
-        return cls(name, version, params, values, started_at, rest or None, **notes)
+        details = json.dumps(rest, separators=(",", ":")) if rest else None
+        return cls(name, version, params, values, started_at, details, **notes)
 
     def row(self) -> Row:
         result = self.values if any(value is not None for value in self.values) else None
         own = {"version": self.version, "params": self.params, "started_at": self.started_at}
-        return {**(self.details or {}), **own, "result": result}
+        return {**json.loads(self.details or "{}"), **own, "result": result}
 
     def measured(self) -> dict[Params, int]:
         """The position of each combination that was measured, or tried."""

@@ -11,6 +11,9 @@ from hypothesis import strategies as st
 from made_up import chain, link, row_of
 
 from jaxwatch.analysis import partners
+from jaxwatch.analysis.links import Link
+from jaxwatch.analysis.packed import Links
+from jaxwatch.model import Cause
 
 
 def timed(count, links):
@@ -123,3 +126,13 @@ def test_anchors_keep_errors_from_piling_up_and_the_interval_holds_the_truth(pla
 )
 def test_a_revision_is_compared_with_the_one_before_and_a_new_one_with_both(recorded, wanted):
     assert partners.neighbours(recorded, 5) == wanted
+
+
+@given(
+    st.lists(st.floats(0, allow_nan=False), min_size=3, max_size=3),
+    st.none() | st.tuples(st.floats(0, 9), st.floats(0, 9)),
+    st.none() | st.integers(0, 2**50),
+)
+def test_a_link_is_the_same_after_packing(values, interval, time):
+    link = Link("a", "b", "regression", *values, interval, 5, "run", Cause("jax"), "box", time)
+    assert list(Links([link, link])) == [link, link]

@@ -32,7 +32,7 @@ def timeline_data(timeline: Timeline) -> Json:
         "compareUrl": f"{GITHUB_URL}/compare/",
         "metrics": {metric.name: _metric(metric, unit) for metric, unit in units.items()},
         "columns": [_column(timeline, build, failures[build.commit]) for build in timeline.builds],
-        "rows": [_row(timeline, row, titles[row.series.benchmark], position) for row in rows],
+        "rows": (_row(timeline, row, titles[row.series.benchmark], position) for row in rows),
         "changes": [data for data, _ in changes],
         "regressions": [
             [numbers[id(case)] for case in each.cases] for each in timeline.regressions()

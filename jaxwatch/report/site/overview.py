@@ -1,5 +1,6 @@
 """Writes the overview's page, its scripts, and one file of data for each timeline."""
 
+import functools
 import json
 import shutil
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from jaxwatch.report.site.upgrades import upgrade_tables
 from jaxwatch.store.timelines import Timeline
 
 _HERE = Path(__file__).parent
+_compact = functools.partial(json.dumps, separators=(",", ":"))
 
 
 def write_overview(site: Path, timelines: Sequence[Timeline], asv_needs_network: bool) -> None:
@@ -25,7 +27,9 @@ def write_overview(site: Path, timelines: Sequence[Timeline], asv_needs_network:
     listed = []
     for timeline in timelines:
         tables = [_script(folder, "upgrade", "receive", text) for text in upgrade_tables(timeline)]
-        text = json.dumps(timeline_data(timeline) | {"upgrades": tables}, separators=(",", ":"))
+        data = timeline_data(timeline) | {"upgrades": tables}
+        rows = ",".join(map(_compact, data.pop("rows")))  # One at a time, to save memory.
+        text = f'{{"rows":[{rows}],{_compact(data)[1:]}'
         script = _script(folder, "data", "receiveTimeline", text)
         listed.append({"place": place_of(timeline), "script": script})
     template = jinja2.Template((_HERE / "index.html").read_text("utf-8"), autoescape=True)
