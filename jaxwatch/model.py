@@ -221,6 +221,40 @@ class HloChange:
     diff: str
 
 
+@dataclass(frozen=True)
+class Cost:
+    """One place where a cost arises: a Python function, a pass of XLA, a kernel or a buffer."""
+
+    name: str
+    before: float
+    after: float
+    unit: str
+
+
+@dataclass(frozen=True)
+class Workaround:
+    """Settings that undo a regression on the bad side, as fresh pairs have confirmed."""
+
+    env: dict[str, str]
+    ratio: float  # With them over without them.
+    recovered: float  # The share of the rise that they remove.
+    drawbacks: tuple[str, ...] = ()  # What they make worse, in words.
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Where a regression's cost went, and what to do about it."""
+
+    costs: tuple[Cost, ...] = ()  # The largest difference first.
+    accounts_for: float | None = None  # Their share of the difference between the two profiles.
+    caveat: str = ""  # Where the profile is opaque, or there is none.
+    workarounds: tuple[Workaround, ...] = ()
+    tried: int | None = None  # How many settings were. None without a search.
+    fixed_in: str | None = None  # The first later release without it.
+    pin: str | None = None  # A requirement that avoids it.
+    hints: tuple[str, ...] = ()  # Sentences, such as on a scan that avoids it.
+
+
 @dataclass(frozen=True, slots=True)
 class Comparison:
     """Two builds on one series. Each command makes these, and each report shows them."""
@@ -241,6 +275,7 @@ class Comparison:
     suspects: tuple[str, ...] = ()  # Where revisions that do not run leave several to blame.
     samples: tuple[Pair, ...] = ()  # The pairs themselves.
     hardware: str = ""  # That which took the pairs, where they come from the store.
+    explanation: Explanation = Explanation()
 
     @property
     def metric(self) -> Metric:

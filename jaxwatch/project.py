@@ -32,6 +32,7 @@ class Config(BaseModel):
     model_config = ConfigDict(extra="allow", frozen=True)
 
     pinned_jax: str | None = None
+    library: str | None = None  # Its name in pyproject.toml, if the project is a library's own.
     unsteady_machines: list[str] = []
     branches: list[str | None] = [None]
     benchmark_dir: str = "benchmarks"

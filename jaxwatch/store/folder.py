@@ -13,8 +13,9 @@ from jaxwatch.analysis.links import Link
 from jaxwatch.analysis.packed import Links
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import append_lines, write_whole
-from jaxwatch.store import confirmations, formats, shards
+from jaxwatch.store import confirmations, explanations, formats, shards
 from jaxwatch.store.confirmations import CONFIRMATIONS_FILE, ConfirmationLine
+from jaxwatch.store.explanations import EXPLANATIONS_FILE, ExplanationLine
 from jaxwatch.store.formats import Content, DamagedFile
 from jaxwatch.store.results import Entry, Result
 from jaxwatch.store.shards import SHARDS_FILE, Shard
@@ -99,6 +100,15 @@ class Store:
             text = b"".join(confirmations.LINE.dump_json(line) + b"\n" for line in added)
             append_lines(self.folder / machine / CONFIRMATIONS_FILE, text)
             _take_in(known, added, own)
+
+    def explanations(self, machine: str) -> list[ExplanationLine]:
+        path = self.folder / machine / EXPLANATIONS_FILE
+        return list(formats.read_lines(path, explanations.LINE))
+
+    def add_explanations(self, machine: str, lines: Iterable[ExplanationLine]) -> None:
+        known = self.explanations(machine)
+        if new := [explanations.LINE.dump_json(line) for line in lines if line not in known]:
+            append_lines(self.folder / machine / EXPLANATIONS_FILE, b"\n".join([*new, b""]))
 
     def benchmarks(self) -> dict[str, Content]:
         """The suite as the last run listed it. Empty where that list is missing or damaged."""

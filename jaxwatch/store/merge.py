@@ -64,7 +64,7 @@ class Merger:
             self.changed += 1
 
     def _add_machine(self, source: Store, folder: Path) -> None:
-        files = [*folder.glob("*.json"), *folder.glob(CONFIRMATIONS_FILE), folder / HARDWARE_FILE]
+        files = [*folder.glob("*.json"), *folder.glob("*.jsonl"), folder / HARDWARE_FILE]
         if link := next((path for path in files if path.is_symlink()), None):
             raise DamagedFile(link, "it is a link, which could lead anywhere")
         described = source.machine(folder.name)
@@ -87,6 +87,7 @@ class Merger:
                 self.problems.append(f"{error}. It is left out.")
         lines = formats.read_lines(folder / CONFIRMATIONS_FILE, confirmations.LINE)
         self._store.add_lines(name, lines)
+        self._store.add_explanations(name, source.explanations(folder.name))
 
     def _is_same_hardware(self, described: Content, source: Path | str) -> bool:
         """The first to bring a machine's name says what hardware it stands for."""

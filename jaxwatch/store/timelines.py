@@ -3,7 +3,7 @@
 import functools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from jaxwatch.analysis.judging import main_phase
 from jaxwatch.analysis.levels import Disagreement, Levels, Stored, levels_of
@@ -11,7 +11,8 @@ from jaxwatch.analysis.links import Link
 from jaxwatch.analysis.regressions import RegressionGroup, SeriesHistory, grouped
 from jaxwatch.builds.revisions import History
 from jaxwatch.metrics import FIRST_CALL
-from jaxwatch.model import HISTORIES, Build, Comparison, Line, Reading, Series
+from jaxwatch.model import HISTORIES, Build, Comparison, Explanation, Line, Reading, Series
+from jaxwatch.store import explanations
 from jaxwatch.store.folder import Store
 from jaxwatch.store.results import DESCRIBING, Params, Result
 from jaxwatch.workloads.suite import series_of
@@ -64,6 +65,7 @@ class Timeline:
     results: Sequence[Result]  # Of every machine, the fullest first.
     commits: Mapping[str, tuple[int, str]]  # The time and the subject of each.
     rows: Sequence[Row]
+    explained: Mapping[explanations.Key, Explanation] = field(default_factory=dict)
 
     @property
     def machine(self) -> str:
@@ -92,6 +94,12 @@ class Timeline:
             for each in row.history.regressions()
             if not self.is_replaced(each.start, row)
         )
+
+    def explanation_of(self, group: RegressionGroup) -> tuple[Comparison, Explanation] | None:
+        """What `explain --record` has kept, and of which of the regression's changes."""
+        starts = (case.start for case in group.cases)
+        found = ((start, self.explained.get(explanations.key_of(start))) for start in starts)
+        return next(((start, kept) for start, kept in found if kept), None)
 
     def disagreements(self) -> list[Disagreement]:
         return [each for row in self.rows for each in row.levels.disagreements()]
@@ -173,9 +181,14 @@ def timelines(
             ]
             timeline = Timeline(line, builds, own, history.times_and_subjects(line, packages), ())
             unsteady = [machine for machine in counts if not is_steady(machine)]
-            on_line.append(
-                replace(timeline, rows=list(_rows(store, timeline, versions, unsteady, only)))
-            )
+            rows = list(_rows(store, timeline, versions, unsteady, only))
+            explained = {
+                kept.key: kept.explanation
+                for machine in _machines_that_join(store, timeline)
+                for kept in store.explanations(machine)
+                if kept.backend == timeline.backend
+            }
+            on_line.append(replace(timeline, rows=rows, explained=explained))
         found += sorted(on_line, key=lambda timeline: -len(timeline.builds))
     return found
 
