@@ -14,7 +14,7 @@ from jaxwatch.probe.limits import FailureKind
 from jaxwatch.probe.reference import CaseRef
 
 Pair = tuple[float, float]  # Two values that were taken back to back, on the base and the head.
-Layer = Literal["jax", "jaxlib", "both", "unknown"]
+Layer = Literal["jax", "jaxlib", "both", "library", "unknown"]
 Verdict = Literal[
     # The head is worse.
     "regression", "crash", "timeout", "out_of_memory", "error", "wrong_result", "now_skipped",
@@ -211,6 +211,11 @@ class Cause:
     commit: str | None = None
     commit_title: str = ""
     nightly: str | None = None  # The first that has it.
+    library: str | None = None  # Its name, where the layer is "library".
+
+    @property
+    def name(self) -> str:
+        return self.library or self.layer
 
 
 @dataclass(frozen=True)
