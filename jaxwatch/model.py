@@ -1,16 +1,19 @@
 """What every part of jaxwatch speaks of. docs/architecture.md has a map of these types."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
 from typing import Literal, Self
 
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from jaxwatch.metrics import Metric
 from jaxwatch.probe.limits import FailureKind
+from jaxwatch.probe.origins import ON_DISK
 from jaxwatch.probe.reference import CaseRef
 
 Pair = tuple[float, float]  # Two values that were taken back to back, on the base and the head.
@@ -88,6 +91,17 @@ class Checkout:
 
     folder: Path
     commit: str | None = None
+    distribution: str = ""  # With this name, the folder is a whole project, which gets built.
+
+    @property
+    def origin(self) -> str:
+        return f"commit {self.commit[:8]}" if self.commit else ON_DISK
+
+
+def library_in(requirement: str) -> str:
+    """Its name. A folder or an address without one stands for itself."""
+    named = re.match(r"\w[\w.-]*+(?![:/+])", requirement)
+    return canonicalize_name(named[0]) if named else requirement
 
 
 @dataclass(frozen=True)
@@ -99,6 +113,7 @@ class Build:
     jaxlib_of: Revision | None = None  # Whose jaxlib it takes in place of its own.
     checkouts: tuple[Checkout, ...] = ()
     requirements: tuple[str, ...] = ()  # Libraries, as pip takes them.
+    overrides: tuple[str, ...] = ()  # Libraries too, which win over any other mention of them.
     settings: tuple[tuple[str, str], ...] = ()  # Environment variables.
     python: str | None = None  # In place of the one that its jaxlib goes with.
     # The versions that were really imported, of JAX with its dependencies and of the libraries.
@@ -124,6 +139,21 @@ class Build:
 
     def requiring(self, requirements: Iterable[str]) -> Self:
         return replace(self, requirements=tuple(sorted({*self.requirements, *requirements})))
+
+    def overridden(self, requirements: Iterable[str]) -> Self:
+        """Of two that name one library, the later counts. It also takes a checkout's place."""
+        chosen = {library_in(text): text for text in (*self.overrides, *requirements)}
+        kept = tuple(each for each in self.checkouts if each.distribution not in chosen)
+        return replace(self, overrides=tuple(sorted(chosen.values())), checkouts=kept)
+
+    def with_settings(self, added: Mapping[str, str]) -> Self:
+        """XLA's flags add to its own."""
+        own = dict(self.settings)
+        flags = " ".join(each["XLA_FLAGS"] for each in (own, added) if "XLA_FLAGS" in each)
+        return replace(
+            self,
+            settings=tuple({**own, **added, **({"XLA_FLAGS": flags} if flags else {})}.items()),
+        )
 
 
 @dataclass(frozen=True)

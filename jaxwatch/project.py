@@ -4,6 +4,7 @@ import contextlib
 import functools
 import logging
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,11 +16,13 @@ from jaxwatch.builds.environments import Builds
 from jaxwatch.builds.revisions import History
 from jaxwatch.builds.sources import remove_cut_bytecode
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.files import cache_in_use, short_digest
+from jaxwatch.files import cache_in_use, short_digest, write_whole
+from jaxwatch.model import Checkout, library_in
 from jaxwatch.orphans import no_orphans
 from jaxwatch.probe.limits import memory_limit
 from jaxwatch.store.folder import Store
-from jaxwatch.workloads.suite import Suite, discover
+from jaxwatch.workloads import shipped
+from jaxwatch.workloads.suite import Setting, Suite, discover
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +36,8 @@ class Config(BaseModel):
 
     pinned_jax: str | None = None
     library: str | None = None  # Its name in pyproject.toml, if the project is a library's own.
+    pinned_library: str | None = None  # Its commit or tag, under which JAX's releases are recorded.
+    main_branch: str = "main"
     unsteady_machines: list[str] = []
     branches: list[str | None] = [None]
     benchmark_dir: str = "benchmarks"
@@ -69,23 +74,52 @@ class Project:
         self.root, self.config, self._is_shared = root, config, is_shared
         self.history = History(root)
         self.state = self.history.state  # Kept between commands, and never committed.
-        self.builds = Builds(self.history, config.pinned_jax)
+        self.history.main_branch = config.main_branch
         self.store = Store(root.absolute() / config.results_dir, self.state / "set-aside")
+
+    @functools.cached_property
+    def working_builds(self) -> Builds:
+        """For questions. A revision of JAX gets the library as it is on disk."""
+        name = self.config.library
+        library = Checkout(self.root, None, library_in(name)) if name else None
+        return Builds(self.history, self.config.pinned_jax, library)
+
+    @functools.cached_property
+    def builds(self) -> Builds:
+        """For the record, in which a library's own change must not pass for JAX's."""
+        working, pin, git = self.working_builds, self.config.pinned_library, self.history.project
+        if not self.config.library:
+            return working
+        commit = git.find_commit(f"refs/tags/{pin}") or git.find_commit(str(pin))
+        if not (pin and commit and (commit.startswith(pin) or git.find_commit(f"refs/tags/{pin}"))):
+            raise JaxwatchError(
+                f'"pinned_library" in {CONFIG_FILE} must be a tag or a hash that is here. '
+                "In a shallow checkout, get it with: git fetch --unshallow --tags"
+            )
+        return Builds(self.history, self.config.pinned_jax, replace(working.library, commit=commit))
 
     @functools.cached_property
     def suite(self) -> Suite:
         """Every benchmark of the working tree, read once, so that an edit cannot split a run."""
+        if self.config.benchmark_dir == shipped.FOR_A_LIBRARY:
+            shipped.write_for_library(self.root)
         return self.suite_in((self.root / self.config.benchmark_dir).resolve())
 
     def suite_in(self, folder: Path) -> Suite:
-        timeout = self.config.default_benchmark_timeout
-        return discover(folder, self.builds.working_code, timeout, self.store.benchmarks())
+        """The suite on disk, or a commit's copy of it."""
+        config, home = self.config, self.root / self.config.benchmark_dir
+        pins = {"pinned_jax": config.pinned_jax, "pinned_library": config.pinned_library}
+        setting = Setting(home.resolve(), config.default_benchmark_timeout)
+        if config.library:
+            setting = replace(setting, library=library_in(config.library), pins=pins)
+        return discover(folder, self.working_builds.working_code, setting, self.store.benchmarks())
 
     def circumstances_of(self, benchmark: Mapping[str, Any]) -> str:
         """A digest of what can make a benchmark fail, beside its version and the revision."""
         timeout = benchmark.get("timeout") or self.config.default_benchmark_timeout
         limits = (timeout, f"{memory_limit():.2g}")
-        return short_digest(self.builds.working_code.name, limits, benchmark["requirements"])[:8]
+        code = self.working_builds.working_code.name
+        return short_digest(code, limits, benchmark["requirements"])[:8]
 
     def is_steady(self, machine: str) -> bool:
         """False for a name that stands for other hardware on each run, so only its pairs count."""
@@ -95,7 +129,8 @@ class Project:
     @contextlib.contextmanager
     def measuring_alone(self) -> Iterator[None]:
         """Waits for other runs, which would spoil this one's timings and overwrite its results."""
-        self.state.mkdir(exist_ok=True)
+        if not (self.state / ".gitignore").exists():
+            write_whole(self.state / ".gitignore", "*\n")
         lock = FileLock(self.state / "measuring.lock")
         with contextlib.ExitStack() as stack:
             try:

@@ -57,7 +57,7 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./.github/actions/set-up
-      - run: sh tools/results_branch.sh restore
+      - run: .venv/bin/jaxwatch results-branch restore
         env:
           GITHUB_TOKEN: ${{ github.token }}
       - run: >-
@@ -90,7 +90,7 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./.github/actions/set-up
-      - run: sh tools/results_branch.sh restore
+      - run: .venv/bin/jaxwatch results-branch restore
         env:
           GITHUB_TOKEN: ${{ github.token }}
       - uses: actions/download-artifact@v7
@@ -121,6 +121,10 @@ jobs:
         with:
           name: results
           path: results
-      - run: sh tools/results_branch.sh save
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: make setup
+      - run: .venv/bin/jaxwatch results-branch save
         env:
           GITHUB_TOKEN: ${{ github.token }}

@@ -22,10 +22,10 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./.github/actions/set-up
-      - run: sh tools/results_branch.sh restore
+      - run: .venv/bin/jaxwatch results-branch restore
         env:
           GITHUB_TOKEN: ${{ github.token }}
-      - run: sh tools/track.sh
+      - run: .venv/bin/jaxwatch track
         timeout-minutes: 270 # Before the job's own, after which no step could keep the results.
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7
@@ -66,7 +66,11 @@ jobs:
         with:
           name: results
           path: results/github-hosted
-      - run: sh tools/results_branch.sh save
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: make setup
+      - run: .venv/bin/jaxwatch results-branch save
         env:
           GITHUB_TOKEN: ${{ github.token }}
 
@@ -86,7 +90,7 @@ jobs:
         with:
           python-version: "3.12"
       - run: make setup
-      - run: sh tools/results_branch.sh restore
+      - run: .venv/bin/jaxwatch results-branch restore
         env:
           GITHUB_TOKEN: ${{ github.token }}
       - uses: actions/download-artifact@v7

@@ -125,7 +125,7 @@ def _find(project: Project, _: Any, args: Any) -> None:
 
 def _check(project: Project, *_: Any) -> None:
     Benchmarks.check_tree(folder := project.suite.folder)
-    output = ask_asv(folder, project.builds.working_code, "check")
+    output = ask_asv(folder, project.working_builds.working_code, "check")
     log.info("%s", f"{output}\nNo problems found.".strip())
 
 

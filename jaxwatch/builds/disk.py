@@ -12,7 +12,16 @@ DOWNLOAD_BYTES = 100_000_000
 INSTALLED_BYTES = 450_000_000
 RESERVE_BYTES = 1_500_000_000
 # Named one by one, because JAXWATCH_CACHE_DIR may hold other things too.
-_REBUILDABLE = ("environments", "libraries", "trees", "blobs", "sdists", "uv", "workspace")
+_REBUILDABLE = (
+    "environments",
+    "libraries",
+    "trees",
+    "blobs",
+    "sdists",
+    "wheels",
+    "uv",
+    "workspace",
+)
 
 
 def require_room_for(environments: int) -> None:

@@ -7,6 +7,7 @@ libraries. Nothing is ever installed over something else, so any number can run 
 
 import contextlib
 import functools
+import json
 import logging
 import os
 import re
@@ -28,13 +29,15 @@ from jaxwatch.builds import (
     seals,
     sources,
     venvs,
+    wheels,
 )
 from jaxwatch.builds.catalog import resolve
 from jaxwatch.builds.git import Git, GitError
 from jaxwatch.builds.interpreter import PYTHON_VERSION
 from jaxwatch.builds.revisions import History, fork_point_in
 from jaxwatch.errors import BrokenRevision, JaxwatchError
-from jaxwatch.model import Build, Checkout, Line, Revision
+from jaxwatch.model import Build, Checkout, Line, Revision, library_in
+from jaxwatch.probe.origins import STAMP_FILE
 from jaxwatch.probe.process import Interpreter
 
 log = logging.getLogger(__name__)
@@ -84,37 +87,39 @@ class Builds:
     """Says which build a revision stands for, and installs each build once."""
 
     def __init__(
-        self, history: History, pinned_jax: str | None, library: str = DEFAULT_LIBRARY
+        self, history: History, pinned_jax: str | None, library: Checkout | None = None
     ) -> None:
-        self.history, self.library, self._pinned_jax = history, library, pinned_jax
+        """`library` goes with each revision of JAX. Without one, it is `scan_impls` on disk."""
+        own = history.root / DEFAULT_LIBRARY
+        self.library = library or Checkout(own if own.is_dir() else _JAXWATCH.parent / own.name)
+        self.history, self._pinned_jax = history, pinned_jax
         self._installed: dict[Build, Environment | BrokenRevision] = {}
         # Read once, so that an edit cannot split a run.
-        self._code_tree = functools.cache(_code_tree)
+        self._wheel = functools.cache(wheels.of)
+        self._code_tree = functools.cache(self._read_code_tree)
+        self._without_libraries = functools.cache(self._with_jax_and_checkouts)
         self._working_tree = functools.cache(_working_tree)
 
     def of(self, revision: Revision) -> Build:
-        """A JAX with the working tree's library, or a commit of the library on the pinned JAX."""
+        """A JAX with the library, or a commit of the library on the pinned JAX."""
         if revision.line is not Line.PROJECT:
-            return Build(revision, checkouts=(self.working_library,))
+            return Build(revision, checkouts=(self.library,))
         if not self._pinned_jax:
             raise JaxwatchError('asv.conf.json needs a release for "pinned_jax", such as "0.12.2".')
-        checkout = Checkout(self.history.root / self.library, revision.commit)
+        folder = self.history.root / ("" if self.library.distribution else self.library.folder.name)
+        checkout = Checkout(folder, revision.commit, self.library.distribution)
         return Build(revision, self.history.resolve(f"jax-v{self._pinned_jax}"), None, (checkout,))
 
     def paths_of(self, line: Line) -> tuple[str, ...]:
         """What a build needs of a commit. The first is the code itself."""
-        return (self.library,) if line is Line.PROJECT else ("jax", "setup.py", "pyproject.toml")
-
-    @property
-    def working_library(self) -> Checkout:
-        """The project's own, or else the one that came with jaxwatch."""
-        own = self.history.root / self.library
-        return Checkout(own if own.is_dir() else _JAXWATCH.parent / self.library)
+        if line is Line.PROJECT:
+            return ("" if self.library.distribution else self.library.folder.name,)
+        return ("jax", "setup.py", "pyproject.toml")
 
     @property
     def working_code(self) -> Path:
-        """A folder with that library and the probe."""
-        return self._code_tree((self.working_library,))
+        """A folder with the probe, and with the library unless that would have to be built."""
+        return self._code_tree(() if self.library.distribution else (self.library,))
 
     def install(self, build: Build) -> Environment:
         """Raises BrokenRevision if the build is at fault, and JaxwatchError otherwise."""
@@ -155,13 +160,28 @@ class Builds:
             return _as_it_is(build, self._code_tree(build.checkouts))
         if build.jaxlib_of:
             under = self.install(replace(build, jaxlib_of=None))
-            other = self.install(
-                Build(build.jaxlib_of, checkouts=build.checkouts, python=build.python)
-            )
+            other = self._without_libraries(Build(build.jaxlib_of, python=build.python))
             build = replace(under.build, jaxlib_of=build.jaxlib_of)
             return _verified(build, other.pins, other.python, under.interpreter.paths)
-        if build.requirements:
-            return self._with_libraries(self.install(replace(build, requirements=())), build)
+        under = self._without_libraries(replace(build, requirements=(), overrides=()))
+        return self._with_libraries(under, build)
+
+    def _read_code_tree(self, checkouts: tuple[Checkout, ...]) -> Path:
+        files = sources.inside("jaxwatch/probe", sources.read_folder(_JAXWATCH / "probe"))
+        for checkout in checkouts:
+            folder, commit = checkout.folder, checkout.commit
+            if checkout.distribution:
+                wheel = self._wheel(checkout)
+                stamp = {"packages": wheel.packages, "origin": checkout.origin}
+                files |= wheel.files | {STAMP_FILE: json.dumps(stamp).encode()}
+            elif commit:
+                package = read_committed(Git(folder.parent), commit, folder.name)
+                files |= sources.inside(folder.name, package)
+            else:
+                files |= sources.inside(folder.name, sources.read_folder(folder))
+        return sources.importable_tree({**files, "jaxwatch/__init__.py": b""})
+
+    def _with_jax_and_checkouts(self, build: Build) -> Environment:
         if (origin := build.revision.outside) and origin.kind == "nightly":
             return self._nightly(build, origin.version)
         return self._with_jax(build)
@@ -226,17 +246,33 @@ class Builds:
         return sources.tree_of_commit(revision.commit, files)
 
     def _with_libraries(self, under: Environment, build: Build) -> Environment:
+        built = {each: self._wheel(each) for each in build.checkouts if each.distribution}
+        own = {}
+        for checkout, wheel in built.items():
+            own[checkout.distribution] = f"{wheel.version} from {checkout.origin}"
+            if floor := wheel.unmet_floor(under.build.packages["jax"]):
+                advice = ', so raise "pinned_jax"' * bool(build.pinned_jax)
+                raise BrokenRevision(f"{checkout.distribution} needs jax>={floor}{advice}")
+        asked = {*build.requirements, *(t for wheel in built.values() for t in wheel.libraries)}
+        settled = {*own, *map(library_in, build.overrides)}
+        wanted = sorted({*build.overrides, *(t for t in asked if library_in(t) not in settled)})
+        interpreter, versions = (
+            self._add(under, build, wanted) if wanted else (under.interpreter, {})
+        )
+        installed = replace(build, packages=under.build.packages, libraries=versions | own)
+        return replace(under, build=installed, interpreter=interpreter)
+
+    def _add(
+        self, under: Environment, build: Build, wanted: Sequence[str]
+    ) -> tuple[Interpreter, dict[str, str]]:
         # A nightly is on no index that has libraries, so the release before it stands for it.
         released = (lib.version for lib in self.history.catalog.jaxlibs)
         jaxlib = max(version for version in released if version <= Version(under.pins["jaxlib"]))
         later = [lib.date for lib in self.history.catalog.jaxlibs if lib.version > jaxlib]
         fixed = {"jax": str((build.pinned_jax or build.revision).release or jaxlib), **under.pins}
         fixed["jaxlib"] = str(jaxlib)
-        interpreter, versions = libraries.add(
-            under.interpreter, build.requirements, fixed, min(later, default=None), under.python
-        )
-        installed = replace(build, packages=under.build.packages, libraries=versions)
-        return replace(under, build=installed, interpreter=interpreter)
+        superseded = min(later, default=None)
+        return libraries.add(under.interpreter, wanted, fixed, superseded, under.python)
 
     def _raised_pins(
         self, revision: Revision, pins: dict[str, str], date: datetime
@@ -268,18 +304,6 @@ def read_committed(git: Git, commit: str, folder: str) -> dict[str, bytes]:
             "If that is a partial clone, it must be able to reach its origin."
         ) from None
     raise BrokenRevision(f"it has no folder named {folder}")
-
-
-def _code_tree(checkouts: tuple[Checkout, ...]) -> Path:
-    files = sources.inside("jaxwatch/probe", sources.read_folder(_JAXWATCH / "probe"))
-    for checkout in checkouts:
-        folder, commit = checkout.folder, checkout.commit
-        if commit:
-            package = read_committed(Git(folder.parent), commit, folder.name)
-        else:
-            package = sources.read_folder(folder)
-        files |= sources.inside(folder.name, package)
-    return sources.importable_tree({**files, "jaxwatch/__init__.py": b""})
 
 
 def _working_tree(clone: str, version: Version) -> Path:

@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import uv
@@ -43,10 +43,15 @@ def find_python(version: str = PYTHON_VERSION) -> str:
     )
 
 
-def run_uv(*args: str | Path, stdin: str = "", only_index: str | None = None) -> str:
+def run_uv(
+    *args: str | Path,
+    stdin: str = "",
+    only_index: str | None = None,
+    variables: Mapping[str, str] | None = None,
+) -> str:
     """Its output. Raises BrokenRevision only where a working index lacks what was asked for."""
     env = index_settings.variables_for_uv([only_index] if only_index else index_settings.urls())
-    env |= {"UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1"}
+    env |= {"UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1", **(variables or {})}
     # Its own cache, so that `jaxwatch clean` frees the files that environments are linked to.
     env.setdefault("UV_CACHE_DIR", str(cache_dir() / "uv"))
     command = [uv.find_uv_bin(), "--quiet", "--no-config", *args]

@@ -11,12 +11,11 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from jaxwatch.builds import seals, sources, venvs
 from jaxwatch.builds.index import NoUploadTimes
 from jaxwatch.builds.interpreter import run_uv
+from jaxwatch.builds.requirements import code_in, folder_in
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.files import cache_dir, new_folder, short_digest
 from jaxwatch.probe.process import Interpreter
@@ -37,7 +36,7 @@ def add(
 
     `superseded` is when the next jaxlib came out.
     """
-    edits = _local_edits(requirements)
+    edits = [code_in(folder) for folder in map(folder_in, requirements) if folder]
     key = short_digest(requirements, sorted(fixed.items()), superseded, edits, python)
     folder = cache_dir() / "libraries" / key
     fresh = ["--no-cache"] * seals.remove_if_damaged(folder)
@@ -98,14 +97,3 @@ def _vouch_for(folder: Path, interpreter: Interpreter, requirements: Sequence[st
 
 def _with_path(interpreter: Interpreter, folder: Path) -> Interpreter:
     return dataclasses.replace(interpreter, paths=(*interpreter.paths, str(folder)))
-
-
-def _local_edits(requirements: Sequence[str]) -> list[tuple[str, int]]:
-    urls = [url for text in requirements for url in re.findall(r"file:\S+", text)]
-    folders = [Path(url2pathname(urlsplit(url).path)) for url in urls]
-    return sorted(
-        (str(path), path.stat().st_mtime_ns)
-        for folder in folders
-        for path in folder.rglob("*.py")
-        if not re.match(r"\.|build/", path.relative_to(folder).as_posix())
-    )

@@ -43,6 +43,7 @@ class History:
         self.catalog = catalog or Catalog()
         self.upstream = Upstream(self.state)
         self.project = Git(root)
+        self.main_branch = Line.PROJECT.value  # What the line of that name follows.
         self._release_line: ReleaseLine | None = None
         self._remembered: dict[str, tuple[int, int]] = {}
 
@@ -130,6 +131,9 @@ class History:
             return nightlies.named(name)
         is_ours = name in (line.value for line in HISTORIES) or self.project.find_commit(name)
         return (None if is_ours else outside.find(name, self.typed_in)) or self.resolve(name)
+
+    def is_projects(self, name: str) -> bool:
+        return bool(self._find_in_project(re.split("[~^]", name)[0]))
 
     def resolve_jax(self, name: str) -> Revision:
         """Here v0.6.2 is JAX's release, even if this repository has a tag of that name."""
@@ -247,6 +251,7 @@ class History:
         raise self._unknown(name)
 
     def _find_in_project(self, name: str) -> str | None:
+        name = self.main_branch if name == Line.PROJECT.value else name
         # A checkout made for CI has `origin/main` and no `main`.
         return self.project.find_commit(name) or self.project.find_commit(f"origin/{name}")
 

@@ -14,17 +14,25 @@ from jaxwatch.model import Line, Revision
 _BRANCHED_WITHIN = timedelta(days=21)
 
 
-def releases_between(history: History, older: str, newer: str) -> list[Revision]:
-    """The releases from one revision to another, by version, with both ends.
+def between(history: History, first: Revision, last: Revision) -> list[Revision]:
+    """The releases from one revision to another by version, or the project's own commits.
 
-    Raises where they are named in the wrong order.
+    Both ends are included. Raises where they are named in the wrong order.
     """
-    first, last = history.resolve_jax(older), history.resolve_jax(newer)
     if first.line is last.line is Line.UPSTREAM:
         is_reversed = (
             history.git(Line.UPSTREAM).merge_base(first.commit, last.commit) == last.commit
         )
         inner = []
+    elif first.line is Line.PROJECT:
+        if not (shared := history.project.merge_base(first.commit, last.commit)):
+            raise JaxwatchError(
+                f"The commits from {first.label} to {last.label} are not here. In a shallow "
+                "checkout, get them with: git fetch --unshallow"
+            )
+        is_reversed = shared == last.commit
+        commits = history.project.first_parent_commits(f"{first.commit}..{last.commit}")
+        inner = [Revision(Line.PROJECT, commit) for commit in commits[:0:-1]]
     else:
         low, high = _version_of(history, first), _version_of(history, last)
         # An environment is not the release of its version, which may so be tried too.
@@ -85,17 +93,17 @@ def nightlies_between(history: History, first: Revision, last: Revision) -> list
 
 
 def merged_branch(history: History, base: Revision, head: Revision) -> list[Revision]:
-    """Where only a merge changes jax/ from base to head: its branch, from the fork on."""
-    if not base.line is head.line is Line.UPSTREAM:
+    """Where only a merge changes the code from base to head: its branch, from the fork on."""
+    if base.line is not head.line or base.kind != "commit":
         return []
-    git = history.git(Line.UPSTREAM)
+    git, code = history.git(base.line), "jax" if base.line is Line.UPSTREAM else "./"
     trunk, *merged = git.parents(head.commit) or [""]
-    if not merged or git.folder_id(trunk, "jax") != git.folder_id(base.commit, "jax"):
+    if not merged or len(set(git.object_ids([f"{trunk}:{code}", f"{base.commit}:{code}"]))) > 1:
         return []
     span = ("rev-list", "--first-parent", "--reverse", f"{trunk}..{merged[0]}")
-    changing = git.text(*span, "--", "jax").split()
+    changing = git.text(*span, "--", code).split()
     start = git.parents(changing[0])[:1] if changing else []
-    return [Revision(Line.UPSTREAM, commit) for commit in start and [*start, *changing]]
+    return [Revision(base.line, commit) for commit in start and [*start, *changing]]
 
 
 def _version_of(history: History, revision: Revision) -> Version:

@@ -23,7 +23,7 @@ app = typer.Typer()
 
 _REVISION = (
     "A release (0.6.2, latest), jax/main, an upstream hash, nightly, installed, or the path of an "
-    "environment or a clone."
+    "environment or a clone. In a library's project, also one of its commits."
 )
 Rev = Annotated[str, typer.Argument(help=_REVISION)]
 Revs = Annotated[list[str] | None, typer.Argument(help=_REVISION, show_default="latest")]
@@ -43,12 +43,15 @@ def compare(
     b: Rev,
     env_a: Annotated[list[str] | None, repeatable("--env-a", "NAME=VALUE", "On A only.")] = None,
     env_b: Annotated[list[str] | None, repeatable("--env-b", "NAME=VALUE", "On B only.")] = None,
+    with_a: Annotated[list[str] | None, repeatable("--with-a", "PACKAGE", "On A only.")] = None,
+    with_b: Annotated[list[str] | None, repeatable("--with-b", "PACKAGE", "On B only.")] = None,
 ) -> Answer:
     """Is it safe to go from A to B? Every metric, what changed, and why."""
     settings = [parse_settings(texts) for texts in (env_a, env_b)]
-    revisions = [runner.builds.history.resolve_jax(name) for name in (a, b)]
+    own = [list(map(question.library, texts or [])) for texts in (with_a, with_b)]
+    revisions = question.revisions(a, b)
     runner.builds.announce_downloads(revisions)
-    builds = runner.together(*map(runner.install, revisions, settings))
+    builds = runner.together(*map(runner.install, revisions, settings, own))
     answer = compare_cases(runner, question.workloads, *builds)
     answer.changes = with_causes(runner, question.workloads, answer.changes)
     return answer
@@ -62,7 +65,7 @@ def history(
     last: Annotated[str, typer.Option("--to", help=_REVISION)] = "latest",
 ) -> Answer:
     """Every step over the releases, worse and better, and which releases to avoid."""
-    releases = spans.releases_between(runner.builds.history, first, last)
+    releases = spans.between(runner.builds.history, *question.revisions(first, last))
     runner.builds.announce_downloads(releases)
     return sweep(runner, question.workloads, releases)
 
@@ -86,7 +89,7 @@ def bisect(
     wanted = STATUS if metric == "crash" else known.get(metric or "")
     if metric and not wanted:
         raise JaxwatchError(f"--metric {metric} is unknown here. Use: {', '.join(known)}.")
-    releases = spans.releases_between(runner.builds.history, good, bad)
+    releases = spans.between(runner.builds.history, *question.revisions(good, bad))
     runner.builds.announce_downloads(releases, 2 + math.ceil(math.log2(len(releases) - 1)))
     return find_culprit(runner, question.workloads, releases, wanted, upstream)
 
@@ -103,7 +106,7 @@ def scale(
     if not all(re.fullmatch(r"[1-9]\d*", size) for size in chosen):
         raise JaxwatchError(f"--sizes {sizes} is not a list such as 10,100,1000.")
     ladders = question.ladders([int(size) for size in chosen])
-    found = list(dict.fromkeys(map(runner.builds.history.resolve_jax, revisions or ["latest"])))
+    found = list(dict.fromkeys(question.revisions(*revisions or ["latest"])))
     runner.builds.announce_downloads(found)
     builds = list(map(runner.install, found))
     return scaling.scale(runner, ladders, builds, may_stop_early=not (question.file or chosen))

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from jaxwatch.asv_plugin import console
-from jaxwatch.cli.template import shipped
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import cache_dir
 from jaxwatch.project import CONFIG_FILE, Config, Project
+from jaxwatch.workloads import shipped
 
 
 @contextlib.contextmanager
@@ -29,8 +29,8 @@ def any_project() -> contextlib.AbstractContextManager[Project]:
     """The current folder's project, or else one in the cache, with the shipped suite."""
     if root := _find_root():
         return _opened(root, Config.read(root / CONFIG_FILE))
-    config = Config.read(shipped() / CONFIG_FILE)
-    suite = {"benchmark_dir": str(shipped() / config.benchmark_dir)}
+    config = Config.read(shipped.folder() / CONFIG_FILE)
+    suite = {"benchmark_dir": str(shipped.folder() / config.benchmark_dir)}
     return _opened(cache_dir() / "workspace", config.model_copy(update=suite), is_shared=True)
 
 

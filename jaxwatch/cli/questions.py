@@ -23,7 +23,7 @@ from jaxwatch.files import write_whole
 from jaxwatch.investigate import remarks
 from jaxwatch.investigate.answer import Answer
 from jaxwatch.investigate.runner import Runner
-from jaxwatch.model import Workload
+from jaxwatch.model import Line, Revision, Workload
 from jaxwatch.probe import case_text
 from jaxwatch.report import answer_json, answer_text, plots
 from jaxwatch.workloads import notebooks
@@ -133,7 +133,7 @@ class Question:
     """One of these commands. Making it checks all that was typed, before any download."""
 
     def __init__(self, request: Request) -> None:
-        self._request = request
+        self._request, self._typed_in = request, Path.cwd()
         self._settings = parse_settings(request.env)
         self.file = _case_file(request.case)
         self._script, self._notebook = None, None
@@ -149,7 +149,7 @@ class Question:
                 f"Arguments after -- are for a script, and {request.case} is a case."
             )
         self.sizes = case_text.sizes_in(self.file) if self.file and not self._script else []
-        self._requirements = [requirements.from_option(text) for text in request.libraries or []]
+        self._requirements = list(map(self.library, request.libraries or []))
         if request.timeout is not None and not request.timeout > 0:
             raise JaxwatchError("--timeout takes a number of seconds above 0.")
         if request.memory:
@@ -177,8 +177,25 @@ class Question:
             self.workloads = list(map(self._limited, found))
             # A revision on which these cannot be installed is no use to any of the workloads.
             shared = set.intersection(*(set(each.requirements) for each in found))
-            with Runner(project.builds, [*shared, *self._requirements], self._settings) as runner:
+            self.project, builds = project, project.working_builds
+            with Runner(builds, [*shared], self._settings, overrides=self._requirements) as runner:
                 yield runner
+
+    def library(self, text: str) -> str:
+        with contextlib.chdir(self._typed_in):
+            return requirements.from_option(text)
+
+    def revisions(self, *names: str) -> list[Revision]:
+        """Of JAX, or in a library's project its own commits, whose tags come first."""
+        history = self.project.history
+        is_ours = self.project.config.library and any(map(history.is_projects, names))
+        found = list(map(history.resolve_any if is_ours else history.resolve_jax, names))
+        if len({each.line is Line.PROJECT for each in found}) > 1:
+            raise JaxwatchError(
+                f"{' and '.join(names)} would change both JAX and {self.project.config.library}. "
+                "Name two of its commits, or two revisions of JAX, such as jax-v0.6.2."
+            )
+        return found
 
     def ladders(self, sizes: list[int]) -> dict[str, Ladder]:
         """The workloads at these sizes, or else at their own."""
@@ -203,9 +220,11 @@ class Question:
     def remarks(self, runner: Runner, answer: Answer) -> Iterator[str]:
         inner = (build for change in answer.changes for build in (change.base, change.head))
         yield from remarks.on_revisions(runner.builds.history, [*answer.builds, *inner])
+        if answer.question != "scale":
+            yield from remarks.on_libraries(runner, self.workloads, answer.builds)
         if self._notebook and self._notebook.skipped:
             yield f"Not run: {'; '.join(self._notebook.skipped)}. For a library, use --with."
-        if self._requirements and any(b.revision.kind == "environment" for b in answer.builds):
+        if any(b.overrides and b.revision.kind == "environment" for b in answer.builds):
             yield "--with adds nothing to your environment, which ran with its own libraries."
 
     def print(self, answer: Answer) -> None:

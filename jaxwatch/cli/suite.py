@@ -16,9 +16,8 @@ from jaxwatch.report import gate_json, gate_markdown, terminal
 from jaxwatch.report import regressions as listing
 from jaxwatch.report.gate_json import GateReport, Side
 from jaxwatch.store.timelines import timelines
-from jaxwatch.track import machines
+from jaxwatch.track import machines, unrecorded
 from jaxwatch.track.confirm import Record
-from jaxwatch.track.neighbours import shared_results
 from jaxwatch.workloads.suite import FULL_TIER
 
 app = typer.Typer()
@@ -36,7 +35,6 @@ TOUR_BENCHMARKS = (
     r"\.PolyvalFirstCall\.track_first_call_time\(1\)",
     r"\.UnrolledReturnsMemory\.peakmem_first_call\('lax', 64\)",
 )
-FIRST_RELEASES = 3  # What a project without a record starts with.
 
 Bench = Annotated[
     list[str] | None, typer.Option("--bench", "-b", help="Only benchmarks that match this regex.")
@@ -47,6 +45,8 @@ Bench = Annotated[
 def dashboard() -> None:
     """Measure a short selection on five releases, publish it, and say what changed."""
     with own_project() as project, project.measuring_alone():
+        if project.config.library:
+            raise JaxwatchError("This is a tour of JAX's own suite. Use asv run and asv publish.")
         commits = [project.history.resolve(name).commit for name in TOUR_RELEASES]
         options: dict[str, Any] = {"bench": TOUR_BENCHMARKS, "skip_successful": True}
         # The old ones are in the record already, and each neighbour of theirs is a download.
@@ -133,7 +133,7 @@ def releases(
     update: Annotated[
         bool, typer.Option("--update", help="Append new releases to the manifest.")
     ] = False,
-    unrecorded: Annotated[
+    only_new: Annotated[
         bool,
         typer.Option(
             "--unrecorded", help="Only the tags of those published after the record's last."
@@ -150,16 +150,9 @@ def releases(
         history = project.history
         history.catalog.refresh()
         end_line()
-        if unrecorded:
-            results = shared_results(project, machines.hardware()["arch"])
-            recorded = {each.commit for each in results if each.packages}
-            published = [
-                each.name if each.commit not in recorded else ""
-                for each in history.line_revisions(Line.RELEASES)
-            ]
-            last = published.index("") if "" in published else FIRST_RELEASES
-            for name in reversed(published[:last]):
-                print(name)
+        if only_new:
+            for revision in unrecorded.on_line(project, Line.RELEASES):
+                print(revision.name)
             return
         rows = [
             (release.tag, commit[:8], f"{release.date:%Y-%m-%d}", str(release.parent or "-"))

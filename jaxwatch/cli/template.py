@@ -1,4 +1,4 @@
-"""The shipped suite and configuration, for use outside the checkout."""
+"""`jaxwatch init DIR`: a project with a copy of the shipped suite."""
 
 from pathlib import Path
 
@@ -6,8 +6,7 @@ from jaxwatch.builds import sources
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import write_whole
 from jaxwatch.project import CONFIG_FILE
-
-_PACKAGE = Path(__file__).parents[1]
+from jaxwatch.workloads import shipped
 
 _EXAMPLE = '''"""An example. Each file here with a `build` function is a benchmark."""
 
@@ -25,15 +24,10 @@ def build(size):
 '''
 
 
-def shipped() -> Path:
-    """The folder with `benchmarks` and the configuration: in the wheel, or in the checkout."""
-    return _PACKAGE / "_shipped" if (_PACKAGE / "_shipped").is_dir() else _PACKAGE.parent
-
-
 def create_project(folder: Path) -> None:
     files = {
-        **sources.inside("benchmarks", sources.read_folder(shipped() / "benchmarks")),
-        CONFIG_FILE: (shipped() / CONFIG_FILE).read_bytes(),  # Last: it marks a project.
+        **sources.inside("benchmarks", sources.read_folder(shipped.folder() / "benchmarks")),
+        CONFIG_FILE: (shipped.folder() / CONFIG_FILE).read_bytes(),  # Last: it marks a project.
     }
     if folder.exists() and not folder.is_dir():
         raise JaxwatchError(f"{folder} is a file. Name a folder.")

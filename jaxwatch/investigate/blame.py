@@ -1,5 +1,6 @@
-"""Says whether jax or jaxlib caused a change, by exchanging one and keeping the other."""
+"""Says whether jax, jaxlib or a library caused a change, by exchanging one and keeping the rest."""
 
+import itertools
 import logging
 import tempfile
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from jaxwatch.analysis import attribution, paired
 from jaxwatch.analysis.attribution import Share
-from jaxwatch.investigate import shares
+from jaxwatch.investigate import crossing, shares
 from jaxwatch.investigate.experiments import Experiment, Experiments
 from jaxwatch.investigate.results import differs
 from jaxwatch.investigate.runner import Runner, environment_for, value_in, values_in
@@ -19,6 +20,7 @@ from jaxwatch.probe.client import Outcome, ProbeFailure
 log = logging.getLogger(__name__)
 
 _MORE_PYTHON = 1.1
+_MOST_LIBRARIES = 5  # That are exchanged one by one. Each takes an installation.
 
 
 def with_causes(
@@ -65,16 +67,18 @@ class _Examiner:
             return Cause("unknown", "The two sides have different --env settings.")
         if change.metric is RESULT and self._inputs_differ():
             return Cause("unknown", "build() itself gives other inputs on the two sides.")
+        if (own := self._of_the_project(old.build, new.build)) is not None:
+            return own
+        libraries = (
+            [] if old.users_own or new.users_own else crossing.differing(old.build, new.build)
+        )
+        if libraries and old.python == new.python and self._base.revision == self._head.revision:
+            return self._which_library(change, old.build, new.build, "Both sides run on one JAX.")
         others = None  # What else differs.
         if old.python != new.python:
             others = f"They run on Python {old.python} and {new.python}, so it may be Python's."
         elif old.users_own or new.users_own:
             others = self._other_libraries()
-        elif old.build.libraries != new.build.libraries:
-            others = (
-                "But the libraries' versions differ too, so it may be theirs. Pin them with "
-                "--with NAME==VERSION."
-            )
         if old.has_the_same("jaxlib", new):
             if (old.users_own or new.users_own) and old.has_the_same("jax", new):
                 return Cause("unknown", f"Both sides have the same jax and jaxlib. {others or ''}")
@@ -83,6 +87,8 @@ class _Examiner:
             found = Cause("jaxlib", "The Python code of jax is the same on both sides.")
         else:
             found = self._by_experiment(change)
+        if libraries and not others and found.layer != "jaxlib":
+            found = self._by_crossing(change, old.build, new.build, found)
         if found.layer not in ("jax", "both"):
             return found
         if (
@@ -96,6 +102,53 @@ class _Examiner:
                 "the two do not run the same program, and it may be that choice.",
             )
         return Cause("unknown", f"{found.evidence} {others}") if others else found
+
+    def _of_the_project(self, old: Build, new: Build) -> Cause | None:
+        """Where the two sides have one JAX, and the project's library from two places."""
+        jaxes = {build.pinned_jax or build.revision for build in (old, new)}
+        if old.checkouts == new.checkouts:
+            return None
+        library = self._runner.builds.library
+        name = library.distribution or library.folder.name
+        if len(jaxes) > 1:
+            return Cause("unknown", f"Both JAX and {name} differ. Change one at a time.")
+        evidence = f"Both sides run on jax {old.packages['jax']}."
+        if others := crossing.differing(old, new):
+            evidence += f" With {name}, {', '.join(others)} changes its version too."
+        return Cause("library", evidence, library=name)
+
+    def _by_crossing(self, change: Comparison, old: Build, new: Build, within_jax: Cause) -> Cause:
+        """Two JAX versions have brought two versions of a library. This holds the JAX still."""
+        listed = ", ".join(crossing.differing(old, new))
+        if pair := crossing.on_one_jax(self._runner.builds, old, new):
+            what = f"the two versions of {listed} on jax {pair[0].label}"
+            log.info("%s: trying %s", change.series.name, what)
+            if outcome := self._try(Experiment("library", what, *pair), change):
+                share, evidence = outcome[0], f"With {what}, {outcome[1]}."
+                if share == "all":
+                    return self._which_library(change, *pair, evidence)
+                if share == "none":
+                    return replace(within_jax, evidence=f"{within_jax.evidence} {evidence}")
+                return Cause("unknown", f"Part of it is JAX's, and part a library's. {evidence}")
+        return Cause(
+            "unknown",
+            f"{within_jax.evidence} But the versions of {listed} differ too, and crossing them "
+            "decided nothing. Pin them with --with NAME==VERSION.",
+        )
+
+    def _which_library(self, change: Comparison, old: Build, new: Build, evidence: str) -> Cause:
+        """For two builds on one JAX, between which the change happens."""
+        names = crossing.differing(old, new)
+        if len(names) == 1:
+            return Cause("library", f"{evidence} Only {names[0]} differs.", library=names[0])
+        singles = crossing.one_at_a_time(self._runner.builds, old, new)
+        for name, first, second in itertools.islice(singles, _MOST_LIBRARIES):
+            what = f"only {name} exchanged"
+            log.info("%s: trying %s", change.series.name, what)
+            outcome = self._try(Experiment("library", what, first, second), change)
+            if outcome and outcome[0] == "all":
+                return Cause("library", f"{evidence} With {what}, {outcome[1]}.", library=name)
+        return Cause("library", f"{evidence} It is one or more of {', '.join(names)}.")
 
     def _by_experiment(self, change: Comparison) -> Cause:
         metric, obstacles = change.metric, self._experiments.obstacles

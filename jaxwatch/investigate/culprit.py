@@ -48,10 +48,10 @@ def find_culprit(
     step = _blamed_step(search, [overall, *ends.changes], releases)
     if step is None:
         answer.notes.append(
-            "No single release is confirmed as the cause. It may have crept in over several: "
+            "No single revision is confirmed as the cause. It may have crept in over several: "
             "see 'jaxwatch history'."
         )
-    elif with_upstream:
+    elif with_upstream or step.head.revision.line is Line.PROJECT:
         step = _further(search, step)
     answer.changes = [step or overall]
     return answer
@@ -82,6 +82,8 @@ def _priority(change: Comparison) -> tuple[bool, bool, bool, bool, float]:
 
 def _further(search: Bisection, step: Comparison) -> Comparison:
     """From two neighbouring releases on to the day or the commit."""
+    if step.head.revision.line is Line.PROJECT:
+        return step if step.suspects else replace(step, cause=_at_commit(search, step, step.cause))
     kinds = {step.base.revision.kind, step.head.revision.kind}
     if kinds <= {"release", "commit"} and (step.cause.layer != "jaxlib" or "commit" in kinds):
         step = _with_commit(search, step)
@@ -163,10 +165,14 @@ def _with_commit(search: Bisection, step: Comparison) -> Comparison:
         if cause.layer != "jax" and step.cause.layer != "unknown":
             cause = step.cause
     if found.cause.layer in ("jax", "both") and not found.suspects:
-        commit = (search.into_branch(found) or found).head.commit
-        if commit != found.head.commit:
-            search.notes.append(f"{commit[:8]} reached main with the merge {found.head.label}.")
-        cause = replace(
-            cause, commit=commit, commit_title=history.git(Line.UPSTREAM).subject(commit)
-        )
+        cause = _at_commit(search, found, cause)
     return replace(step if is_of_releases else found, cause=cause, suspects=found.suspects)
+
+
+def _at_commit(search: Bisection, step: Comparison, cause: Cause) -> Cause:
+    """For a step between neighbouring commits. Behind a merge, it is one of the branch."""
+    commit = (search.into_branch(step) or step).head.commit
+    if commit != step.head.commit:
+        search.notes.append(f"{commit[:8]} reached main with the merge {step.head.label}.")
+    git = search.runner.builds.history.git(step.head.revision.line)
+    return replace(cause, commit=commit, commit_title=git.subject(commit))

@@ -26,7 +26,7 @@ _LONG_SCRIPT_SECONDS = 5.0
 class Experiment:
     """Two builds, which stand for the base and the head."""
 
-    exchanged: Literal["jax", "jaxlib"]
+    exchanged: Literal["jax", "jaxlib", "library"]
     description: str
     first: Build
     second: Build

@@ -21,6 +21,7 @@ from jaxwatch.investigate.runner import Runner, value_in
 from jaxwatch.metrics import metric_named
 from jaxwatch.model import Build, Comparison, Line, Revision, Series
 from jaxwatch.project import CONFIG_FILE, Project
+from jaxwatch.workloads import shipped
 from jaxwatch.workloads.suite import Suite
 
 log = logging.getLogger(__name__)
@@ -52,7 +53,7 @@ class Gate:
         answer.notes += self._notes(old, new)
         for note in answer.notes:
             log.warning("%s", note)
-        with Runner(self.project.builds) as runner:
+        with Runner(self.project.working_builds) as runner:
             try:
                 answer.builds[0] = runner.install(old)
             except BrokenRevision as error:
@@ -124,6 +125,7 @@ class Gate:
                     else result_change(runner, workload, base, head, answer.notes)
                 )
                 answer.comparisons += filter(None, [change])
+        answer.notes += remarks.on_libraries(runner, new.workloads(), (base, head))
 
     def _has_edited_the_probe(self, old: Revision, new: Revision) -> bool:
         if not (old.line is new.line is Line.PROJECT):
@@ -134,6 +136,13 @@ class Gate:
     def _suites(self, old: Revision, new: Revision) -> tuple[Suite, Suite]:
         """Two commits of the project each bring their own."""
         project, both_ours = self.project, old.line is new.line is Line.PROJECT
+        if (
+            both_ours
+            and project.config.library
+            and not project.history.project.folder_id(new.commit, "cases")
+        ):
+            self.answer.notes.append(f"{new.label} has no cases, so those on disk are used.")
+            both_ours = False
         whole = project.suite_in(self._committed_suite(new)) if both_ours else project.suite
         if not (head := whole.select(self.patterns)).series:
             wanted = " or ".join(self.patterns or ["anything"])
@@ -150,7 +159,11 @@ class Gate:
         """The suite at a commit, with the cases beside it."""
         git, folder = self.project.history.project, Path(self.project.config.benchmark_dir)
         try:
-            files = sources.inside(folder.name, read_committed(git, revision.commit, str(folder)))
+            if str(folder) == shipped.FOR_A_LIBRARY:
+                suite, folder = shipped.files_for_cases(), Path(folder.name)
+            else:
+                suite = read_committed(git, revision.commit, str(folder))
+            files = sources.inside(folder.name, suite)
         except BrokenRevision as error:
             raise JaxwatchError(f"Commit {revision.label} has no benchmarks: {error}.") from None
         with contextlib.suppress(BrokenRevision):
@@ -160,13 +173,14 @@ class Gate:
 
     def _notes(self, old: Revision, new: Revision) -> Iterator[str]:
         git, config = self.project.history.project, self.project.config
-        ours = [self.project.builds.library, config.benchmark_dir, "cases"]
-        if new.line is Line.PROJECT and git.has_edits_in(*ours):
-            yield f"Uncommitted changes in {' or '.join(ours)} are left out."
+        ours = [self.project.working_builds.library.folder.name, config.benchmark_dir, "cases"]
+        paths = [".", f":!{config.results_dir}"] if config.library else ours
+        if new.line is Line.PROJECT and git.has_edits_in(*paths):
+            yield f"Uncommitted changes in {config.library or ' or '.join(ours)} are left out."
         if old == new:
             yield "Both sides are the same commit."
         elif old.line is new.line is Line.PROJECT and git.text(
-            "diff", "-Gpinned_jax", old.commit, new.commit, "--", CONFIG_FILE
+            "diff", "--diff-filter=M", "-Gpinned_jax", old.commit, new.commit, "--", CONFIG_FILE
         ):
             yield (
                 f"The pinned JAX differs, but both sides ran on {config.pinned_jax}. To judge that "

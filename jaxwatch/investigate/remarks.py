@@ -1,9 +1,13 @@
 """What a reader must know about the revisions of an answer, whatever it found."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
+from jaxwatch.builds.requirements import folder_in
 from jaxwatch.builds.revisions import History
-from jaxwatch.model import Build, Line
+from jaxwatch.investigate.runner import Runner
+from jaxwatch.model import Build, Line, Workload
+from jaxwatch.probe.origins import ON_DISK
 
 
 def on_revisions(history: History, builds: Iterable[Build]) -> Iterator[str]:
@@ -16,3 +20,35 @@ def on_revisions(history: History, builds: Iterable[Build]) -> Iterator[str]:
     kinds = {build.revision.kind for build in ours}
     if kinds == {"commit"} and (git := history.git(Line.UPSTREAM)).has_edits_in("jax"):
         yield f"Uncommitted changes in jax are left out. To measure them, name {git.path}."
+
+
+def on_libraries(
+    runner: Runner, workloads: Sequence[Workload], builds: Sequence[Build]
+) -> Iterator[str]:
+    """Where they came from, as the measuring processes saw it."""
+    if len(builds) < 2:
+        return
+    library, origins = runner.builds.library, defaultdict(set)
+    for name, origin in (pair for pairs in runner.imported.values() for pair in pairs):
+        origins[name].add(origin)
+    on_disk = {name for name in origins if origins[name] == {ON_DISK}}
+    # The scans that came with jaxwatch are nobody's working tree.
+    is_own = library.folder.parent == runner.builds.history.root and library.folder.name in origins
+    if is_own and all(build.checkouts == (library,) for build in builds):
+        on_disk.add(library.folder.name)
+    own = [text for workload in workloads for text in workload.requirements]
+    folders = (set(map(folder_in, (*own, *each.requirements, *each.overrides))) for each in builds)
+    on_disk |= {each.name for each in set.intersection(*folders) if each and each != library.folder}
+    if library.distribution and any(not build.checkouts for build in builds):
+        on_disk.clear()  # A released version stands on one side.
+    for name in sorted(on_disk):
+        yield f"{name} came from the working tree on both sides, so its own changes went untested."
+    ours = [build for build in builds if build.revision.line is Line.PROJECT]
+    commits = [checkout.origin for build in ours for checkout in build.checkouts]
+    if library.distribution and commits:
+        if confirmed := [c for c in commits if any(c in each for each in origins.values())]:
+            listed = " and ".join(dict.fromkeys([confirmed[0], confirmed[-1]]))
+            yield f"The measuring processes imported {library.distribution} from {listed}."
+        for name, pairs in runner.imported.items():
+            if not any(origin in commits for _, origin in pairs):
+                yield f"{name} does not import {library.distribution}, so it cannot show a change."

@@ -39,8 +39,11 @@ class Runner:
         requirements: Sequence[str] = (),
         settings: Mapping[str, str] | None = None,
         on_measured: Callable[[Workload, Build, Outcome], None] = lambda *_: None,
+        overrides: Sequence[str] = (),
     ) -> None:
-        self._on_measured = on_measured
+        self._on_measured, self._overrides = on_measured, overrides
+        # By workload: the packages that its processes took from a checkout, and from which.
+        self.imported: dict[str, set[tuple[str, str]]] = defaultdict(set)
         self.builds, self._requirements, self._settings = builds, requirements, settings or {}
         self._probes: dict[_Side, Probe] = {}  # The last one used comes last.
         self._known: dict[tuple[_Side, str, str], Outcome] = {}
@@ -53,11 +56,16 @@ class Runner:
         while self._probes:
             self._probes.popitem()[1].close()
 
-    def install(self, revision: Revision, own_settings: Mapping[str, str] | None = None) -> Build:
+    def install(
+        self,
+        revision: Revision,
+        own_settings: Mapping[str, str] | None = None,
+        own_libraries: Sequence[str] = (),
+    ) -> Build:
         """The build of a revision, ready to run. Raises BrokenRevision."""
         settings = tuple({**self._settings, **(own_settings or {})}.items())
         build = replace(self.builds.of(revision).requiring(self._requirements), settings=settings)
-        return self.builds.install(build).build
+        return self.builds.install(build.overridden([*self._overrides, *own_libraries])).build
 
     def together(self, *builds: Build) -> list[Build]:
         """These builds on one Python, if it serves them all: a user's own, or else the newest."""
@@ -123,6 +131,8 @@ class Runner:
             build = side[0]
             if not case.artifact and (digest := values_in(outcome).get("lowering_digest")):
                 self._lowerings[side, repr(workload.case)].append(digest)
+            if isinstance(outcome, dict) and task != "import":
+                self.imported[workload.name].update(outcome.get("imported", {}).items())
             if isinstance(outcome, ProbeFailure):
                 require_no_trouble_of_ours(self.builds, build, workload)
             self._on_measured(workload, build, outcome)

@@ -34,7 +34,8 @@ def cause_by_parts(
     """None where parts with a known cause do not make up most of it."""
     if whole.metric is FIRST_CALL and parts:
         main = parts[0]
-        return Cause(main.cause.layer, f"Most of it is {main.metric.name}. {main.cause.evidence}")
+        evidence = f"Most of it is {main.metric.name}. {main.cause.evidence}"
+        return Cause(main.cause.layer, evidence, library=main.cause.library)
 
     def share(part: Comparison) -> float:
         # How often a timing loop's own call runs a program is not known, so once is assumed.
@@ -53,7 +54,10 @@ def cause_by_parts(
         return None
     named = sorted((p for p in known if p.cause.layer in layers), key=share, reverse=True)
     listed = " and ".join(part.series.key for part in named[:2])
-    return Cause(layers[0] if len(layers) == 1 else "both", f"Most of it is {listed}.")
+    evidence, libraries = f"Most of it is {listed}.", {part.cause.library for part in named}
+    if len(layers) > 1:
+        return Cause("unknown" if "library" in layers else "both", evidence)
+    return Cause(layers[0], evidence, library=libraries.pop() if len(libraries) == 1 else None)
 
 
 def _difference(change: Comparison) -> float:

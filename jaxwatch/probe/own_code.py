@@ -13,7 +13,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from jaxwatch.probe import memory
+from jaxwatch.probe import memory, origins
 
 MOST_LINES = 1_000_000  # Following more would slow a loop in plain Python too much.
 _FEWEST_PASSES, _FLAT_BYTES = 64, 500_000
@@ -28,7 +28,7 @@ class OwnCode:
     def __init__(self, script: str = "", counts: bool = False) -> None:
         spec = importlib.util.find_spec("jax")
         self._jax = f"{Path(str(spec and spec.origin)).parent}/"
-        libraries = os.environ["PYTHONPATH"].split(os.pathsep)[2:]
+        libraries = (*os.environ["PYTHONPATH"].split(os.pathsep)[2:], *origins.LIBRARY_PATHS)
         self._installed = (*site.getsitepackages(), site.getusersitepackages(), *libraries)
         standard = sysconfig.get_path("stdlib")
         self._others = ("<", standard, self._jax, f"{Path(__file__).parent}/", *self._installed)

@@ -15,7 +15,7 @@ import traceback
 from pathlib import Path
 from typing import Any, NoReturn
 
-from jaxwatch.probe import dispatch, failures, linux, settings, stages, tether
+from jaxwatch.probe import dispatch, failures, linux, origins, settings, stages, tether
 from jaxwatch.probe.case import Unsupported
 from jaxwatch.probe.reference import CaseRef
 
@@ -30,6 +30,8 @@ class _Server:
         self._events = os.fdopen(os.dup(1), "w", buffering=1)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
+        if origins.LIBRARY_PATHS:
+            sys.meta_path.insert(0, origins.LibraryFirst)
         if "--without-jax" not in sys.argv:
             dispatch.import_jax()
 
@@ -80,7 +82,10 @@ class _Server:
         case = CaseRef(**request["case"])
         settings.keep_chosen()
         try:
-            return dispatch.answer(case, request["task"], self._pause, request["has_settings"])
+            answer = dispatch.answer(case, request["task"], self._pause, request["has_settings"])
+            if "values" in answer and (imported := origins.imported(case)):
+                answer["values"]["imported"] = imported
+            return answer
         except Unsupported as reason:
             return {"unsupported": str(reason)}
         except (Exception, SystemExit) as error:

@@ -15,7 +15,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxwatch.probe import exported, hlo, memory, outputs, repeats, settings, stages
+from jaxwatch.probe import exported, hlo, memory, origins, outputs, repeats, settings, stages
 from jaxwatch.probe.case import Case
 from jaxwatch.probe.own_code import OwnCode
 from jaxwatch.probe.phases import Phases
@@ -170,10 +170,24 @@ def _lower(program: Program) -> tuple[Any, Answer]:
     text = hlo.without_addresses(lowering.as_text())
     answer: Answer = {"stablehlo_chars": len(text), "python_calls": calls}
     answer["stablehlo_chars without names"] = len(hlo.without_names(text))
-    if not is_jitted(program.case.fn):  # Or it may have options for the compiler of its own.
+    # What is jitted already may have options for the compiler of its own.
+    if not (is_jitted(program.case.fn) or _library_runs_in_each_call(program, lowering)):
         answer["settings_digest"] = settings.digest(jax.config.values)
     answer["lowering_digest"] = hashlib.sha256(text.encode()).hexdigest()
     if not (program.case.drive or hlo.talks_to_host(text)):
         # Only then does the text say everything that a call does.
         answer["program_digest"] = answer["lowering_digest"]
     return lowering, answer
+
+
+def _library_runs_in_each_call(program: Program, lowering: Any) -> bool:
+    """As it does to flatten its own types, whatever the program is."""
+
+    def pass_through() -> None:
+        jax.tree_util.tree_leaves(program.args)
+        lowering.out_tree.unflatten([np.float32(0)] * lowering.out_tree.num_leaves)
+
+    try:
+        return bool(origins.LIBRARY_PATHS) and origins.runs_library(pass_through)
+    except Exception:  # It checked the stand-in values, so it ran.
+        return True

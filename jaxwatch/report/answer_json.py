@@ -49,6 +49,7 @@ def _change(change: Comparison) -> dict[str, Any]:
         **(_values(change) if change.is_step else dict.fromkeys(_values(change))),
         "reason": change.reason or None,
         "cause": change.cause.layer,
+        "library": change.cause.library,
         "evidence": change.cause.evidence or None,
         "jaxlibs": [change.base.jaxlib, change.head.jaxlib],
         "commit": change.cause.commit,

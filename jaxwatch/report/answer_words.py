@@ -39,7 +39,7 @@ def _slowest_program(answer: Answer) -> str:
     if answer.question != "compare" or not programs:
         return ""
     worst = max(programs, key=lambda change: change.size)
-    return f" Worst: {_why(worst)}. Cause: {worst.cause.layer}."
+    return f" Worst: {_why(worst)}. Cause: {worst.cause.name}."
 
 
 def tables(answer: Answer) -> list[Table]:
@@ -135,9 +135,9 @@ def _growth_row(curve: Curve) -> list[str]:
 
 
 def _culprit(change: Comparison) -> str:
-    layer = change.cause.layer
+    layer = change.cause.name
     if not change.cause.evidence and change.is_step:
-        return f"{_why(change)} from {_between(change)}, but at no single release."
+        return f"{_why(change)} from {_between(change)}, but at no single revision."
     parts = [f"{'First bad' if change.verdict in WORSE else 'Fixed in'}: {change.head.label}"]
     if change.suspects:
         parts.append(f"It is one of {', '.join(change.suspects)}; all but the last do not run")
@@ -165,7 +165,7 @@ def _reason(change: Comparison) -> str:
 
 
 def _cause(change: Comparison) -> str:
-    layer, evidence = change.cause.layer, change.cause.evidence
+    layer, evidence = change.cause.name, change.cause.evidence
     if not evidence:
         return ""
     jaxlibs = f"jaxlib {change.base.jaxlib} to {change.head.jaxlib}"
@@ -182,7 +182,7 @@ def _change_row(change: Comparison) -> list[str]:
         kind,
         change.series.key,
         *values,
-        change.cause.layer,
+        change.cause.name,
     ]
 
 

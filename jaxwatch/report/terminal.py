@@ -73,7 +73,7 @@ def print_differences(differences: Sequence[Comparison]) -> None:
             *(format_value(value, each.series.unit) for value in each.values),
             format_change(each),
             "exact" if each.metric.is_exact else "confirmed" if each.is_step else "not confirmed",
-            each.cause.layer,
+            each.cause.name,
         ]
         for each in differences
     ]

@@ -46,6 +46,7 @@ class CauseJson:
 
     layer: Layer
     evidence: str
+    library: str | None = None
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ class ConfirmationLine:
 
     @classmethod
     def of(cls, found: Comparison, backend: str, taken_at: int | None) -> Self:
-        cause = CauseJson(found.cause.layer, found.cause.evidence) if found.cause.evidence else None
+        told = found.cause
+        cause = CauseJson(told.layer, told.evidence, told.library) if told.evidence else None
         place = (found.base.commit, found.head.commit, found.series.version)
         samples = tuple((float(f"{a:.5g}"), float(f"{b:.5g}")) for a, b in found.samples)
         return cls(
@@ -83,7 +85,9 @@ class ConfirmationLine:
         if row.before is None or row.after is None:
             return None
         ratio = ratio_of(row.before, row.after) if row.ratio is None else row.ratio  # From 0.
-        cause = Cause(self.blame.layer, self.blame.evidence, self.culprit) if self.blame else _NONE
+        cause = _NONE
+        if blame := self.blame:
+            cause = Cause(blame.layer, blame.evidence, self.culprit, library=blame.library)
         return Link(
             *(shared(self.before), shared(self.after), row.kind, row.before, row.after, ratio),
             *(row.interval, row.pairs, row.phase and shared(row.phase), cause),

@@ -31,10 +31,15 @@ class Bundler:
     """Packs assignments. It reads the code once, so that an edit cannot split a run."""
 
     def __init__(self, project: Project) -> None:
+        if project.config.library:
+            raise JaxwatchError(
+                "Dask's workers cannot build a library. Use --shard on each machine."
+            )
         self._builds, suite = project.builds, project.suite
+        library = project.builds.library.folder.name
         folders = {
             suite.folder.name: suite.folder,
-            project.builds.library: project.builds.working_code / project.builds.library,
+            library: project.builds.working_code / library,
             "cases": project.root / "cases",
             "jaxwatch": Path(__file__).parents[1],
         }

@@ -40,6 +40,12 @@ def described(name: str | None, register: bool = False) -> Description:
         return defaults
 
 
+def register_unsteady(name: str) -> None:
+    """A name for whatever hardware a run gets. Each comparison notes the real one."""
+    known = {"machine": name, "os": platform.system(), "arch": platform.machine()}
+    MachineCollection.save(name, known | dict.fromkeys(("cpu", "num_cpu", "ram"), "various"))
+
+
 def own(project: Project, name: str | None = None) -> Description:
     """The machine of that name, or else the one under which this hardware's results go."""
     found = described(name, register=not name)

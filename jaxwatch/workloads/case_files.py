@@ -5,13 +5,12 @@ import logging
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from jaxwatch.builds import requirements
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.metrics import METRICS, OF_A_PROGRAM, OF_A_SCRIPT
-from jaxwatch.model import Series, Workload
+from jaxwatch.model import Series, Workload, library_in
 from jaxwatch.probe.client import DEFAULT_TIMEOUT_SECONDS
 from jaxwatch.probe.reference import CaseRef
 from jaxwatch.workloads.fingerprint import imported_by, script_trees
@@ -31,9 +30,8 @@ def workload_of_file(path: Path, size: int | None) -> Workload:
         for metric in METRICS.values()
         if (task := metric.task)
     )
-    needed = requirements.without_fixed(requirements.from_script(path))
     return Workload(
-        name, case, series, DEFAULT_TIMEOUT_SECONDS, needed, program_metrics=OF_A_PROGRAM
+        name, case, series, DEFAULT_TIMEOUT_SECONDS, _needed_by(path), program_metrics=OF_A_PROGRAM
     )
 
 
@@ -49,7 +47,7 @@ def workload_of_script(
             metric.task or "", "timings"
         )
         series.append(Series(f"{path.stem} {metric.name}", path.stem, metric, metric.unit, task))
-    needed = () if cells else requirements.without_fixed(requirements.from_script(path))
+    needed = () if cells else _needed_by(path)
     timeout = DEFAULT_TIMEOUT_SECONDS
     return Workload(path.stem, case, tuple(series), timeout, needed, program_metrics=OF_A_PROGRAM)
 
@@ -81,5 +79,10 @@ def requirements_in(cases: Path) -> Callable[[Path], tuple[str, ...]]:
     return needed_by
 
 
+def _needed_by(path: Path) -> tuple[str, ...]:
+    listed = requirements.from_script(path)
+    return requirements.without_fixed(requirements.located(listed, path.parent))
+
+
 def _names(texts: Iterable[str]) -> set[str]:
-    return {canonicalize_name(Requirement(text).name) for text in texts}
+    return set(map(library_in, texts))

@@ -1,6 +1,7 @@
 """A folder of asv benchmarks: its series, a selection of them, and their workloads."""
 
 import ast
+import contextlib
 import itertools
 import json
 import logging
@@ -10,16 +11,17 @@ import re
 import sys
 import tempfile
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 from packaging.requirements import Requirement
 
+from jaxwatch.builds import requirements
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import short_digest
 from jaxwatch.metrics import metric_named
-from jaxwatch.model import Series, Workload
+from jaxwatch.model import Series, Workload, library_in
 from jaxwatch.probe.bridge import case_files_in
 from jaxwatch.probe.process import Interpreter
 from jaxwatch.probe.reference import CaseRef
@@ -35,13 +37,28 @@ _METRIC_BY_TYPE = {"time": "run_time", "peakmemory": "peak_rss_bytes"}
 
 
 @dataclass(frozen=True)
+class Setting:
+    """What a project adds to its benchmarks."""
+
+    home: Path  # Of the suite on disk, from which a case finds a library's folder.
+    default_timeout: float
+    library: str | None = None  # Where the project is a library's own.
+    pins: Mapping[str, str | None] = field(default_factory=dict)  # They are part of each version.
+
+    def requirements_of(self, benchmark: Definition) -> tuple[str, ...]:
+        path = self.home / benchmark.get("case_file", "module.py")
+        found = requirements.located(benchmark["requirements"], path.resolve().parent)
+        return tuple(text for text in found if library_in(text) != self.library)
+
+
+@dataclass(frozen=True)
 class Suite:
     """Every benchmark of a folder, and the series among them that are selected."""
 
     folder: Path
     benchmarks: Mapping[str, Definition]  # All, because `publish` freezes what is not listed.
     series: Sequence[Series]
-    default_timeout: float
+    setting: Setting
     sources: Mapping[str, Mapping[str, str]]  # By benchmark: digests of what made its version.
 
     def select(self, patterns: Patterns = None, tier: str | None = None) -> Self:
@@ -101,8 +118,8 @@ class Suite:
             owner, case_file = first.benchmark.rpartition(".")[0], benchmark.get("case_file", "")
             case = CaseRef.in_suite(self.folder, owner, params, case_file)
         timeouts = [self.benchmarks[each.benchmark].get("timeout") for each in series]
-        timeout = max(seconds or self.default_timeout for seconds in timeouts)
-        needs = tuple(benchmark["requirements"])
+        timeout = max(seconds or self.setting.default_timeout for seconds in timeouts)
+        needs = self.setting.requirements_of(benchmark)
         return Workload(name, case, (), timeout, needs, tags_of(first)).only(series)
 
 
@@ -133,13 +150,17 @@ def runner_id(series: Series) -> str:
     return series.benchmark + (f"-{series.index}" if series.params else "")
 
 
-def discover(folder: Path, code: Path, timeout: float, stored: Mapping[str, Definition]) -> Suite:
+def discover(folder: Path, code: Path, setting: Setting, stored: Mapping[str, Definition]) -> Suite:
     """Reads a suite. `code` holds its library, and `stored` is what the last run listed."""
     log.info("Discovering benchmarks")
     benchmarks, sources = read_benchmarks(folder, code)
     for name, benchmark in benchmarks.items():
         old, needs = stored.get(name, {}), benchmark["requirements"]
-        if pins := [text for text in needs if Requirement(text).specifier]:
+        if moving := _moving_parts(setting, benchmark):
+            sources[name] |= {part: short_digest(value)[:8] for part, value in moving.items()}
+            benchmark["version"] = short_digest(benchmark["version"], moving)
+        named = (text for text in needs if not requirements.is_folder(text))
+        if pins := [text for text in named if Requirement(text).specifier]:
             sources[name]["the pinned libraries"] = short_digest(pins)[:8]
             # Format 1 left pins out of a version. Such a series lasts until they change.
             if (
@@ -154,7 +175,17 @@ def discover(folder: Path, code: Path, timeout: float, stored: Mapping[str, Defi
             last = {**last, "sources": sources[name]}
         benchmark["last_run"] = last
     series = [series for name in sorted(benchmarks) for series in series_of(benchmarks[name])]
-    return Suite(folder, benchmarks, series, timeout, sources)
+    return Suite(folder, benchmarks, series, setting, sources)
+
+
+def _moving_parts(setting: Setting, benchmark: Definition) -> dict[str, str | None]:
+    """What would else pass for a change of the revision: a project's pins, and local libraries."""
+    parts = dict(setting.pins)
+    if any(map(requirements.is_folder, benchmark["requirements"])):
+        with contextlib.suppress(JaxwatchError):  # It is reported when the case is selected.
+            folders = filter(None, map(requirements.folder_in, setting.requirements_of(benchmark)))
+            parts |= {folder.name: requirements.code_in(folder) for folder in folders}
+    return parts
 
 
 def read_benchmarks(

@@ -159,9 +159,9 @@ def test_the_scheduled_run_keeps_its_results_on_a_branch_and_resumes_from_it(
     for day in ("monday", "tuesday"):
         project.root = tmp_path / day
         git(tmp_path, "clone", "--quiet", "--depth=1", origin.as_uri(), project.root)
-        project.run("sh", "tools/results_branch.sh", "restore")
-        output = project.run("sh", "tools/track.sh", "-b", SIZE)
-        project.run("sh", "tools/results_branch.sh", "save")
+        project.run("jaxwatch", "results-branch", "restore")
+        output = project.run("jaxwatch", "track", "-b", SIZE)
+        project.run("jaxwatch", "results-branch", "save")
         assert ("Benchmarking" in output) == (day == "monday")
         assert len(project.results()) == 3 + 1  # Releases, and the tip of main.
         assert git(project.root, "status", "--porcelain", "--untracked-files=no") == ""

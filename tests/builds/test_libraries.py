@@ -20,7 +20,7 @@ def test_a_build_holds_any_library_at_a_version_or_from_a_commit(project):
     (project.root / "mine/__init__.py").write_text("X = 'committed'")
     commit = project.commit("Add a library")
     (project.root / "mine/__init__.py").write_text("X = 'edited'")
-    builds = Builds(History(project.root), "0.4.31", library="mine")
+    builds = Builds(History(project.root), "0.4.31", Checkout(project.root / "mine"))
 
     def imported(build):
         code = "import mine, six; print(mine.X, six.__version__)"

@@ -93,5 +93,7 @@ def test_the_dask_recipes_serve_http_on_the_loopback_alone():
 
 def test_track_ends_its_measuring_in_time_to_keep_the_results():
     jobs = yaml.safe_load((ROOT / ".github/workflows/track.yml").read_text())["jobs"].values()
-    ((job, step),) = ((j, s) for j in jobs for s in j["steps"] if "track.sh" in s.get("run", ""))
+    ((job, step),) = (
+        (j, s) for j in jobs for s in j["steps"] if "jaxwatch track" in s.get("run", "")
+    )
     assert step["timeout-minutes"] < job["timeout-minutes"]

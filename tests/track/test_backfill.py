@@ -50,9 +50,9 @@ def test_the_workflows_shards_merge_into_the_results_branch(project, upstream, t
 
     git(tmp_path, "init", "--quiet", "--bare", "origin.git")
     git(project.root, "remote", "add", "origin", tmp_path / "origin.git")
-    project.run("sh", "tools/results_branch.sh", "save")
+    project.run("jaxwatch", "results-branch", "save")
     merged = sizes(project)
     shutil.rmtree(project.root / "results")
-    project.run("sh", "tools/results_branch.sh", "restore")
+    project.run("jaxwatch", "results-branch", "restore")
     assert sizes(project) == merged
     assert project.result_files()[0].parent.name.startswith("github-hosted-")
