@@ -1,6 +1,8 @@
-"""Which releases to stay away from."""
+"""Which releases to stay away from, and the requirement that does so."""
 
 from collections.abc import Iterator, Mapping, Sequence
+
+from packaging.version import Version
 
 from jaxwatch.analysis.attribution import LITTLE
 from jaxwatch.analysis.regressions import Tolerance, is_over
@@ -9,8 +11,18 @@ from jaxwatch.model import FAILURES, Build, Comparison, Regression
 BAD_RATIO = 2.0
 # A fix may leave a factor of two, or of a very large regression a quarter of its logarithm.
 _AFTER_A_FIX = Tolerance(BAD_RATIO, share_of_logarithm=LITTLE)
+_MOST_EXCLUSIONS = 3
 
 Key = tuple[str, str]  # A workload, and a series' key.
+
+
+def pin_for(bad: Sequence[Version], last_good: Version, fixed_in: Version | None) -> str:
+    """A requirement that avoids a regression. `bad` are the releases that have it, in order."""
+    if fixed_in is None:
+        return f"jax<={last_good}"
+    if 0 < len(bad) <= _MOST_EXCLUSIONS:
+        return "jax" + ",".join(f"!={version}" for version in bad)
+    return f"jax>={fixed_in}"
 
 
 def to_avoid(
