@@ -18,6 +18,7 @@ from asv.commands.setup import Setup
 from jaxwatch.analysis.judging import GateVerdict
 from jaxwatch.asv_plugin.console import USERS_ERRORS, clear_errors, end_line
 from jaxwatch.asv_plugin.patches import COMMANDS, ORIGINAL, patch, patched
+from jaxwatch.asv_plugin.profile import profile
 from jaxwatch.asv_plugin.publish import publish
 from jaxwatch.asv_plugin.run import run
 from jaxwatch.asv_plugin.serving import serving
@@ -157,5 +158,6 @@ _OURS: dict[str, Callable[[Project, Any, Any], Any]] = {
     "continuous": _gate,
     "find": _find,
     "preview": _preview,
+    "profile": profile,
     "setup": _setup,
 }

@@ -8,28 +8,21 @@ import typer
 
 from jaxwatch.builds import spans
 from jaxwatch.builds.catalog import OLDEST
-from jaxwatch.cli.questions import Question, command, parse_settings, repeatable
+from jaxwatch.cli.questions import REVISION, Question, Rev, command
+from jaxwatch.cli.sides import EnvA, EnvB, Followed, Later, WithA, WithB, compared, followed
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.investigate import scaling
 from jaxwatch.investigate.answer import Answer
 from jaxwatch.investigate.blame import with_causes
-from jaxwatch.investigate.cases import compare_cases
 from jaxwatch.investigate.culprit import find_culprit
+from jaxwatch.investigate.explaining import workload_of, worst_of
+from jaxwatch.investigate.later import with_later_release
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.investigate.sweep import sweep
-from jaxwatch.metrics import RESULT, STATUS
 
 app = typer.Typer()
 
-_REVISION = (
-    "A release (0.6.2, latest), jax/main, an upstream hash, nightly, installed, or the path of an "
-    "environment or a clone. In a library's project, also one of its commits."
-)
-Rev = Annotated[str, typer.Argument(help=_REVISION)]
-Revs = Annotated[list[str] | None, typer.Argument(help=_REVISION, show_default="latest")]
-Followed = Annotated[
-    str | None, typer.Option(help="What to follow.", show_default="what got worst")
-]
+Revs = Annotated[list[str] | None, typer.Argument(help=REVISION, show_default="latest")]
 Upstream = Annotated[
     bool, typer.Option(help="Go on to the commit, in JAX's git history, or to the nightly.")
 ]
@@ -41,18 +34,14 @@ def compare(
     runner: Runner,
     a: Rev,
     b: Rev,
-    env_a: Annotated[list[str] | None, repeatable("--env-a", "NAME=VALUE", "On A only.")] = None,
-    env_b: Annotated[list[str] | None, repeatable("--env-b", "NAME=VALUE", "On B only.")] = None,
-    with_a: Annotated[list[str] | None, repeatable("--with-a", "PACKAGE", "On A only.")] = None,
-    with_b: Annotated[list[str] | None, repeatable("--with-b", "PACKAGE", "On B only.")] = None,
+    env_a: EnvA = None,
+    env_b: EnvB = None,
+    with_a: WithA = None,
+    with_b: WithB = None,
 ) -> Answer:
     """Is it safe to go from A to B? Every metric, what changed, and why."""
-    settings = [parse_settings(texts) for texts in (env_a, env_b)]
-    own = [list(map(question.library, texts or [])) for texts in (with_a, with_b)]
-    revisions = question.revisions(a, b)
-    runner.builds.announce_downloads(revisions)
-    builds = runner.together(*map(runner.install, revisions, settings, own))
-    answer = compare_cases(runner, question.workloads, *builds)
+    sides = (a, b), (env_a, env_b), (with_a, with_b)
+    answer = compared(question, runner, question.workloads, *sides)
     answer.changes = with_causes(runner, question.workloads, answer.changes)
     return answer
 
@@ -61,8 +50,8 @@ def compare(
 def history(
     question: Question,
     runner: Runner,
-    first: Annotated[str, typer.Option("--from", help=_REVISION)] = str(OLDEST),
-    last: Annotated[str, typer.Option("--to", help=_REVISION)] = "latest",
+    first: Annotated[str, typer.Option("--from", help=REVISION)] = str(OLDEST),
+    last: Annotated[str, typer.Option("--to", help=REVISION)] = "latest",
 ) -> Answer:
     """Every step over the releases, worse and better, and which releases to avoid."""
     releases = spans.between(runner.builds.history, *question.revisions(first, last))
@@ -78,20 +67,21 @@ def bisect(
     bad: Rev,
     metric: Followed = None,
     upstream: Upstream = True,
+    later: Later = True,
 ) -> Answer:
     """The first bad release, then the layer, then the commit. It finds fixes too."""
-    own = [
-        each
-        for workload in question.workloads
-        for each in (*workload.metrics, *workload.program_metrics)
-    ]
-    known = {each.name: each for each in (*own, RESULT, STATUS)}
-    wanted = STATUS if metric == "crash" else known.get(metric or "")
-    if metric and not wanted:
-        raise JaxwatchError(f"--metric {metric} is unknown here. Use: {', '.join(known)}.")
+    wanted = followed(question.workloads, metric)[1]
     releases = spans.between(runner.builds.history, *question.revisions(good, bad))
     runner.builds.announce_downloads(releases, 2 + math.ceil(math.log2(len(releases) - 1)))
-    return find_culprit(runner, question.workloads, releases, wanted, upstream)
+    answer = find_culprit(runner, question.workloads, releases, wanted, upstream)
+    if worst := worst_of(answer.changes):
+        if later:
+            workload = workload_of(worst, question.workloads)
+            answer.changes = [with_later_release(runner, workload, worst)]
+        if worst.is_step:
+            ends = (build.revision.name.removeprefix("jax-v") for build in (worst.base, worst.head))
+            answer.next_command = question.retyped("explain", *ends)
+    return answer
 
 
 @command(app, without=["size", "tolerance", "ignores_result"])

@@ -30,7 +30,10 @@ def any_project() -> contextlib.AbstractContextManager[Project]:
     if root := _find_root():
         return _opened(root, Config.read(root / CONFIG_FILE))
     config = Config.read(shipped.folder() / CONFIG_FILE)
-    suite = {"benchmark_dir": str(shipped.folder() / config.benchmark_dir)}
+    # A checkout's record is there to be read too.
+    suite = {
+        k: str(shipped.folder() / getattr(config, k)) for k in ("benchmark_dir", "results_dir")
+    }
     return _opened(cache_dir() / "workspace", config.model_copy(update=suite), is_shared=True)
 
 

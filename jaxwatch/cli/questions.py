@@ -22,11 +22,12 @@ from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import write_whole
 from jaxwatch.investigate import remarks
 from jaxwatch.investigate.answer import Answer
+from jaxwatch.investigate.explaining import lowered_text, workload_of, worst_of
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.model import Line, Revision, Workload
 from jaxwatch.probe import case_text
 from jaxwatch.report import answer_json, answer_text, plots
-from jaxwatch.workloads import notebooks
+from jaxwatch.workloads import notebooks, standalone
 from jaxwatch.workloads.case_files import workload_of_file, workload_of_script
 from jaxwatch.workloads.names import Ladder, ladders_of, workloads_named
 
@@ -41,6 +42,11 @@ def repeatable(flag: str, metavar: str, text: str) -> object:
 Case = Annotated[
     str, typer.Argument(help="A script, a notebook, a file with build(), or a benchmark's name.")
 ]
+REVISION = (
+    "A release (0.6.2, latest), jax/main, an upstream hash, nightly, installed, or the path of an "
+    "environment or a clone. In a library's project, also one of its commits."
+)
+Rev = Annotated[str, typer.Argument(help=REVISION)]
 Env = Annotated[list[str] | None, repeatable("--env", "NAME=VALUE", "Set on every side.")]
 With = Annotated[list[str] | None, repeatable("--with", "PACKAGE", "A library or its folder.")]
 Size = Annotated[int | None, typer.Option(min=1, help="For build(size).", show_default="largest")]
@@ -83,6 +89,11 @@ class Request:
     report: Report = None
     as_json: Json = False
 
+    @property
+    def stem(self) -> str:
+        """For the names of files."""
+        return re.sub(r"\W+", "_", re.sub(r"\.(py|ipynb)$", "", Path(self.case).name)).strip("_")
+
 
 def command(
     app: typer.Typer, without: Sequence[str] = ()
@@ -100,10 +111,7 @@ def command(
             arguments = {each.name: typed.pop(each.name) for each in own}
             request = Request(**typed)
             if "plot" not in without and not request.plot:
-                stem = re.sub(
-                    r"\W+", "_", re.sub(r"\.(py|ipynb)$", "", Path(request.case).name)
-                ).strip("_")
-                request.plot = Path(f"{stem}-{ask.__name__}.png")
+                request.plot = Path(f"{request.stem}-{ask.__name__}.png")
             _run(request, functools.partial(ask, **arguments))
 
         parameters = [context, case, *own, *(each for each in options if each.name not in without)]
@@ -135,8 +143,9 @@ class Question:
     def __init__(self, request: Request) -> None:
         self._request, self._typed_in = request, Path.cwd()
         self._settings = parse_settings(request.env)
-        self.file = _case_file(request.case)
-        self._script, self._notebook = None, None
+        self.file, self.stem = _case_file(request.case), request.stem
+        self._script, self._notebook, self._is_standalone = None, None, False
+        self.has_report = bool(request.report)
         arguments = request.context.obj.for_the_script
         if self.file and self.file.suffix == ".ipynb":
             self._notebook = notebooks.read(self.file)
@@ -156,7 +165,7 @@ class Question:
             os.environ["JAXWATCH_MEMORY_LIMIT"] = request.memory
         if request.size is not None and not self.sizes:
             raise JaxwatchError("--size is for a case file with SIZES and build(size).")
-        self._report, self._plot = (_output(path) for path in (request.report, request.plot))
+        self._report, self._plot = (p and self.output(p) for p in (request.report, request.plot))
         if self._plot and self._plot.suffix.lower() not in plots.FORMATS:
             raise JaxwatchError(f"--plot takes a name that ends in {' or '.join(plots.FORMATS)}.")
         if self.file and self.file in (self._report, self._plot):
@@ -233,17 +242,66 @@ class Question:
         else:
             answer_text.print_answer(answer)
 
+    def output(self, path: Path, is_folder: bool = False) -> Path:
+        whole = (self._typed_in / path).resolve()
+        if (whole.is_file() if is_folder else whole.is_dir()) or not whole.parent.is_dir():
+            kind = "folder" if is_folder else "file"
+            raise JaxwatchError(f"Cannot write {path}. Name a {kind} in a folder that exists.")
+        return whole
+
+    def go_on_with(self, file: Path) -> None:
+        """From now on the question is about a standalone file."""
+        self.file, self._notebook, self._is_standalone = file, None, True
+        is_case = case_text.is_case_file(case_text.parse(file))
+        old = self.workloads[0]
+        new = workload_of_file(file, None) if is_case else old
+        case = dataclasses.replace(new.case, path=str(file), cells="")
+        self.workloads = [dataclasses.replace(self._limited(new), name=old.name, case=case)]
+
+    def retyped(self, command: str, *revisions: str) -> str:
+        """Another command on this case, with the options that decide what is measured."""
+        request = self._request
+        words = ["jaxwatch", command, request.case, *revisions]
+        words += [word for text in request.env or [] for word in ("--env", text)]
+        words += [word for text in request.libraries or [] for word in ("--with", text)]
+        for name in ("size", "timeout", "memory", "tolerance"):
+            words += [] if (value := getattr(request, name)) is None else [f"--{name}", str(value)]
+        words += ["--ignore-result"] * request.ignores_result
+        arguments = request.context.obj.for_the_script
+        return shlex.join([*words, *["--"] * bool(arguments), *arguments])
+
+    def add_stablehlo(self, runner: Runner, answer: Answer) -> None:
+        """For a report. XLA's maintainers ask for it."""
+        worst = worst_of([c for c in answer.changes if c.cause.layer in ("jaxlib", "both")])
+        if self._report and worst and answer.question != "history":
+            answer.stablehlo = lowered_text(runner, workload_of(worst, self.workloads), worst)
+
     def write_files(self, answer: Answer) -> None:
+        for title, path in answer.files.items():
+            print(f"{title}: {os.path.relpath(path)}")
         if self._report:
-            file = self.file
-            source = (file.name, file.read_text("utf-8-sig", "replace")) if file else None
-            if file and self._notebook:
-                source = file.name, self._notebook.source
-            write_whole(self._report, answer_text.markdown(answer, self._command(), source))
+            if answer.stablehlo:
+                write_whole(self._report.with_suffix(".stablehlo.txt"), answer.stablehlo)
+            source = self._source(answer)
+            is_plain = self._is_standalone and source
+            command = shlex.join(["python", source[0]]) if source and is_plain else self._command()
+            attached = self._report.with_suffix(".stablehlo.txt").name
+            write_whole(self._report, answer_text.markdown(answer, command, source, attached))
             print(f"Report: {self._request.report}")
         if self._plot:
             plots.save(answer, self._plot)
             print(f"Plot: {self._request.plot}")
+
+    def _source(self, answer: Answer) -> tuple[str, str] | None:
+        """The file's name and text. A case gets an ending with which it runs by itself."""
+        if not self.file:
+            return None
+        if self._notebook:
+            return self.file.name, self._notebook.source
+        text, worst = self.file.read_text("utf-8-sig", "replace"), worst_of(answer.changes)
+        if worst and not (self._script or "__main__" in text):
+            text = standalone.with_ending(text, worst.metric.name, self.workloads[0].case.params)
+        return self.file.name, text
 
     def _limited(self, workload: Workload) -> Workload:
         request = self._request
@@ -273,6 +331,7 @@ def _run(request: Request, ask: Callable[[Question, Runner], Answer]) -> None:
             with question.runner() as runner:
                 answer = ask(question, runner)
                 answer.notes += question.remarks(runner, answer)
+                question.add_stablehlo(runner, answer)
         except Exception as error:
             is_broken = isinstance(error, BrokenRevision)
             message = f"A revision cannot be measured: {error}" if is_broken else str(error)
@@ -299,9 +358,3 @@ def _case_file(name: str) -> Path | None:
             )
         return None
     return path.resolve()
-
-
-def _output(path: Path | None) -> Path | None:
-    if path and (path.is_dir() or not path.absolute().parent.is_dir()):
-        raise JaxwatchError(f"Cannot write {path}. Name a file in a folder that exists.")
-    return path and path.resolve()

@@ -1,6 +1,7 @@
 """What a command found: the content of every form of its report."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from jaxwatch.model import WORSE, Build, Comparison, Regression
@@ -23,13 +24,16 @@ class Curve:
 class Answer:
     """The builds that a question was about, and what was measured on them."""
 
-    question: Literal["compare", "history", "bisect", "scale", "gate"]
+    question: Literal["compare", "history", "bisect", "scale", "gate", "explain", "shrink"]
     builds: list[Build]
     changes: list[Comparison] = field(default_factory=list)  # Each with its cause.
     comparisons: list[Comparison] = field(default_factory=list)  # Every series, from end to end.
     curves: list[Curve] = field(default_factory=list)
     avoid: list[Regression] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    files: dict[str, Path] = field(default_factory=dict)  # What was written, by its title.
+    stablehlo: str | None = None  # Of the worst change's program, where jaxlib is at fault.
+    next_command: str | None = None
 
     @property
     def is_worse(self) -> bool:

@@ -28,7 +28,7 @@ def find_culprit(
 ) -> Answer:
     """Follows one metric, or else what got worst, from the first of the releases to the last."""
     log.info("Comparing %s with %s", releases[0].label, releases[-1].label)
-    narrowed = [_needed_for(metric, workload) for workload in workloads]
+    narrowed = [needed_for(metric, workload) for workload in workloads]
     ends = compare_cases(runner, narrowed, *runner.install_together(releases[0], releases[-1]))
     answer = replace(ends, question="bisect", changes=[])
     wanted = [c for c in ends.changes if metric in (None, c.metric) or c.metric is STATUS]
@@ -41,10 +41,10 @@ def find_culprit(
                 f"{metric.name} is missing on one end. Try another --metric or range."
             )
         return answer
-    overall = max(wanted, key=_priority)
+    overall = max(wanted, key=priority)
     log.info("Following the %s in %s", overall.verdict.replace("_", " "), overall.metric.name)
     (workload,) = (each for each in workloads if each.name == overall.workload)
-    search = Bisection(runner, _needed_for(overall.metric, workload), answer.notes)
+    search = Bisection(runner, needed_for(overall.metric, workload), answer.notes)
     step = _blamed_step(search, [overall, *ends.changes], releases)
     if step is None:
         answer.notes.append(
@@ -57,7 +57,7 @@ def find_culprit(
     return answer
 
 
-def _needed_for(metric: Metric | None, workload: Workload) -> Workload:
+def needed_for(metric: Metric | None, workload: Workload) -> Workload:
     """It keeps the task that tells whether it runs. A whole needs its parts for blame."""
 
     def is_kept(other: Metric) -> bool:
@@ -72,7 +72,7 @@ def _needed_for(metric: Metric | None, workload: Workload) -> Workload:
     return replace(narrowed, task="exact") if workload.task == "exact" else narrowed
 
 
-def _priority(change: Comparison) -> tuple[bool, bool, bool, bool, float]:
+def priority(change: Comparison) -> tuple[bool, bool, bool, bool, float]:
     """The program's own speed comes before JAX's import, which any two far releases differ in."""
     is_timing = change.is_step and change.series.unit == "seconds"
     is_worse, is_own = change.verdict in WORSE, change.metric.phase != "import"

@@ -16,17 +16,20 @@ from jaxwatch.investigate import remarks
 from jaxwatch.investigate.answer import Answer
 from jaxwatch.investigate.comparison import Comparer
 from jaxwatch.investigate.edited_suite import compare_suites
+from jaxwatch.investigate.explaining import with_costs
 from jaxwatch.investigate.results import result_change
 from jaxwatch.investigate.runner import Runner, value_in
 from jaxwatch.metrics import metric_named
-from jaxwatch.model import Build, Comparison, Line, Revision, Series
+from jaxwatch.model import Build, Comparison, Line, Revision, Series, Workload
 from jaxwatch.project import CONFIG_FILE, Project
 from jaxwatch.workloads import shipped
+from jaxwatch.workloads.asv_script import PLAIN_TASKS
 from jaxwatch.workloads.suite import Suite
 
 log = logging.getLogger(__name__)
 
 _SETTINGS = ("JAXWATCH_TIER", "JAXWATCH_SHORTCUT")
+_MOST_PROFILED = 5
 _EVERYTHING = Series("all benchmarks", "", metric_named(""), "")
 
 
@@ -125,6 +128,7 @@ class Gate:
                     else result_change(runner, workload, base, head, answer.notes)
                 )
                 answer.comparisons += filter(None, [change])
+        answer.comparisons = _with_costs(runner, new.workloads(), answer.comparisons)
         answer.notes += remarks.on_libraries(runner, new.workloads(), (base, head))
 
     def _has_edited_the_probe(self, old: Revision, new: Revision) -> bool:
@@ -198,3 +202,13 @@ class Gate:
         ):
             return f"git fetch origin {new.commit} && {shlex.join(words)}"  # GitHub's trial merge.
         return shlex.join(words)
+
+
+def _with_costs(
+    runner: Runner, workloads: Sequence[Workload], found: Sequence[Comparison]
+) -> list[Comparison]:
+    """An ordinary asv benchmark is not the probe's to profile."""
+    names = {each.name for each in workloads if each.task not in PLAIN_TASKS}
+    ours = [each for each in found if each.workload in names]
+    others = [each for each in found if each.workload not in names]
+    return with_costs(runner, workloads, ours, most=_MOST_PROFILED) + others

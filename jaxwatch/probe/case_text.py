@@ -36,7 +36,7 @@ def may_define_build(tree: ast.Module) -> bool:
 
 def is_case_file(tree: ast.Module) -> bool:
     """Whether it has a `build` at its top. A script may well have one in a class or a function."""
-    waiting: list[ast.AST] = [s for s in tree.body if not _runs_only_as_main(s)]
+    waiting: list[ast.AST] = [s for s in tree.body if not runs_only_as_main(s)]
     while waiting:
         node = waiting.pop()
         if isinstance(node, ast.If | ast.Try | ast.ExceptHandler | ast.With):
@@ -46,8 +46,8 @@ def is_case_file(tree: ast.Module) -> bool:
     return False
 
 
-def _runs_only_as_main(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.If) and "__name__" in _names_in(statement.test)
+def runs_only_as_main(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.If) and "__name__" in names_in(statement.test)
 
 
 def assignment_of(name: str, tree: ast.Module) -> ast.Assign | ast.AnnAssign | None:
@@ -62,13 +62,13 @@ def assignment_of(name: str, tree: ast.Module) -> ast.Assign | ast.AnnAssign | N
 def sizes_in(path: Path) -> list[int]:
     """A file's SIZES, sorted. It runs only what they need, because JAX may be another here."""
     tree = parse(path)
-    body = [s for s in tree.body if not _runs_only_as_main(s)]
+    body = [s for s in tree.body if not runs_only_as_main(s)]
     needed: list[ast.stmt] = []
     used = {"SIZES"}
     for earlier in reversed(body):
         if used.intersection(_names_bound_by(earlier) + _names_altered_by(earlier)):
             needed.insert(0, earlier)
-            used |= _names_in(earlier)
+            used |= names_in(earlier)
     if not (statement := next((s for s in needed if "SIZES" in _names_bound_by(s)), None)):
         return []
     names: dict[str, Any] = {}
@@ -107,7 +107,7 @@ def _names_altered_by(statement: ast.stmt) -> list[str]:
     return [owner.id for owner in owners if isinstance(owner, ast.Name)]
 
 
-def _names_in(tree: ast.AST) -> set[str]:
+def names_in(tree: ast.AST) -> set[str]:
     return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
 
 

@@ -111,7 +111,7 @@ class Probe:
 
     def _begin(self, case: CaseRef, task: str) -> None:
         is_script = case.is_script and not task.startswith("replay")
-        imports_jax_itself = is_script or task == "import"
+        imports_jax_itself = is_script or task.endswith("import")
         is_reseeded = task == "lowering_digest" or (is_script and task == "timings")
         # A fork shares its parent's memory, its imports and the order of its sets.
         is_new = imports_jax_itself or is_reseeded or task == "peak_memory"

@@ -5,7 +5,7 @@ import os
 import time
 from typing import Any
 
-from jaxwatch.probe import script_tasks
+from jaxwatch.probe import inside_tasks, other_scan, script_tasks
 from jaxwatch.probe.case import Unsupported
 from jaxwatch.probe.reference import CaseRef
 from jaxwatch.probe.timing import Pause
@@ -19,11 +19,17 @@ def import_jax() -> None:
     for name in ("loader", "tasks", "program_tasks"):
         _module(name)
     _module("identify").confirm_imports()
+    other_scan.install_if_asked()
 
 
 def answer(case: CaseRef, task: str, pause: Pause, has_settings: bool) -> dict[str, Any]:
     if task in _REPLAYS:
         return {"values": _module("replay").measure(pause, runs=_REPLAYS[task])}
+    if task == "python_of_import":
+        return {"values": inside_tasks.python_of_import()}
+    looks_inside = getattr(inside_tasks, task, None)
+    if case.is_script and looks_inside:
+        return {"values": looks_inside(inside_tasks.Subject(case, None))}
     if case.is_script:
         if task not in ("exact", "timings", "saved_programs"):
             raise Unsupported("it is a script")
@@ -35,6 +41,8 @@ def answer(case: CaseRef, task: str, pause: Pause, has_settings: bool) -> dict[s
     late = {k: v for k, v in set(os.environ.items()) - inherited if k.startswith("JAX_")}
     if late and not has_settings:  # JAX reads these only as it is imported.
         return {"settings": late}
+    if looks_inside:
+        return {"values": looks_inside(inside_tasks.Subject(case, build))}
     if task in _OF_PROGRAMS:
         return {"values": getattr(_module("program_tasks"), task)(case, build, pause)}
     return {"values": getattr(_module("tasks"), task)(build, pause)}

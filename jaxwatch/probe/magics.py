@@ -28,13 +28,13 @@ class Shell:
     def run_line_magic(self, name: str, line: str) -> Any:
         caller = sys._getframe(1)
         if name == "timeit":
-            return self._timeit(*_without_options(line), "pass", caller)
+            return self._timeit(*without_options(line), "pass", caller)
         if name == "env":
             return _env(line)
         return _run(line, caller)
 
     def run_cell_magic(self, name: str, line: str, body: str) -> Any:
-        options, setup = _without_options(line)
+        options, setup = without_options(line)
         return self._timeit(options, body, setup or "pass", sys._getframe(1))
 
     def _timeit(self, options: dict[str, str], code: str, setup: str, caller: FrameType) -> Any:
@@ -67,7 +67,7 @@ class Shell:
         return words + f" #{self._names[words]}" * (self._names[words] > 1)
 
 
-def _without_options(line: str) -> tuple[dict[str, str], str]:
+def without_options(line: str) -> tuple[dict[str, str], str]:
     options = _OPTIONS.match(line)
     assert options
     return dict(getopt.getopt(options[0].split(), "n:r:p:qoct")[0]), line[options.end() :].strip()

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 REPLAYED = "JAXWATCH_REPLAYED"  # The variable that names a folder of programs to replay.
+OTHER_SCAN = "JAXWATCH_OTHER_SCAN"  # And the one that names a scan to use in place of JAX's.
+TRACE_FILE = "trace.json.gz"  # XLA's profile, in a case's `saved_in`.
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from jaxwatch.probe import memory, script, stages
+from jaxwatch.probe import memory, other_scan, script, stages
 from jaxwatch.probe.case import Unsupported
 from jaxwatch.probe.case_text import BadCase
 from jaxwatch.probe.loops import Loops
@@ -20,7 +20,7 @@ Answer = dict[str, Any]
 
 def exact(case: CaseRef, pause: Pause) -> Answer:
     own = OwnCode(case.path, counts=True)
-    run = _Run(case, Loops(on_loop=lambda begins: setattr(own, "is_counting", not begins)))
+    run = Run(case, Loops(on_loop=lambda begins: setattr(own, "is_counting", not begins)))
     start = time.perf_counter()
     with own.following():
         run.to_its_end()
@@ -38,7 +38,7 @@ def exact(case: CaseRef, pause: Pause) -> Answer:
 
 
 def timings(case: CaseRef, pause: Pause) -> Answer:
-    run = _Run(case, Loops(), is_timed=True)
+    run = Run(case, Loops(), is_timed=True)
     pause()
     start = time.perf_counter()
     run.to_its_end()
@@ -56,21 +56,14 @@ def timings(case: CaseRef, pause: Pause) -> Answer:
 
 
 def saved_programs(case: CaseRef, pause: Pause) -> Answer:
-    run = _Run(case, Loops(), stops_early=True)
-    try:
-        run.to_its_end()
-    except BaseException as end:
-        if not isinstance(end, _after_jax("watcher").SeenEnough):
-            raise
-    if not run.watcher:
-        raise Unsupported("this JAX does not show its programs")
-    return dict(_after_jax("replay").save(run.watcher, case.programs, Path(case.saved_in)))
+    watcher = Run(case, Loops(), stops_early=True).until_seen_enough()
+    return dict(after_jax("replay").save(watcher, case.programs, Path(case.saved_in)))
 
 
-class _Run:
+class Run:
     """A script, and the instruments that start as soon as it has imported JAX."""
 
-    def __init__(self, case: CaseRef, loops: Loops, **watching: bool) -> None:
+    def __init__(self, case: CaseRef, loops: Loops, **watching: Any) -> None:
         self._case, self.loops, self._watching = case, loops, watching
         self._folder = Path(case.saved_in)
         self.phases: Any = None
@@ -86,18 +79,30 @@ class _Run:
         jax = sys.modules["jax"]
         with contextlib.suppress(AttributeError, RuntimeError):  # Python would not wait, or raise.
             jax.block_until_ready(jax.live_arrays())
-        _after_jax("identify").confirm_device()
+        after_jax("identify").confirm_device()
+
+    def until_seen_enough(self) -> Any:
+        """Gives the watcher, which may have ended the run."""
+        try:
+            self.to_its_end()
+        except BaseException as end:
+            if not (self.watcher and isinstance(end, after_jax("watcher").SeenEnough)):
+                raise
+        if not self.watcher:
+            raise Unsupported("this JAX does not show its programs")
+        return self.watcher
 
     def _start_instruments(self, import_time: float) -> None:
         self.import_time = import_time
-        _after_jax("identify").confirm_imports()
+        after_jax("identify").confirm_imports()
+        other_scan.install_if_asked()
         with contextlib.suppress(AttributeError):  # A script may turn on a cache of its own.
             sys.modules["jax"].config.update("jax_enable_compilation_cache", False)
-        self.phases = _after_jax("phases").Phases()
+        self.phases = after_jax("phases").Phases()
         with contextlib.suppress(Unsupported):
-            wanted, watcher = self._case.programs, _after_jax("watcher")
+            wanted, watcher = self._case.programs, after_jax("watcher")
             self.watcher = watcher.Watcher(wanted, self._folder, **self._watching)
 
 
-def _after_jax(name: str) -> Any:
+def after_jax(name: str) -> Any:
     return importlib.import_module(f"jaxwatch.probe.{name}")

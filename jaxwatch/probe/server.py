@@ -19,7 +19,13 @@ from jaxwatch.probe import dispatch, failures, linux, origins, settings, stages,
 from jaxwatch.probe.case import Unsupported
 from jaxwatch.probe.reference import CaseRef
 
-_TIMED_WHEN_COLD = ("first_call", "first_lowering", "timings", "program_timings")
+_TIMED_WHEN_COLD = (
+    "first_call",
+    "first_lowering",
+    "timings",
+    "program_timings",
+    "python_of_lowering",
+)
 _EXITING = "the interpreter was exiting"
 
 

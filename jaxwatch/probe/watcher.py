@@ -10,7 +10,7 @@ import importlib
 import re
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -55,11 +55,13 @@ class Watcher:
         folder: Path,
         is_timed: bool = False,
         stops_early: bool = False,
+        around_compiling: Callable[[str], Any] = contextlib.nullcontext,
     ) -> None:
         self.programs: list[Compiled] = []
         self.overhead = {"compiling": 0.0, "running": 0.0}  # Its own seconds.
         self._wanted, self._folder = wanted, folder
         self._is_timed, self._stops_early = is_timed, stops_early
+        self._around_compiling = around_compiling
         self._names: Counter[str] = Counter()
         self._by_executable: dict[int, Compiled] = {}
         self._counted: set[int] = set()
@@ -122,13 +124,14 @@ class Watcher:
             text = short if self._is_timed else hlo.without_addresses(operation.get_asm())
             name = _function_name(operation.attributes["sym_name"].value)
             stages.begin(f"compiling {name}")
-        start = time.perf_counter()
-        executable = self._compile(backend, module, *arguments, **options)
-        seconds = time.perf_counter() - start
-        with self._own_work("compiling"):
-            stages.begin("running")
             self._names[name] += 1
             name += f" #{self._names[name]}" * (self._names[name] > 1)
+        with self._around_compiling(name):
+            start = time.perf_counter()
+            executable = self._compile(backend, module, *arguments, **options)
+            seconds = time.perf_counter() - start
+        with self._own_work("compiling"):
+            stages.begin("running")
             # A timed run must not keep alive what the script has let go of.
             kept = executable if name in self._wanted or not self._is_timed else None
             self.programs.append(Compiled(name, text, _digest(short), seconds, kept))

@@ -32,6 +32,7 @@ def dump(answer: Answer, plot: str | None) -> str:
         ],
         "notes": answer.notes,
         "plot": plot,
+        "files": {title.lower(): str(path) for title, path in answer.files.items()},
     }
     return json.dumps(content, indent=1, allow_nan=False)
 
@@ -41,6 +42,7 @@ def dump_error(message: str) -> str:
 
 
 def _change(change: Comparison) -> dict[str, Any]:
+    told = change.explanation
     return {
         **_series(change),
         "before": _name(change.base),
@@ -56,6 +58,14 @@ def _change(change: Comparison) -> dict[str, Any]:
         "nightly": change.cause.nightly,
         "suspects": change.suspects,
         "hlo": dataclasses.asdict(change.hlo) if change.hlo else None,
+        "explanation": list(map(dataclasses.asdict, told.costs)),
+        "accounts_for": told.accounts_for,
+        "caveat": told.caveat or None,
+        "workarounds": list(map(dataclasses.asdict, told.workarounds)),
+        "tried": told.tried,
+        "fixed_in": told.fixed_in,
+        "pin": told.pin,
+        "hints": told.hints,
     }
 
 

@@ -1,18 +1,22 @@
 """An answer for the terminal, and as Markdown that is ready for a JAX issue."""
 
 import platform
+from collections.abc import Iterator
 
 from jaxwatch.builds.upstream import GITHUB_URL
 from jaxwatch.investigate.answer import Answer
+from jaxwatch.investigate.shares import parts_of
 from jaxwatch.model import Comparison
 from jaxwatch.probe.process import backend
 from jaxwatch.report import answer_words as words
+from jaxwatch.report.explanation_words import COST_HEADINGS, cost_row, on_costs, what_to_do
 from jaxwatch.report.markdown import hlo_section, span, table_line, verbatim
 from jaxwatch.report.terminal import print_table
 
 _MAX_OPERATIONS = 6
 _MAX_HLO_SECTIONS = 5
 _MAX_SENTENCE = 1_000
+_MAX_STABLEHLO = 20_000  # An issue has room for 65,000 characters.
 
 
 def print_answer(answer: Answer) -> None:
@@ -25,12 +29,28 @@ def print_answer(answer: Answer) -> None:
     lines = list(words.explanations(answer))
     if answer.question != "history":
         lines += map(_operations, words.changes_with_hlo(answer))
-    lines += [f"Note: {note}" for note in answer.notes]
-    print("\n" + "\n".join([*lines, *[""] * bool(lines), words.headline(answer)]))
+    if lines := lines + [f"Note: {note}" for note in answer.notes]:
+        print("\n" + "\n".join(lines))
+    for change in reversed(_explained(answer)):
+        print_explanation(change)
+    print(f"\n{words.headline(answer)}")
+    if answer.next_command:
+        print(f"For the reason and a workaround: {answer.next_command}")
 
 
-def markdown(answer: Answer, command: str, source: tuple[str, str] | None) -> str:
-    """The text for an issue. `source` is the case file's name and text."""
+def print_explanation(change: Comparison) -> None:
+    told = change.explanation
+    if told.costs or told.caveat:
+        print(f"\nWhere {change.series.name} went\n")
+        if told.costs:
+            print_table(COST_HEADINGS, map(cost_row, told.costs))
+        print(on_costs(told))
+    if advice := list(what_to_do(told)):
+        print(f"\nWhat to do about {change.series.name}\n", *advice, sep="\n")
+
+
+def markdown(answer: Answer, command: str, source: tuple[str, str] | None, attached: str) -> str:
+    """The text for an issue. `source` is the file's name and text, `attached` the StableHLO's."""
     parts = [f"### {span(words.headline(answer), _MAX_SENTENCE)}"]
     commits = filter(None, (change.cause.commit for change in answer.changes))
     parts += [f"Commit: {GITHUB_URL}/commit/{commit}" for commit in commits]
@@ -40,6 +60,7 @@ def markdown(answer: Answer, command: str, source: tuple[str, str] | None) -> st
     for title, lines in (("Evidence", list(words.explanations(answer))), ("Notes", answer.notes)):
         if lines:
             parts += [f"**{title}**", "\n".join(f"- {span(x, _MAX_SENTENCE)}" for x in lines)]
+    parts += [part for change in _explained(answer) for part in _explanation(change)]
     for change in words.changes_with_hlo(answer)[:_MAX_HLO_SECTIONS]:
         assert change.hlo
         parts.append(f"**Compiled HLO, {change.base.label} to {change.head.label}**")
@@ -48,12 +69,37 @@ def markdown(answer: Answer, command: str, source: tuple[str, str] | None) -> st
     if source:
         parts += [f"{span(source[0])}:", verbatim(source[1], "python")]
     parts.append(verbatim(command, "sh"))
+    if (text := answer.stablehlo) and len(text) <= _MAX_STABLEHLO:
+        parts.append(
+            f"<details><summary>StableHLO</summary>\n\n{verbatim(text, 'mlir')}\n\n</details>"
+        )
+    elif text:
+        parts.append(f"The StableHLO is in {span(attached)}.")
     system = f"{platform.system()} {platform.machine()}, Python 3.12, {backend()} back end"
     ends = [answer.builds[0], answer.builds[-1]] if answer.question == "history" else answer.builds
     inner = [p for c in answer.changes if answer.question == "bisect" for p in (c.base, c.head)]
     described = dict.fromkeys([system, *map(words.describe_build, [*ends, *inner])])
     parts += ["**System**", verbatim("\n".join(described), "text")]
     return "\n\n".join(parts) + "\n"
+
+
+def _explained(answer: Answer) -> list[Comparison]:
+    """Without the wholes, which would repeat their parts."""
+    return [change for change in answer.changes if not parts_of(change, answer.changes)]
+
+
+def _explanation(change: Comparison) -> Iterator[str]:
+    told = change.explanation
+    if told.costs:
+        rows = [
+            COST_HEADINGS,
+            ["---"] * len(COST_HEADINGS),
+            *(map(span, cost_row(c)) for c in told.costs),
+        ]
+        yield f"**Where {span(change.series.key)} went**"
+        yield "\n".join(map(table_line, rows))
+    if lines := list(filter(None, [on_costs(told), *what_to_do(told)])):
+        yield "\n".join(f"- {span(line, _MAX_SENTENCE)}" for line in lines)
 
 
 def _operations(change: Comparison) -> str:

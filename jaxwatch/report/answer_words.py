@@ -27,6 +27,10 @@ def headline(answer: Answer) -> str:
         return f"No change from {first} to {last}."
     if answer.question == "bisect":
         return _culprit(answer.changes[0])
+    if answer.question in ("explain", "shrink") and answer.is_worse:
+        worst = answer.changes[0]
+        cause = f" Cause: {worst.cause.name}." if worst.cause.evidence else ""
+        return f"From {first} to {last}: {_why(worst)}.{cause}"
     worse = sum(change.verdict in WORSE for change in answer.changes)
     counts = {"worse": worse, "better": len(answer.changes) - worse}
     summary = ", ".join(f"{count} {word}" for word, count in counts.items() if count)

@@ -9,10 +9,11 @@ from pydantic import TypeAdapter, ValidationError
 from jaxwatch.analysis.judging import GateVerdict
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.investigate.gate import Gate
-from jaxwatch.model import HloChange, Verdict
+from jaxwatch.model import Cost, HloChange, Verdict
 from jaxwatch.store.confirmations import ComparisonJson
 
 MAX_BYTES = 5_000_000  # The full tier's report has under 1 MB.
+_MOST_COSTS = 3
 
 
 @dataclass
@@ -37,6 +38,7 @@ class GateReport:
     findings: list[ComparisonJson] = field(default_factory=list)
     hlo: dict[str, HloChange] = field(default_factory=dict)
     format: Literal[1] = 1
+    costs: dict[str, tuple[Cost, ...]] = field(default_factory=dict)  # By benchmark.
 
     def of_kind(self, *kinds: Verdict) -> list[ComparisonJson]:
         return [finding for finding in self.findings if finding.kind in kinds]
@@ -48,7 +50,14 @@ def report_of(gate: Gate, verdict: GateVerdict, error: str | None) -> GateReport
         side.commit, side.packages = build.commit, dict(build.packages)
     findings = sorted(map(ComparisonJson.of, answer.comparisons), key=lambda row: row.benchmark)
     hlo = {each.workload: each.hlo for each in answer.comparisons if each.hlo}
-    return GateReport(verdict, base, head, gate.command, error, answer.notes, findings, hlo)
+    costs = {
+        each.series.name: each.explanation.costs[:_MOST_COSTS]
+        for each in answer.comparisons
+        if each.explanation.costs
+    }
+    return GateReport(
+        verdict, base, head, gate.command, error, answer.notes, findings, hlo, costs=costs
+    )
 
 
 def dump(report: GateReport) -> bytes:

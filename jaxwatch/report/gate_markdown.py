@@ -4,7 +4,15 @@ from collections.abc import Sequence
 
 from jaxwatch.model import WORSE
 from jaxwatch.report.gate_json import GateReport, Side
-from jaxwatch.report.gate_words import HEADINGS, LISTED_KINDS, QUIET_KINDS, headline, row
+from jaxwatch.report.gate_words import (
+    HEADINGS,
+    HEADINGS_OF_COSTS,
+    LISTED_KINDS,
+    QUIET_KINDS,
+    cost_rows,
+    headline,
+    row,
+)
 from jaxwatch.report.markdown import block, hlo_section, span, table_line
 from jaxwatch.store.confirmations import ComparisonJson
 
@@ -26,6 +34,7 @@ def render(report: GateReport) -> str:
     improved = sorted(report.of_kind("improvement"), key=lambda f: f.ratio or 0.0)
     body = [
         page.section("### Regressions", _table(changed)),
+        page.section("### Where the cost went", _costs(report)),
         page.section("### Improvements", _table(improved)),
         page.section("### Also listed", _table(report.of_kind(*LISTED_KINDS))),
     ]
@@ -74,6 +83,12 @@ def _table(findings: Sequence[ComparisonJson]) -> list[str]:
         for cells in [HEADINGS, ["---"] * len(HEADINGS), *rows]
     )
     return [f"{head}\n{rule}\n{first}", *rest]
+
+
+def _costs(report: GateReport) -> list[str]:
+    lines = [table_line(map(span, cells)) for cells in cost_rows(report)]
+    top = f"{table_line(HEADINGS_OF_COSTS)}\n{table_line(['---'] * len(HEADINGS_OF_COSTS))}"
+    return lines and [f"{top}\n{lines[0]}", *lines[1:]]
 
 
 def _side(side: Side) -> str:

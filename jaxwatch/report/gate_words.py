@@ -1,11 +1,13 @@
 """The words that the gate's terminal and Markdown reports share."""
 
 from jaxwatch.model import BREAKAGES, Verdict
+from jaxwatch.report.explanation_words import COST_HEADINGS, cost_row
 from jaxwatch.report.gate_json import GateReport
 from jaxwatch.report.numbers import format_change, format_value
 from jaxwatch.store.confirmations import ComparisonJson
 
 HEADINGS = ("Outcome", "Benchmark", "Before", "After", "Ratio (95% interval)", "Phase", "Reason")
+HEADINGS_OF_COSTS = ("Benchmark", *COST_HEADINGS)
 QUIET_KINDS: tuple[Verdict, ...] = ("skipped", "same_program", "unchanged")
 LISTED_KINDS: tuple[Verdict, ...] = (
     "new",
@@ -31,6 +33,10 @@ def row(finding: ComparisonJson) -> list[str]:
         phase,
         finding.reason,
     ]
+
+
+def cost_rows(report: GateReport) -> list[list[str]]:
+    return [[name, *cost_row(cost)] for name, costs in report.costs.items() for cost in costs]
 
 
 def headline(report: GateReport) -> str:

@@ -9,7 +9,15 @@ from rich.text import Text
 
 from jaxwatch.model import WORSE, Comparison, Line
 from jaxwatch.report.gate_json import GateReport
-from jaxwatch.report.gate_words import HEADINGS, LISTED_KINDS, QUIET_KINDS, headline, row
+from jaxwatch.report.gate_words import (
+    HEADINGS,
+    HEADINGS_OF_COSTS,
+    LISTED_KINDS,
+    QUIET_KINDS,
+    cost_rows,
+    headline,
+    row,
+)
 from jaxwatch.report.numbers import format_change, format_value
 
 _WIDTH_IN_LOGS = 200
@@ -58,6 +66,9 @@ def print_gate_report(report: GateReport, only_changed: bool) -> None:
     order = (*(() if only_changed else QUIET_KINDS), *LISTED_KINDS, "improvement", *WORSE)
     print_table(HEADINGS, [row(f) for kind in order for f in report.of_kind(kind)])
     print()
+    if report.costs:
+        print_table(HEADINGS_OF_COSTS, cost_rows(report))
+        print()
     for note in report.notes:
         print(f"Note: {note}")
     print(f"{headline(report)}{f': {report.error}' if report.error else '.'}")

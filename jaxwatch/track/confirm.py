@@ -108,12 +108,12 @@ class Record:
     def _compare(self, wanted: Iterable[Comparison]) -> None:
         for runner, base, head, own in self._by_revisions(wanted):
             log.info("Comparing %s with %s, in %d series", base.label, head.label, len(own))
-            self._describe_machine()
+            self.describe_machine()
             with leaving_out_if_broken(base, head):
                 suite = self._suite.only({each.series.name for each in own})
                 self._pairs.compare(runner, base, head, suite)
 
-    def _describe_machine(self) -> None:
+    def describe_machine(self) -> None:
         """Its comparisons join by its architecture, and it may have no results that tell that."""
         if not self._project.store.machine(name := self._machine["machine"]):
             self._project.store.save_machine(self._machine)

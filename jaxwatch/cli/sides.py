@@ -1,0 +1,54 @@
+"""The options that set two sides apart or choose a metric, and the comparison they ask for."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from jaxwatch.cli.questions import Question, parse_settings, repeatable
+from jaxwatch.errors import JaxwatchError
+from jaxwatch.investigate.answer import Answer
+from jaxwatch.investigate.cases import compare_cases
+from jaxwatch.investigate.culprit import needed_for
+from jaxwatch.investigate.runner import Runner
+from jaxwatch.metrics import RESULT, STATUS, Metric
+from jaxwatch.model import Workload
+
+Texts = list[str] | None
+EnvA = Annotated[Texts, repeatable("--env-a", "NAME=VALUE", "On the first side only.")]
+EnvB = Annotated[Texts, repeatable("--env-b", "NAME=VALUE", "On the second side only.")]
+WithA = Annotated[Texts, repeatable("--with-a", "PACKAGE", "On the first side only.")]
+WithB = Annotated[Texts, repeatable("--with-b", "PACKAGE", "On the second side only.")]
+Later = Annotated[bool, typer.Option(help="Look for a later release that mends it.")]
+Followed = Annotated[
+    str | None, typer.Option(help="What to follow.", show_default="what got worst")
+]
+
+
+def compared(
+    question: Question,
+    runner: Runner,
+    workloads: Sequence[Workload],
+    names: Sequence[str],
+    settings: Sequence[Texts],
+    libraries: Sequence[Texts],
+) -> Answer:
+    """Without causes. Each of the last three has an item for each side."""
+    variables = list(map(parse_settings, settings))
+    own = [list(map(question.library, texts or [])) for texts in libraries]
+    revisions = question.revisions(*names)
+    runner.builds.announce_downloads(revisions)
+    builds = runner.together(*map(runner.install, revisions, variables, own))
+    return compare_cases(runner, workloads, *builds)
+
+
+def followed(
+    workloads: Sequence[Workload], name: str | None
+) -> tuple[list[Workload], Metric | None]:
+    """What --metric leaves of the workloads, and that metric."""
+    own = [each for w in workloads for each in (*w.metrics, *w.program_metrics)]
+    known = {each.name: each for each in (*own, RESULT, STATUS)}
+    wanted = STATUS if name == "crash" else known.get(name or "")
+    if name and not wanted:
+        raise JaxwatchError(f"--metric {name} is unknown here. Use: {', '.join(known)}.")
+    return [needed_for(wanted, each) for each in workloads], wanted

@@ -1,0 +1,168 @@
+"""`jaxwatch shrink`: takes from a file's code for as long as the same regression remains."""
+
+import ast
+import itertools
+import logging
+import math
+import re
+import statistics
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from jaxwatch.investigate.cases import status_change
+from jaxwatch.investigate.comparison import Comparer
+from jaxwatch.investigate.results import result_change, result_difference
+from jaxwatch.investigate.runner import Runner, value_in
+from jaxwatch.metrics import RESULT, STATUS, ratio_of
+from jaxwatch.model import Comparison, Series, Workload
+from jaxwatch.probe import case_text
+from jaxwatch.workloads import reductions, standalone
+from jaxwatch.workloads.case_files import workload_of_file
+
+log = logging.getLogger(__name__)
+
+DEFAULT_SECONDS = 180.0
+_ROUNDS, _MOST_CALLS_TRIED = 3, 3
+_SLOWER_AT_MOST, _SHORTEST_TIMEOUT = 4, 15.0  # An edit may well make a loop endless.
+
+
+@dataclass
+class Shrinking:
+    """Of one change. `folder` is empty, and the versions of the code are written there."""
+
+    runner: Runner
+    workload: Workload
+    change: Comparison
+    folder: Path
+    kept: list[ast.Module] = field(default_factory=list)  # Each smaller than the one before.
+    is_finished: bool = False
+    _tried: set[str] = field(default_factory=set)
+    _timeout: float = math.inf
+
+    def run(self, seconds: float) -> tuple[ast.Module, Comparison] | None:
+        """The smallest version that a fresh comparison confirms, and that comparison."""
+        deadline, path = time.monotonic() + seconds, Path(self.workload.case.path)
+        for neighbour in path.parent.iterdir():  # For what it imports and reads.
+            (self.folder / neighbour.name).symlink_to(neighbour)
+        self._start()
+        while not self.is_finished and time.monotonic() < deadline:
+            count = len(self.kept)
+            for each in self._passes():
+                while any(map(self._keep, self._until(deadline, each(self.kept[-1])))):
+                    pass
+            self.is_finished = len(self.kept) == count and time.monotonic() < deadline
+        log.info("Confirming the result")
+        back = 1
+        while back < 2 * len(self.kept):  # A lucky sample may have let a step through.
+            tree = self.kept[-min(back, len(self.kept))]
+            if found := self._confirmed(tree):
+                return tree, found
+            back *= 2
+        return None
+
+    def _start(self) -> None:
+        tree, start = standalone.code_of(self.workload.case), time.monotonic()
+        self.kept.append(tree)
+        if self._shows_it(tree) and self.change.verdict != "timeout":
+            self._timeout = max(_SHORTEST_TIMEOUT, _SLOWER_AT_MOST * (time.monotonic() - start))
+        if self.workload.case.is_script and (program := self.change.series.program):
+            # One call of the slow function makes a far better reproducer than a whole run.
+            cases = standalone.as_cases(tree, program.partition(" #")[0])
+            any(map(self._keep, itertools.islice(cases, _MOST_CALLS_TRIED)))
+        self._keep(self.kept[-1])
+
+    def _passes(self) -> list[reductions.Pass]:
+        """Sizes come last, because they use up the margin."""
+        return [
+            reductions.without_outputs,
+            reductions.without_statements,
+            lambda tree: reductions.with_inputs(tree, self._arrays(tree)),
+            reductions.without_arguments,
+            reductions.without_operations,
+            reductions.with_smaller_sizes,
+        ]
+
+    def _until(self, deadline: float, trees: Iterator[ast.Module]) -> Iterator[ast.Module]:
+        return itertools.takewhile(lambda _: time.monotonic() < deadline, trees)
+
+    def _keep(self, tree: ast.Module) -> bool:
+        text = ast.unparse(ast.fix_missing_locations(reductions.without_dead_code(tree)))
+        if text in self._tried:
+            return False
+        self._tried.add(text)
+        if is_kept := self._shows_it(tree := ast.parse(text)):
+            self.kept.append(tree)
+            log.info("It remains in %d lines, %d characters", text.count("\n") + 1, len(text))
+        return is_kept
+
+    def _written(self, tree: ast.Module) -> tuple[Workload, Series]:
+        """As a workload, with the series that stands for the change's."""
+        own, series = self.workload, self.change.series
+        path = self.folder / f"shrunk_{len(list(self.folder.glob('shrunk_*')))}.py"
+        path.write_text(ast.unparse(tree), "utf-8")
+        case = replace(own.case, path=str(path), params=(), cells="")
+        if own.case.is_script and case_text.is_case_file(tree):
+            whole = workload_of_file(path, None)
+            case, series = whole.case, next(s for s in whole.series if s.metric is series.metric)
+        return replace(own, case=case, timeout=min(own.timeout, self._timeout)), series
+
+    def _shows_it(self, tree: ast.Module) -> bool:
+        (workload, series), change = self._written(tree), self.change
+        ends = change.base, change.head
+        if change.metric is RESULT:
+            return bool(result_difference(self.runner, workload, *ends, []))
+        if not change.is_step:
+            part = workload if change.metric is STATUS else workload.only([series])
+            good, bad = self.runner.measure(part, *ends)
+            return isinstance(good, dict) and _without_place(str(bad)) == _without_place(
+                change.reason
+            )
+        part, bar, ratios = workload.only([series]), _least_ratio(change), []
+        threshold = change.metric.threshold(change.base.shares_jaxlib_with(change.head))
+        for number in range(1 if change.metric.is_exact else _ROUNDS):
+            old, new = (value_in(o, series.key) for o in self.runner.pair(part, *ends, number))
+            if old is None or new is None or (not number and new - old < threshold.difference):
+                return False
+            ratios.append(ratio_of(old, new))
+            if ratios[0] > 2 * bar or ratios[0] < 0.8 * bar:
+                break
+        return statistics.median(ratios) >= bar
+
+    def _confirmed(self, tree: ast.Module) -> Comparison | None:
+        (workload, series), change = self._written(tree), self.change
+        workload, ends = (
+            replace(workload, timeout=self.workload.timeout),
+            (change.base, change.head),
+        )
+        if change.metric is RESULT:
+            found = result_change(self.runner, workload, *ends, [])
+        elif change.metric is STATUS:
+            found = status_change(self.runner, workload, *ends)
+        else:
+            comparer = Comparer(self.runner, *ends, shortcut=False)
+            (found,) = comparer.compare([workload.only([series])])
+        if not found or found.verdict != change.verdict:
+            return None
+        return replace(found, series=replace(found.series, workload=change.workload))
+
+    def _arrays(self, tree: ast.Module) -> reductions.Arrays:
+        part = replace(self._written(tree)[0], task="local_arrays")
+        (outcome,) = self.runner.measure(part, self.change.base)
+        listed = outcome["arrays"] if isinstance(outcome, dict) else []
+        return {(function, name): (shape, dtype) for function, name, shape, dtype in listed}
+
+
+def _least_ratio(change: Comparison) -> float:
+    """Half of it, or less of a very large one, but never so little that it is no regression."""
+    ratio = min(change.ratio or math.inf, 100.0)
+    threshold = change.metric.threshold(change.base.shares_jaxlib_with(change.head)).ratio
+    return max(math.sqrt(ratio), min(ratio / 2, 10.0), min(threshold * 1.05, ratio))
+
+
+def _without_place(failure: str) -> str:
+    """What stays the same as the code moves and its sizes change."""
+    return re.sub(
+        r"\d+", "", re.sub(r"^.*?, line \d+( \(.*?\))?: (?=\w+(Error|Exception)|it )", "", failure)
+    )[:60]

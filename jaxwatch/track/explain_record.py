@@ -1,0 +1,64 @@
+"""`jaxwatch explain --record`: an explanation for each open regression that has none yet."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+
+from jaxwatch.investigate import explaining, workarounds
+from jaxwatch.investigate.comparison import Comparer
+from jaxwatch.investigate.runner import Runner
+from jaxwatch.model import Comparison, Workload
+from jaxwatch.probe.process import backend
+from jaxwatch.project import Project
+from jaxwatch.store.explanations import ExplanationLine
+from jaxwatch.track import machines
+from jaxwatch.track.confirm import Record
+from jaxwatch.track.pairs import leaving_out_if_broken
+from jaxwatch.workloads.asv_script import PLAIN_TASKS
+
+log = logging.getLogger(__name__)
+
+_MOST_TRIED = 3  # Of a regression's series, until one shows it on this machine.
+
+
+def explain_open_regressions(project: Project) -> Iterator[Comparison]:
+    """Stores each as it comes, so that another run goes on from there."""
+    machine, suite = machines.own(project), project.suite
+    record = Record(project, suite, machine)
+    by_series = {s.name: each for each in suite.workloads() for s in each.series}
+    for timeline in record.timelines():
+        for group in timeline.regressions():
+            if group.worst.status != "open" or timeline.explanation_of(group):
+                continue
+            starts = [case.start for case in group.cases if case.status == "open"]
+            # A profile of what a user waits for says more than one of a text's length.
+            starts.sort(key=lambda start: start.series.unit not in ("seconds", "bytes", "calls"))
+            for start in [s for s in starts if s.series.task not in PLAIN_TASKS][:_MOST_TRIED]:
+                if found := _explained(project, by_series[start.series.name], start):
+                    record.describe_machine()
+                    line = ExplanationLine.of(start, backend(), found.explanation)
+                    project.store.add_explanations(machine["machine"], [line])
+                    yield found
+                    break
+
+
+def _explained(project: Project, workload: Workload, start: Comparison) -> Comparison | None:
+    base, head = start.base.revision, start.head.revision
+    if not all(project.history.find(each.commit) for each in (base, head)):
+        log.warning("%s is passed over: it needs JAX's history, as from jax/main.", head.label)
+        return None
+    log.info("Explaining %s from %s to %s", start.series.name, base.label, head.label)
+    with Runner(project.builds) as runner, leaving_out_if_broken(base, head):
+        old, new = runner.install_together(base, head)
+        comparer = Comparer(runner, old, new, shortcut=False)
+        # A first call needs its phases.
+        timed = [s for s in workload.series if s.task == start.series.task == "first_call"]
+        changes = comparer.compare([workload.only(dict.fromkeys([*timed, start.series]))])
+        found = next(each for each in changes if each.series == start.series)
+        if found.verdict != "regression":
+            log.warning("%s does not show it on this machine.", start.series.name)
+            return None
+        explained = explaining.with_costs(runner, [workload], [replace(found, cause=start.cause)])
+        seconds = workarounds.DEFAULT_SECONDS
+        return explaining.with_workarounds(runner, [workload], explained, seconds)[0]
+    return None
