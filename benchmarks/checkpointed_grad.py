@@ -44,6 +44,12 @@ def rnn_gradient(scan: str, steps: int) -> Case:
 
 
 class CheckpointedGrad(Exact, RunTime, PeakMemory):
+    """The gradient of a recurrent network.
+
+    `jax.grad` through `lax.scan`, which keeps every step for the backward pass, or through
+    `checkpointed_scan`, which recomputes steps with `jax.checkpoint` (`remat`).
+    """
+
     params = [["lax", "checkpointed"], [4096]]
     param_names = ["scan", "steps"]
     case = staticmethod(rnn_gradient)

@@ -68,12 +68,23 @@ def streamed(steps: int) -> Case:
 
 
 class HostFeed(Exact, RunTime):
+    """Data between the host and a running program.
+
+    By `lax.infeed` and `lax.outfeed`, or by an ordered `io_callback`. `add` takes two arrays in,
+    `round_trip` takes one in and sends one out, and `loop` does that in 100 steps of `lax.scan`.
+    """
+
     params = [["add", "round_trip", "loop"], ["infeed", "io_callback"]]
     param_names = ["form", "via"]
     case = staticmethod(feed)
 
 
 class HostFeedStream(Compilations, RunTime):
+    """A scan over items that the host streams in.
+
+    `stream_scan` doubles each array from a Python iterator, and hands the outputs back in chunks.
+    """
+
     params = [[10_000]]
     param_names = ["steps"]
     case = staticmethod(streamed)

@@ -29,6 +29,12 @@ def recurrence(method: Any, n: int) -> Case:
 
 
 class LinearRecurrence(Exact, RunTime):
+    """A linear recurrence over scalars.
+
+    `h[t] = a[t] * h[t-1] + b[t]` by `linear_scan`. `sequential` is one `lax.scan`, `chunked` scans
+    many chunks side by side, `associative` is `lax.associative_scan`, and `auto` picks one.
+    """
+
     params = [["auto", "sequential", "chunked"], [100_000]]
     param_names = ["method", "n"]
     case = staticmethod(recurrence)

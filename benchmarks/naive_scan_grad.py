@@ -63,18 +63,35 @@ def with_memory_reading(n: int) -> Case:
 
 
 class NaiveScanGrad(Exact, RunTime):
+    """The gradient of a scan with an output at each step.
+
+    `jax.grad` through `lax.scan`, which stacks its outputs itself, or through `indexed_scan`, which
+    keeps them in the carry and can take quadratic time (jax-ml/jax#15906).
+    """
+
     params = [["indexed", "lax"], [500, 2000]]
     param_names = ["scan", "n"]
     case = staticmethod(gradient)
 
 
 class NaiveScanGradFirstCall(FirstCall):
+    """The gradient of a scan that keeps its outputs in the carry.
+
+    The first call of `jax.grad` through `indexed_scan`, with and without `jax.jit`.
+    """
+
     params = [["jit", "eager"], [500]]
     param_names = ["mode", "n"]
     case = staticmethod(first_call)
 
 
 class NaiveScanGradMemory(PeakMemory):
+    """The gradient of a scan that keeps its outputs in the carry.
+
+    The memory of `jax.grad` through `indexed_scan`. A `pure_callback` in a `custom_vjp` reads it
+    when the backward pass begins.
+    """
+
     params = [[500, 7500]]
     param_names = ["n"]
     case = staticmethod(with_memory_reading)
@@ -93,6 +110,11 @@ class NaiveScanGradMemoryFull(NaiveScanGradMemory):
 
 
 class NaiveScanGradEagerFull(Family):
+    """The gradient of a scan that keeps its outputs in the carry.
+
+    The first call of `jax.grad` through `indexed_scan`, without `jax.jit`.
+    """
+
     params = [["eager"], WHOLE_GRID]
     param_names = ["mode", "n"]
     case = staticmethod(first_call)

@@ -28,12 +28,23 @@ def polyval(unroll: int) -> Case:
 
 
 class Polyval(Exact, RunTime):
+    """A long scan with a tiny step.
+
+    Horner's rule as a `lax.scan` over 10,000 coefficients, at 100 points. It shows the overhead of
+    a loop's step, and how much of that `unroll` removes.
+    """
+
     params = [UNROLLS]
     param_names = ["unroll"]
     case = staticmethod(polyval)
 
 
 class PolyvalFirstCall(FirstCall):
+    """A long scan with a tiny step.
+
+    The first call of Horner's rule as a `lax.scan`, which shows what `unroll` costs to compile.
+    """
+
     params = [[1, 16, 128]]
     param_names = ["unroll"]
     case = staticmethod(polyval)

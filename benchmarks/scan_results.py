@@ -26,6 +26,11 @@ def running_totals(scan: str) -> Case:
 
 
 class ScanResults(Compilations):
+    """Running totals by each scan.
+
+    It checks the final carry and the outputs against NumPy, forwards and in reverse.
+    """
+
     params = [["lax", "indexed", "v1", "v2", "python", "unrolled", "checkpointed"]]
     param_names = ["scan"]
     case = staticmethod(running_totals)

@@ -27,6 +27,12 @@ def masked(built_by: str) -> Case:
 
 
 class StagedConstant(Exact, RunTime, PeakMemory):
+    """A scan that closes over a 16 MB constant.
+
+    A `lax.scan` multiplies by a triangular mask. `jax.numpy` stages the making of the mask, and
+    NumPy bakes it into the program (jax-ml/jax#3370).
+    """
+
     params = [["jax", "numpy"]]
     param_names = ["built_by"]
     case = staticmethod(masked)

@@ -27,6 +27,12 @@ def indexing(take: str) -> Case:
 
 
 class StaticIndexing(Compilations, FirstCall):
+    """Indexing by Python ints outside `jit`.
+
+    500 elements `x[i]` or slices `x[i : i + 2]` of one array, in a fresh process. Only a first call
+    shows whether each index is compiled anew (jax-ml/jax#12219).
+    """
+
     params = [["elements", "slices"]]
     param_names = ["take"]
     case = staticmethod(indexing)

@@ -37,30 +37,58 @@ def returns(scan: str, steps: int) -> Case:
 
 
 class UnrolledReturns(Exact, RunTime):
+    """A fully unrolled scan.
+
+    Discounted returns by `lax.scan` with `unroll` equal to its length, and by scans that unroll in
+    other ways. It shows how the program grows (jax-ml/jax, discussion 25336).
+    """
+
     params = [SCANS, [48]]
     param_names = ["scan", "steps"]
     case = staticmethod(returns)
 
 
 class UnrolledReturnsFirstCall(FirstCall):
+    """A fully unrolled scan.
+
+    The first call of discounted returns, by `lax.scan` with a full `unroll` or by another scan.
+    """
+
     params = [["lax", "v1"], [16]]
     param_names = ["scan", "steps"]
     case = staticmethod(returns)
 
 
 class UnrolledReturnsMemory(PeakMemory):
+    """A fully unrolled scan.
+
+    The memory that it takes to compile and run discounted returns, by `lax.scan` with a full
+    `unroll`.
+    """
+
     params = [["lax"], [16, 64]]
     param_names = ["scan", "steps"]
     case = staticmethod(returns)
 
 
 class UnrolledReturnsLowered(LoweredSize):
+    """A fully unrolled scan.
+
+    Discounted returns by `lax.scan` with a full `unroll`, and by other scans. They are lowered to
+    StableHLO, and are too long to compile.
+    """
+
     params = [[*SCANS, "python"], [250]]
     param_names = ["scan", "steps"]
     case = staticmethod(returns)
 
 
 class UnrolledReturnsLoweringTime(LoweringTime):
+    """A fully unrolled scan.
+
+    The time to trace and lower discounted returns, by two scans that reuse a jitted step.
+    """
+
     params = [["v2", "unrolled"], [50]]
     param_names = ["scan", "steps"]
     case = staticmethod(returns)

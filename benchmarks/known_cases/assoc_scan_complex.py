@@ -1,4 +1,7 @@
-"""Gradient of a complex linear recurrence evaluated with associative_scan (compile time)."""
+"""The gradient of a complex `associative_scan`.
+
+A linear recurrence of 32 steps. Watch its compile time.
+"""
 
 from typing import Any
 

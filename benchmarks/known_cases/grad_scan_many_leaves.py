@@ -1,4 +1,7 @@
-"""Gradient through a scan whose carry is a dict of 24 scalar, chained leaky units."""
+"""The gradient of a scan with many scalars in its carry.
+
+The carry is a dict of 24 chained leaky units.
+"""
 
 from typing import Any
 

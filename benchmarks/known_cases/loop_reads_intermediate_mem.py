@@ -1,4 +1,7 @@
-"""Transform a big array, sample it in a loop, then rescale it. Watch its temp_bytes."""
+"""A `fori_loop` that reads a large intermediate array.
+
+It transforms the array, samples it in the loop, and then rescales it. Watch its `temp_bytes`.
+"""
 
 from typing import Any
 

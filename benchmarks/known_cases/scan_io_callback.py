@@ -1,4 +1,7 @@
-"""A scan that hands its running total to a do-nothing host function on each of 1,000 steps."""
+"""A scan with an `io_callback` in each step.
+
+It hands its running total to a do-nothing host function on each of 1,000 steps.
+"""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""Exponential moving average of a 1-D signal: a scan that emits one scalar per step."""
+"""A scan that emits one scalar at each step.
+
+The exponential moving average of a 1-D signal.
+"""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""Walk along an array with a scalar while_loop until the running total passes a budget."""
+"""A `while_loop` over scalars.
+
+It walks along an array until the running total passes a budget.
+"""
 
 from typing import Any
 

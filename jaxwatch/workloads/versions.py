@@ -7,6 +7,7 @@ series and be blamed on JAX, while an edited comment would drop the history.
 import ast
 import copy
 import functools
+import importlib.util
 import itertools
 from pathlib import Path
 from typing import Any
@@ -51,11 +52,15 @@ class Versions:
         benchmark.pop("version_alts", None)
         if task:  # The site shows it, and the method's own text says nothing about the workload.
             own = ".".join([self._suite.name, *path[:-1]])
-            groups = [each for name, each in reversed(reached.items()) if name[0] == own]
-            texts = list(map(_text_of, itertools.chain(*groups)))
+            used = [each for name, group in reached.items() if name[0] == own for each in group]
             if case_file:
-                texts.append((self._suite / case_file).read_text("utf-8-sig", "replace"))
-            benchmark["code"] = "\n\n".join(texts)
+                benchmark["code"] = (self._suite / case_file).read_text("utf-8-sig", "replace")
+            elif used:
+                module = self._suite.joinpath(*path[:-1])
+                file = module / "__init__.py" if module.is_dir() else module.with_suffix(".py")
+                benchmark["code"] = _as_written(
+                    file.read_bytes(), frozenset(s.lineno for s in used)
+                )
         return {name: short_digest(sorted(part))[:8] for name, part in parts.items()}
 
     def _reached(self, benchmark: Definition) -> dict[Name, list[ast.stmt]]:
@@ -73,6 +78,20 @@ class Versions:
         )
         scans += " ".join(value for values in benchmark["params"] for value in values)
         return self._sources.reached(roots, functools.partial(_trim, method=method, scans=scans))
+
+
+@functools.cache
+def _as_written(module: bytes, first_lines: frozenset[int]) -> str:
+    """A module's docstring and the statements that begin on these lines, with their comments."""
+    tree, lines = ast.parse(module), importlib.util.decode_source(module).split("\n")
+    texts = []
+    for number, statement in enumerate(tree.body):
+        if statement.lineno in first_lines or (not number and ast.get_docstring(tree)):
+            first = min(
+                part.lineno for part in [statement, *getattr(statement, "decorator_list", ())]
+            )
+            texts.append("\n".join(lines[first - 1 : statement.end_lineno]))
+    return "\n\n".join(texts)
 
 
 def _trim(definition: ast.stmt, method: str, scans: str) -> ast.stmt:
