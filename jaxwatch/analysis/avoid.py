@@ -1,19 +1,66 @@
 """Which releases to stay away from, and the requirement that does so."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 from packaging.version import Version
 
 from jaxwatch.analysis.attribution import LITTLE
 from jaxwatch.analysis.regressions import Tolerance, is_over
-from jaxwatch.model import FAILURES, Build, Comparison, Regression
+from jaxwatch.model import FAILURES, WORSE, Build, Comparison, Regression
 
 BAD_RATIO = 2.0
 # A fix may leave a factor of two, or of a very large regression a quarter of its logarithm.
 _AFTER_A_FIX = Tolerance(BAD_RATIO, share_of_logarithm=LITTLE)
 _MOST_EXCLUSIONS = 3
+_FEW = 0.1  # Of the series. Where more get worse, they are no exceptions.
 
 Key = tuple[str, str]  # A workload, and a series' key.
+Advice = Literal["safe", "mostly safe", "unsure", "costly"]
+
+
+def is_costly(change: Comparison) -> bool:
+    """Whether it doubles something that a user waits or pays for."""
+    return change.metric.is_felt and (change.ratio or 0.0) >= BAD_RATIO
+
+
+@dataclass(slots=True)
+class Tally:
+    """What a move from one revision to another does, in numbers of series."""
+
+    expected: int = 0  # Those that ought to have been compared.
+    compared: int = 0
+    unpaired: int = 0  # Timings among the compared for which there are only plain values.
+    worse: int = 0
+    costly: int = 0
+    doubts: int = 0  # May be costly, or may have come with another revision.
+
+    def add(self, change: Comparison) -> None:
+        self.worse += change.verdict in WORSE
+        self.costly += change.verdict in FAILURES or (change.is_step and is_costly(change))
+        self.doubts += change.verdict == "unconfirmed" and is_costly(change)
+
+    @property
+    def advice(self) -> Advice:
+        if self.costly or self.worse > _FEW * max(self.compared, self.expected):
+            return "costly"
+        if self.doubts or not self.compared or self.compared < self.expected / 2:
+            return "unsure"
+        return "mostly safe" if self.worse else "safe"
+
+
+def worth_avoiding(regressions: Iterable[Regression]) -> list[Regression]:
+    """For each revision, the worst costly step in it that a later revision has fixed.
+
+    One with a known cause goes first, since any other may be the workload's own doing.
+    """
+    fixed = (each for each in regressions if each.status == "fixed" and each.shape != "creep")
+    ranked = sorted(
+        (each for each in fixed if is_costly(each.start)),
+        key=lambda each: (each.start.cause.layer != "unknown", each.start.size),
+    )
+    return list({each.start.head.commit: each for each in ranked}.values())
 
 
 def pin_for(bad: Sequence[Version], last_good: Version, fixed_in: Version | None) -> str:
@@ -34,11 +81,10 @@ def to_avoid(
     bad_until: dict[Key, int] = {}
     for number, change in enumerate(changes):
         key, start = _key(change), builds.index(change.head)
-        is_costly = change.metric.is_felt and (change.ratio or 0.0) >= BAD_RATIO
-        if not (is_costly or change.verdict in FAILURES):
+        if not (is_costly(change) or change.verdict in FAILURES):
             continue
         ends = [c.head for c in changes[number + 1 :] if _key(c) == key and _undoes(c, change)]
-        if is_costly and start >= bad_until.get(key, 0):
+        if is_costly(change) and start >= bad_until.get(key, 0):
             # It may also have crept back, by steps too small to list.
             slight = Tolerance(change.metric.threshold(same_jaxlib=False).ratio)
             ends += [
@@ -47,7 +93,7 @@ def to_avoid(
                 if (value := curves[key].get(build.label)) is not None
                 if is_over(change.values, value, slight)
             ]
-        elif is_costly and not ends:  # Within a bad span, only a spike is listed by itself.
+        elif is_costly(change) and not ends:  # Within a bad span, only a spike is listed by itself.
             continue
         end = min(map(builds.index, ends), default=len(builds))
         bad_until[key] = max(end, bad_until.get(key, 0))

@@ -19,7 +19,7 @@ from jaxwatch.analysis.links import Guess, Link, agreeing, by_hardware, pooled
 from jaxwatch.analysis.network import Edge, Network
 from jaxwatch.analysis.packed import LinksByEdge
 from jaxwatch.metrics import Threshold, ratio_of
-from jaxwatch.model import Build, Cause, Comparison, Reading, Series, Verdict
+from jaxwatch.model import Build, Cause, Comparison, Layer, Line, Reading, Series, Verdict
 
 Stored = Mapping[str, Mapping[str, Reading]]  # By machine, and then by commit.
 Values = dict[int, float]  # By point.
@@ -89,10 +89,14 @@ class Levels(abc.ABC):
         base, head = found.base, found.head
         alike = [link for link in self.links(low, high) if link.verdict == found.verdict]
         blamed = [link.cause for link in reversed(alike) if link.cause.evidence]
+        # The project's own commits differ in its library, and run on one JAX.
+        varied: Layer = "library" if head.revision.line is Line.PROJECT else "jax"
+        if varied == "library":
+            blamed = [cause for cause in blamed if cause.layer == "library"]
         if blamed:
             return replace(found, cause=min(blamed, key=lambda cause: cause.layer == "unknown"))
-        is_only_jax = base.jaxlib and (base.jaxlib, base.libraries) == (head.jaxlib, head.libraries)
-        return replace(found, cause=Cause("jax")) if is_only_jax else found
+        is_alone = base.jaxlib and (base.jaxlib, base.libraries) == (head.jaxlib, head.libraries)
+        return replace(found, cause=Cause(varied) if is_alone else Cause())
 
     def links(self, low: int, high: int) -> Sequence[Link]:
         """The direct comparisons of two points."""

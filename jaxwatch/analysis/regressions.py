@@ -53,6 +53,7 @@ class SeriesHistory:
         self._steps = {end: found for end, found in self._differences.items() if found.is_step}
         self._creeps = {edge: levels.between(*edge) for edge in self._slow_rises()}
         rises = {(end - 1, end): step for end, step in self._steps.items()} | self._creeps
+        self._mends: dict[str, list[Comparison]] = {}  # By the commit before a regression.
         self._regressions = {
             edge: self._regression(*edge, rises[edge])
             for edge in sorted(rises, key=lambda edge: edge[1])
@@ -66,6 +67,10 @@ class SeriesHistory:
     def regressions(self) -> list[Regression]:
         """Every rise, by a step or by slow creep, oldest first."""
         return list(self._regressions.values())
+
+    def mends(self, regression: Regression) -> list[Comparison]:
+        """The steps that removed some of it, oldest first."""
+        return self._mends[regression.start.base.commit]
 
     def changes(self) -> list[tuple[Comparison, Regression | None]]:
         """Every difference and every creep, oldest first, with the regression that it begins."""
@@ -109,16 +114,33 @@ class SeriesHistory:
             # No one step need show the way down: it can also creep back.
             if left.evidence != "none" and self._is_back(start, until, rise):
                 over, left = until, None
+        mends = list(self._steps_back(end, until, is_fixed=over is not None))
+        self._mends[rise.base.commit] = [step for step, _ in mends]
         found = Regression(
             *(rise, "open" if over is None else "fixed", self.levels.points[until]),
             left=left,
-            mended=max(
-                (s for p, s in drops.items() if p <= until), key=lambda s: s.size, default=None
-            ),
+            mended=max(mends, key=lambda mend: mend[1])[0] if mends else None,
         )
         if end > start + 1:
             return replace(found, shape="creep")
         return replace(found, shape="spike") if over == end + 1 else found
+
+    def _steps_back(
+        self, end: int, until: int, is_fixed: bool
+    ) -> Iterator[tuple[Comparison, float]]:
+        """Each with the size of what it removed. One that only undoes a later rise is none."""
+        lowest, has_risen = end, False
+        for point, step in self._steps.items():
+            if not end < point <= until:
+                continue
+            if step.verdict == "regression":
+                has_risen = True
+                continue
+            net = self.levels.between(lowest, point) if has_risen else step
+            is_lower = net.verdict != "unchanged" and net.ratio is not None and net.ratio < 1
+            if is_lower or (is_fixed and point == until):
+                yield step, net.size
+                lowest, has_risen = point, False
 
     def _last_known(self, start: int, last_step: int) -> int:
         """The last point that pairs join to the start, unless a later step has outdated it."""

@@ -51,6 +51,17 @@ class Row:
         low, high = points.get(base.commit), points.get(head.commit)
         return None if low is None or high is None else self.levels.between(low, high)
 
+    def gaps(self) -> dict[str, Reading]:
+        """By commit, the failure or the skip wherever no machine has a value."""
+        found = {
+            commit: reading
+            for own in reversed(list(self.stored.values()))
+            for commit, reading in own.items()
+            if reading.value is None
+        }
+        valued = self.points() if found else {}
+        return {commit: reading for commit, reading in found.items() if commit not in valued}
+
     def params(self) -> dict[str, str]:
         """The repr of each parameter's value, by its name."""
         return dict(zip(self.benchmark["param_names"], self.series.params, strict=True))
