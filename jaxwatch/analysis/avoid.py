@@ -41,6 +41,10 @@ class Tally:
         self.costly += change.verdict in FAILURES or (change.is_step and is_costly(change))
         self.doubts += change.verdict == "unconfirmed" and is_costly(change)
 
+    def add_from_further_back(self, change: Comparison) -> None:
+        """Of a series that was not measured on the revision just before."""
+        self.doubts += change.verdict in WORSE
+
     @property
     def advice(self) -> Advice:
         if self.costly or self.worse > _FEW * max(self.compared, self.expected):

@@ -20,6 +20,7 @@ from jaxwatch.files import replaced_folder, scratch_folder
 from jaxwatch.model import HISTORIES, Line
 from jaxwatch.project import Project
 from jaxwatch.report.site import asv_pages, vendor
+from jaxwatch.report.site.about import About
 from jaxwatch.report.site.commit_page import commit_page
 from jaxwatch.report.site.links import ASV_PAGE
 from jaxwatch.report.site.overview import write_overview
@@ -61,9 +62,9 @@ def publish(project: Project, range_spec: str | None = None, html_dir: str | Non
 
 def _write_overview(project: Project, stored: Sequence[Result], folder: Path) -> Lists:
     """Returns only the steps, so that asv's graphs can reuse the rest of the memory."""
-    benchmarks = project.store.require_benchmarks()
-    found = timelines(project.store, project.history, stored, benchmarks, project.is_steady)
-    write_overview(folder, found, asv_needs_network=not vendor.copy_libraries(folder))
+    about = About.of(project)
+    found = timelines(project.store, project.history, stored, about.benchmarks, project.is_steady)
+    write_overview(folder, found, about, asv_needs_network=not vendor.copy_libraries(folder))
     return Lists(found)
 
 
@@ -91,7 +92,7 @@ def _publish_asvs_pages(
     index["benchmarks"] = {
         name: benchmark
         for name, benchmark in index["benchmarks"].items()
-        if (site / f"{graph.Graph.get_file_path({'summary': ''}, name)}.json").exists()
+        if name in lists.with_values
     }
     (site / "index.json").write_text(json.dumps(index), "utf-8")
 

@@ -1,11 +1,13 @@
-"""asv's list view, regressions and feed, made from the same changes that the overview shows.
+"""asv's list view, regressions and feed, made from the same regressions that the site shows.
 
 asv's own detection needs many points: it misses a fortyfold step among four releases. On a
 thousand commits it is also most of the time that publishing takes.
 """
 
 import html
-import itertools
+import json
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,14 +15,25 @@ from pathlib import Path
 from typing import Any
 
 from asv import feed
+from asv.graph import Graph
 from asv.plugins.regressions import Regressions
 
-from jaxwatch.asv_plugin.patches import ORIGINAL
-from jaxwatch.model import Comparison, Series
-from jaxwatch.report.numbers import format_ratio, format_value
-from jaxwatch.report.site.links import series_page
-from jaxwatch.store.timelines import Timeline
+from jaxwatch.model import Comparison, Regression, Series
+from jaxwatch.report.numbers import format_ratio
+from jaxwatch.report.regressions import Listed, listed, state_of
+from jaxwatch.report.site.links import regression_page
+from jaxwatch.store.timelines import Row, Timeline
 from jaxwatch.workloads.suite import series_of
+
+
+@dataclass(frozen=True)
+class _Story:
+    """What the record tells of one series."""
+
+    machine: str  # Whose graph stands for it.
+    open: list[Regression]  # Oldest first.
+    last_step: Comparison | None
+    place: str  # Words that tell it from the same series on another back end.
 
 
 @dataclass(frozen=True)
@@ -30,112 +43,137 @@ class _Curve:
     graph: Any
     series: Series
     values: dict[int, float]  # By place on the x axis, from the left.
-    steps: list[Comparison]
-    link: str
+    story: _Story | None
 
 
 class Lists:
-    """Two of asv's publishers, which tell the confirmed steps of these timelines."""
+    """Two of asv's publishers. It keeps no timeline, so asv's graphs can reuse their memory."""
 
     def __init__(self, timelines: Sequence[Timeline]) -> None:
-        self._steps_and_links = {
-            (machine, each.environment, each.line.value, row.series.name): (
-                [step for step, _ in row.history.changes() if step.is_step],
-                series_page(each, row),
-            )
+        lines = Counter(each.line for each in timelines)
+        self._stories = {
+            (machine, each.environment, each.line.value, row.series.name): story
             for each in timelines
             for row in each.rows
-            for machine in row.stored
             if not row.age
+            for story in [_story(each, row, is_alone=lines[each.line] == 1)]
+            for machine in row.stored
         }
+        self._news = list(map(_news, listed(timelines, with_fixed=True)))
+        self.with_values: set[str] = set()  # The benchmarks that `publish_list` found any of.
 
     def publish_list(
         self, conf: Any, repo: Any, benchmarks: Any, graphs: Any, revisions: dict[str, int]
     ) -> None:
-        """Each row shows the last value, and its change since just before the last step."""
-        curves = self._curves(benchmarks, graphs, revisions)
-        for graph, own in itertools.groupby(curves, lambda curve: curve.graph):
-            graph._steps = [_pieces(curve, revisions) for curve in own]
-        ORIGINAL["publish_list"](conf, repo, benchmarks, graphs, revisions)
+        rows = defaultdict(list)
+        for curve in self._curves(benchmarks, graphs):
+            own = rows[f"{Graph.get_file_path(curve.graph.params, 'summary')}.json"]
+            if curve.values:
+                self.with_values.add(curve.series.benchmark)
+                own.append(_list_row(curve, benchmarks[curve.series.benchmark], revisions))
+        for name, own in rows.items():
+            own.sort(key=lambda row: (row["name"], row["idx"]))
+            Path(conf.html_dir, name).write_text(json.dumps(own), "utf-8")
 
     def publish_regressions(
         self, conf: Any, repo: Any, benchmarks: Any, graphs: Any, revisions: dict[str, int]
     ) -> None:
+        """Each open one once, whichever machines have measured it, with what is left of it."""
         varying = {name for name, values in graphs.get_params().items() if len(values) > 1}
-        branches = map(repo.get_branch_commits, conf.branches)
-        neighbours = {pair for commits in branches for pair in itertools.pairwise(commits)}
-        listed, news = [], {}
-        for curve in self._curves(benchmarks, graphs, revisions):
-            jumps = []
-            for step in (each for each in curve.steps if each.verdict == "regression"):
-                before, after = step.base.commit, step.head.commit
-                are_adjacent = repo.project.history.are_neighbours(before, after)
-                is_single = (after, before) in neighbours if are_adjacent is None else are_adjacent
-                start = None if is_single else revisions[before]
-                jumps.append([start, revisions[after], *step.values])
-                news[curve.link, before, after] = _news(curve, step, repo.get_date(after))
-            if jumps:
-                listed.append([*_entry(curve, varying), jumps])
-        Regressions._save(conf, {"regressions": listed})
+        entries = [
+            _entry(curve, regression, curve.story.place, varying, revisions)
+            for curve in self._curves(benchmarks, graphs)
+            if curve.story and curve.story.machine == curve.graph.params["machine"]
+            for regression in curve.story.open
+        ]
+        Regressions._save(conf, {"regressions": entries})
         feed.write_atom(
             str(Path(conf.html_dir, "regressions.xml")),
-            sorted(news.values(), key=lambda entry: entry.updated, reverse=True),
+            sorted(self._news, key=lambda entry: entry.updated, reverse=True),
             title=f"{conf.project} performance regressions",
             author="jaxwatch",
             address=f"{conf.project}.asv",
         )
 
-    def _curves(self, benchmarks: Any, graphs: Any, revisions: dict[str, int]) -> Iterator[_Curve]:
+    def _curves(self, benchmarks: Any, graphs: Any) -> Iterator[_Curve]:
         for _, graph in graphs:
+            if "machine" not in graph.params:  # One of the grid's small graphs.
+                continue
             data = graph.get_data()
             machine, environment, line = map(graph.params.get, ("machine", "environment", "branch"))
             for series in series_of(benchmarks[graph.benchmark_name]):
                 points = ((x, y[series.index] if series.params else y) for x, y, _ in data)
                 values = {x: y for x, y in points if y is not None}
-                key = (machine, environment, line, series.name)
-                steps, link = self._steps_and_links.get(key, ([], ""))
-                # A graph is one machine's, which need not have every revision.
-                steps = [step for step in steps if revisions[step.head.commit] in values]
-                yield _Curve(graph, series, values, steps, link)
+                story = self._stories.get((machine, environment, line, series.name))
+                yield _Curve(graph, series, values, story)
 
 
-def _pieces(curve: _Curve, revisions: dict[str, int]) -> list[tuple[Any, ...]]:
-    """As asv's detection gives them: start, stop, value, least value, error."""
-    if not curve.values:
-        return []
-    first, last = min(curve.values), max(curve.values)
-    if not curve.steps:
-        return [(first, last + 1, curve.values[last], None, 0)]
-    # The row's values are this machine's, and the record has only the ratio to offer.
-    step = curve.steps[-1]
-    before = curve.values.get(revisions[step.base.commit])
-    if before is None:
-        before = (
-            curve.values[revisions[step.head.commit]] / step.ratio if step.ratio else step.values[0]
-        )
-    return [
-        (min(first, revisions[step.base.commit]), revisions[step.base.commit] + 1, before, None, 0),
-        (revisions[step.head.commit], last + 1, curve.values[last], None, 0),
-    ]
+def _story(timeline: Timeline, row: Row, is_alone: bool) -> _Story:
+    steps = [each for each in row.history.differences() if each.is_step]
+    still_open = [each for each in row.history.regressions() if each.left]
+    place = "" if is_alone else f", on {timeline.backend} ({timeline.results[0].architecture})"
+    return _Story(row.levels.scale, still_open, steps[-1] if steps else None, place)
 
 
-def _entry(curve: _Curve, varying: set[str]) -> list[Any]:
-    """A row of regressions.json, up to its jumps."""
-    series, drawn = curve.series, list(curve.values.values())
+def _list_row(curve: _Curve, benchmark: Any, revisions: dict[str, int]) -> dict[str, Any]:
+    """The last value, and the oldest open regression. A small step back must not hide that."""
+    series, last, story = curve.series, max(curve.values), curve.story
+    title = benchmark.get("pretty_name") or series.benchmark
+    row = {
+        "name": series.benchmark,
+        "idx": series.index if series.params else None,
+        "pretty_name": title + series.name.removeprefix(series.benchmark),
+        "last_rev": last,
+        "last_value": curve.values[last],
+        "last_err": 0,
+        "prev_value": None,
+        "change_rev": None,
+    }
+    if story and story.open:
+        step, found, words = story.open[0].start, story.open[0].left, state_of(story.open[0])
+    elif story and story.last_step:
+        step = found = story.last_step
+        words = format_ratio(found.ratio)
+    else:
+        return row
+    assert found
+    return row | {
+        "prev_value": found.before,
+        "change_rev": [revisions[step.base.commit], revisions[step.head.commit]],
+        "verdict": found.verdict,
+        # JSON has no infinity, and asv only sorts by this.
+        "ratio": found.ratio if found.ratio is None or math.isfinite(found.ratio) else 1e99,
+        "words": words,
+    }
+
+
+def _entry(
+    curve: _Curve, regression: Regression, place: str, varying: set[str], revisions: dict[str, int]
+) -> list[Any]:
+    """A row of regressions.json, as asv's page takes it, and then the words for its factor."""
+    series, start, left = curve.series, regression.start, regression.left
+    before, now = left.values if left and left.ratio is not None else start.values
     params = {name: value for name, value in curve.graph.params.items() if name in varying}
     index = series.index if series.params else None
-    return [series.name, f"{curve.graph.path}.json", params, index, drawn[-1], min(drawn)]
+    jump = [revisions[start.base.commit], revisions[start.head.commit], before, now]
+    words = state_of(regression) + place
+    return [series.name, f"{curve.graph.path}.json", params, index, now, before, [jump], words]
 
 
-def _news(curve: _Curve, step: Comparison, milliseconds: int) -> Any:
-    name, before, after, values = curve.series.name, step.base, step.head, step.values
-    old, new = (format_value(value, curve.series.unit) for value in values)
+def _news(regression: Listed) -> Any:
+    start, cases = regression.worst.start, regression.group.cases
+    commits = regression.timeline.commits
+    good, bad = (
+        datetime.fromtimestamp(commits[b.commit][0], UTC) for b in (start.base, start.head)
+    )
     return feed.FeedEntry(
-        title=f"{format_ratio(step.ratio)} in {after.label}: {name}",
-        updated=datetime.fromtimestamp(milliseconds / 1000, UTC),
-        link=curve.link,
+        title=f"{format_ratio(start.ratio)} in {start.head.label}: {start.series.name}",
+        updated=bad,
+        link=regression_page(regression.timeline, start),
         content=html.escape(
-            f"{old} in {before.label}, {new} in {after.label}. Cause: {step.cause.layer}."
+            f"{len(cases)} series got worse since {start.base.label}. Cause: {start.cause.name}. "
+            f"Now: {state_of(regression.worst)}."
         ),
-        id_context=[curve.link, before.commit, after.commit],
+        id_context=list(regression.identity),
+        id_date=good if regression.worst.shape == "creep" else bad,  # The end of creep moves on.
     )

@@ -1,15 +1,16 @@
 """The record's regressions, one for each revision and cause: as JSON, a table or an issue."""
 
+import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from jaxwatch.analysis.levels import Disagreement
 from jaxwatch.analysis.regressions import RegressionGroup
-from jaxwatch.model import Comparison, Regression
+from jaxwatch.model import Comparison, Explanation, Regression
 from jaxwatch.report.markdown import span, table_line, verbatim
-from jaxwatch.report.numbers import format_change, format_ratio
+from jaxwatch.report.numbers import format_change, format_ratio, format_value
 from jaxwatch.report.site import links
 from jaxwatch.report.terminal import print_table
 from jaxwatch.store.timelines import Timeline
@@ -63,6 +64,7 @@ def as_json(regressions: Sequence[Listed], timelines: Sequence[Timeline]) -> Jso
             _place(each.timeline)
             | _case(each.worst)
             | {"command": each.command, "cases": [_case(case) for case in each.group.cases]}
+            | {"explanation": _explanation(each)}
             for each in regressions
         ],
         "disagreements": [
@@ -96,27 +98,60 @@ def issue_for(regression: Listed) -> tuple[str, str]:
     headings = ("Since", "Cause", "Benchmark", "Then", "Now", "Most removed in")
     rows = [[span(cell) for cell in _cells(case)] for case in cases[:_MOST_CASES_IN_AN_ISSUE]]
     culprit = next((case.start.cause.commit for case in cases if case.start.cause.commit), None)
+    kept = regression.timeline.explanation_of(regression.group)
     paragraphs = [
         f"From {start.base.label} to {start.head.label}, {len(cases)} series got worse on "
         f"{span(', '.join(_place(regression.timeline).values()))}.",
         "\n".join(map(table_line, [headings, ["---"] * len(headings), *rows])),
         start.cause.evidence and f"Cause: {span(start.cause.evidence)}",
         culprit and f"In the merged branch, it comes with {span(culprit)}.",
+        *(_explained(*kept) if kept else ()),
         verbatim(regression.command, "sh"),
     ]
     return title[:200], "\n\n".join(filter(None, paragraphs))
 
 
+def state_of(regression: Regression) -> str:
+    """What is left of it, or where it was over."""
+    left, until = regression.left, regression.until.label
+    if not left:
+        return f"fixed by {until}"
+    return f"{format_change(left)} in {until}" + ", without pairs" * (left.evidence == "none")
+
+
+def _explained(change: Comparison, explanation: Explanation) -> Iterator[str]:
+    """Paragraphs of Markdown."""
+    if explanation.costs:
+        share = explanation.accounts_for
+        yield f"Where the cost of {span(change.series.name)} went" + (
+            ":" if share is None else f", for {share:.0%} of the difference:"
+        )
+        rows = [
+            [span(each.name), *(format_value(v, each.unit) for v in (each.before, each.after))]
+            for each in explanation.costs
+        ]
+        headings = ("Place", change.base.label, change.head.label)
+        yield "\n".join(map(table_line, [headings, ["---"] * len(headings), *rows]))
+    yield span(explanation.caveat)
+    for workaround in explanation.workarounds:
+        drawbacks = "".join(f" Drawback: {span(words)}" for words in workaround.drawbacks)
+        yield f"This setting removes {workaround.recovered:.0%} of the rise.{drawbacks}"
+        yield verbatim(links.exports(workaround.env), "sh")
+    if explanation.tried and not explanation.workarounds:
+        yield f"None of {explanation.tried} settings undoes it."
+    if explanation.pin:
+        yield f"To avoid it, require {span(explanation.pin)}."
+    yield from map(span, explanation.hints)
+
+
 def _cells(regression: Regression) -> tuple[str, ...]:
-    start, left, mended = regression.start, regression.left, regression.mended
-    is_creep, until = regression.shape == "creep", regression.until.label
-    unpaired = ", without pairs" if left and left.evidence == "none" else ""
+    start, mended, is_creep = regression.start, regression.mended, regression.shape == "creep"
     return (
         f"{start.base.label} to {start.head.label}, creep" if is_creep else start.head.label,
-        start.cause.layer,
+        start.cause.name,
         start.series.name,
         format_ratio(start.ratio),
-        f"{format_change(left)} in {until}{unpaired}" if left else f"fixed by {until}",
+        state_of(regression),
         mended.head.label if mended else "",
     )
 
@@ -134,6 +169,13 @@ def _place(timeline: Timeline) -> dict[str, str]:
     return place | {"backend": timeline.backend}
 
 
+def _explanation(regression: Listed) -> Json | None:
+    if not (kept := regression.timeline.explanation_of(regression.group)):
+        return None
+    change, explanation = kept
+    return {"benchmark": change.series.name} | dataclasses.asdict(explanation)
+
+
 def _case(regression: Regression) -> Json:
     start = regression.start
     return {
@@ -144,6 +186,7 @@ def _case(regression: Regression) -> Json:
         "shape": regression.shape,
         "until": regression.until.label,
         "cause": start.cause.layer,
+        "library": start.cause.library,
         "cause_evidence": start.cause.evidence,
         "commit": start.cause.commit,
         "start": _comparison(start),

@@ -1,1 +1,1 @@
-"""The overview: static pages that draw the timelines in the browser, and need no network."""
+"""The site: static pages that show the timelines in the browser, and need no network."""

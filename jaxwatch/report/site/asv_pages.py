@@ -32,6 +32,19 @@ _EDITS = [
     ("graphdisplay.js", "top: -2ex;", "top: -4em; writing-mode: vertical-rl; margin-left: -1.5ex;"),
     # The list shows single values, which have no error to print.
     ("summarylist.js", "if (err == err)", "if (false)"),
+    # Ratios and verdicts are the record's, and asv's pages work out none of their own.
+    ("summarylist.js", "100 * (row.last_value / row.prev_value - 1)", "100 * (row.ratio - 1)"),
+    ("summarylist.js", "text.replace('-', '\\u2212')", "row.words"),
+    ("summarylist.js", "if (change > 5)", "if (row.verdict == 'regression')"),
+    ("summarylist.js", "if (change < -5)", "if (row.verdict == 'improvement')"),
+    ("summarylist.js", ">Recent change<", ">Open regression, or else last step<"),
+    ("regressions.js", "factor.toFixed(2) + 'x'", "item[7]"),
+    ("regressions.js", "parseFloat(a.replace(/x/, ''))", "factorIn(a)"),
+    ("regressions.js", "parseFloat(b.replace(/x/, ''))", "factorIn(b)"),
+    ("regressions.js", ">Factor<", ">Factor left<"),
+    ("regressions.js", ">Best<", ">Before<"),
+    ("regressions.js", ">Best after<", ">Current<"),
+    ("regressions.js", "main_div.append(feed_div);", "main_div.append(feed_div, openOnlyNote());"),
     ("index.html", "</title>", '</title>\n    <script src="overview/asv-additions.js"></script>'),
     (
         "index.html",

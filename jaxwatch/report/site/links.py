@@ -2,10 +2,11 @@
 
 import re
 import shlex
+from collections.abc import Mapping
 from urllib.parse import quote, urlencode
 
 from jaxwatch.builds.upstream import GITHUB_URL
-from jaxwatch.model import Line, Revision, Series
+from jaxwatch.model import Comparison, Line, Revision, Series
 from jaxwatch.store.timelines import Row, Timeline
 from jaxwatch.workloads.suite import FULL_TIER, tags_of
 
@@ -22,9 +23,9 @@ def place_of(timeline: Timeline) -> dict[str, str]:
     return place if first.can_be_repeated else place | {"machine": first.machine}
 
 
-def series_page(timeline: Timeline, row: Row) -> str:
-    query = place_of(timeline) | {"name": row.series.name, "version": row.series.version}
-    return f"index.html#series?{urlencode(query)}"
+def regression_page(timeline: Timeline, start: Comparison) -> str:
+    query = place_of(timeline) | {"name": start.series.name, "in": start.head.label}
+    return f"index.html#regression?{urlencode(query)}"
 
 
 def asv_graph(timeline: Timeline, row: Row) -> str | None:
@@ -47,10 +48,23 @@ def upstream_url(name: str) -> str:
 
 def bench_option(series: Series) -> str:
     pattern = "^" + re.escape(series.name).replace("\\ ", " ") + "$"
-    # Most names hold single quotes, which shlex would spell as '"'"'.
-    is_plain = "'" in series.name and re.fullmatch(r"[\w.,()' -]+", series.name)
-    return "-b " + (f'"{pattern}"' if is_plain else shlex.quote(pattern))
+    return "-b " + (f'"{pattern}"' if _needs_double_quotes(series.name) else shlex.quote(pattern))
+
+
+def quoted(name: str) -> str:
+    """A series' name as one word of a shell."""
+    return f'"{name}"' if _needs_double_quotes(name) else shlex.quote(name)
+
+
+def _needs_double_quotes(name: str) -> bool:
+    """Most names hold single quotes, for each of which shlex would write five characters."""
+    return "'" in name and bool(re.fullmatch(r"[\w.,()' -]+", name))
 
 
 def tier_setting(series: Series) -> str:
     return "JAXWATCH_TIER=full " if FULL_TIER in tags_of(series) else ""
+
+
+def exports(variables: Mapping[str, str]) -> str:
+    """The shell's lines that set them."""
+    return "\n".join(f"export {name}={shlex.quote(value)}" for name, value in variables.items())

@@ -1,11 +1,10 @@
-"""Which rows each chart of "Which scan, which unroll" draws. A suite without them gets none."""
+"""Which rows each chart of "Which scan" draws. A suite without them gets none."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from jaxwatch.metrics import METRICS
 from jaxwatch.store.timelines import Row
 
 
@@ -15,8 +14,7 @@ class Chart:
     caption: str
     module: str
     x: str  # The parameter along the x axis.
-    left: tuple[str, ...]  # The metrics on each y axis.
-    right: tuple[str, ...] = ()
+    metrics: tuple[str, ...]  # Each gets a panel of its own.
 
 
 CHARTS = (
@@ -25,22 +23,14 @@ CHARTS = (
         "Horner's rule as a scan. The first call is paid once, and the warm call every time.",
         "polyval",
         "unroll",
-        ("run_time",),
-        ("first_call_time",),
+        ("run_time", "first_call_time"),
     ),
     Chart(
-        "Lowered size of a fully unrolled scan",
-        "Discounted returns, by each implementation.",
+        "The size of a fully unrolled scan",
+        "Discounted returns by each implementation, before XLA and after it.",
         "unrolled_returns",
         "steps",
-        ("stablehlo_chars",),
-    ),
-    Chart(
-        "Compiled size of a fully unrolled scan",
-        "Discounted returns after XLA, by each implementation.",
-        "unrolled_returns",
-        "steps",
-        ("hlo_chars",),
+        ("stablehlo_chars", "hlo_chars"),
     ),
     Chart(
         "Run time and memory of a scan's gradient",
@@ -48,16 +38,14 @@ CHARTS = (
         "Memory is that of 'indexed'.",
         "naive_scan_grad",
         "n",
-        ("run_time",),
-        ("peak_rss_bytes", "rss_at_backward_bytes"),
+        ("run_time", "peak_rss_bytes", "rss_at_backward_bytes"),
     ),
     Chart(
         "What checkpoints buy and cost",
         "The gradient of a recurrent network.",
         "checkpointed_grad",
         "steps",
-        ("run_time",),
-        ("temp_bytes",),
+        ("run_time", "temp_bytes"),
     ),
     Chart(
         "A linear recurrence",
@@ -77,21 +65,19 @@ def scan_charts(rows: Sequence[Row]) -> Iterator[dict[str, Any]]:
 
 def _curves(chart: Chart, rows: Sequence[Row]) -> list[dict[str, Any]]:
     """A chart's curves, from all classes of its module, and so from both tiers."""
-    metrics = chart.left + chart.right
     points: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
     for index, row in enumerate(rows):
         params = row.params()
         x = params.pop(chart.x, "")
         if (
             row.series.benchmark.startswith(f"{chart.module}.")
-            and row.series.metric.name in metrics
+            and row.series.metric.name in chart.metrics
             and x.isdigit()
         ):
             variant = ", ".join(value.strip("'") for value in params.values())
             points[row.series.metric.name, variant].append((int(x), index))
-    curves = []
-    for (metric, variant), found in sorted(points.items(), key=lambda p: metrics.index(p[0][0])):
-        words = [METRICS[metric].title if len(metrics) > 1 or not variant else "", variant]
-        label = ", ".join(filter(None, words))
-        curves.append({"label": label, "isRight": metric in chart.right, "points": sorted(found)})
-    return curves
+    in_order = sorted(points.items(), key=lambda item: chart.metrics.index(item[0][0]))
+    return [
+        {"metric": metric, "label": variant, "points": sorted(found)}
+        for (metric, variant), found in in_order
+    ]

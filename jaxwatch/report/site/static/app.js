@@ -1,143 +1,164 @@
-// Draws the view that the address names, such as #upgrade?line=jax/releases&from=0.4.31&to=0.5.1.
+// Draws the view that the address names, within the header that all views share.
 "use strict";
 
+const FILTERS = ["metric", "find"];
+// `keeps` are the parameters that a tab remembers, and shares with the other tabs that name them.
 const VIEWS = new Map([
-  ["glance", { title: "At a glance", draw: glanceView }],
-  ["changes", { title: "Changes", draw: changesView }],
-  ["upgrade", { title: "Upgrade check", draw: upgradeView }],
-  ["scans", { title: "Which scan", draw: scansView }],
-  ["method", { title: "Method", draw: methodView }],
+  ["home", { tab: "Summary", draw: homeView }],
+  ["changes", { tab: "Regressions", draw: changesView, keeps: ["show", ...FILTERS] }],
+  ["upgrade", { tab: "Upgrade check", draw: upgradeView, keeps: ["from", "to"] }],
+  ["glance", { tab: "Heat map", draw: glanceView, keeps: ["frozen", "until", ...FILTERS] }],
+  ["search", { tab: "Benchmarks", draw: searchView }],
+  ["scans", { tab: "Which scan", draw: scansView, keeps: ["at"] }],
+  ["method", { tab: "Method", draw: methodView }],
+  ["regression", { draw: regressionView }],
+  ["release", { draw: releaseView }],
+  ["benchmark", { draw: benchmarkView }],
   ["series", { draw: seriesView }],
 ]);
-const LINE_NAMES = {
-  "jax/releases": "JAX releases",
-  "jax/main": "JAX's main branch",
-  main: "This repository",
-};
+if (site.library) VIEWS.delete("scans");
 
-class UnknownInAddress extends Error {}
+const main = document.getElementById("view");
+const searchBox = document.getElementById("search");
+const tabs = new Map([...VIEWS].filter(([, view]) => view.tab).map(([name, view]) => [name, el("a", {}, view.tab)]));
+const remembered = new Map(site.timelines.map((listing) => [listing, {}]));
+const requested = new Set();
 
-/** Thrown by a view that needs a script of data first. */
-class NotLoaded extends Error {}
-
-const received = new Map(); // By script.
-let listing = site.timelines[0];
-let drawnView = null;
-
-function viewName() {
-  const name = location.hash.slice(1).split("?")[0];
-  return VIEWS.has(name) ? name : "glance";
+function currentView() {
+  return VIEWS.has(viewName()) ? viewName() : "home";
 }
 
-function parameters() {
-  return new URLSearchParams(location.hash.replace(/^[^?]*/, ""));
-}
-
-function query(name) {
-  return parameters().get(name) ?? "";
-}
-
-function address(view, chosen = {}, place = listing?.place) {
-  const given = Object.entries({ ...place, ...chosen }).filter(([, value]) => value);
-  return `#${view}?${new URLSearchParams(given).toString().replaceAll("%2F", "/")}`;
-}
-
-function go(changed) {
-  location.hash = address(viewName(), { ...Object.fromEntries(parameters()), ...changed });
-}
-
-/** Called by each file of data. Replaces positions of rows by the rows themselves. */
-function receiveTimeline(timeline) {
-  for (const row of timeline.rows) Object.assign(row, { changes: [], steps: new Map() });
-  for (const change of timeline.changes) {
-    const row = (change.row = timeline.rows[change.row]);
-    row.changes.push(change);
-    if (change.shape !== "creep") row.steps.set(change.to, change);
+/** In place, so that its tabs and its menu never lose the focus. */
+function updateHeader(listing) {
+  const chosen = remembered.get(listing) ?? {};
+  for (const name of VIEWS.get(currentView()).keeps ?? []) chosen[name] = query(name);
+  for (const [name, tab] of tabs) {
+    const kept = (VIEWS.get(name).keeps ?? []).map((key) => [key, chosen[key]]);
+    tab.href = address(name, Object.fromEntries(kept));
+    tab.setAttribute("aria-current", name === currentView() ? "page" : "false");
   }
-  timeline.regressions = timeline.regressions.map((cases) => cases.map((i) => timeline.changes[i]));
-  for (const each of timeline.disagreements) each.row = timeline.rows[each.row];
-  receive(timeline);
+  tabs.get("upgrade").hidden = listing?.place.line !== "jax/releases";
+  document.querySelector(".brand").href = address("home");
+  if (searchBox.value !== query("q")) searchBox.value = query("q");
+  if (placeMenu) placeMenu.selectedIndex = site.timelines.indexOf(listing);
+  const timeline = received.get(listing?.script);
+  placeFacts.textContent = timeline ? describePlace(timeline) : "";
 }
 
-function receive(data) {
-  received.set(document.currentScript.getAttribute("src"), data);
-}
-
-function dataOf(script) {
-  if (!received.has(script)) throw new NotLoaded(script);
-  return received.get(script);
-}
-
-function drawPlace(timeline) {
-  const options = site.timelines.map(({ place }, index) => {
-    const words = `${LINE_NAMES[place.line]} on ${place.machine ?? place.arch} (${place.environment})`;
-    return el("option", { selected: site.timelines[index] === listing }, words);
-  });
-  const view = viewName() === "series" ? "glance" : viewName();
-  const change = (event) =>
-    (location.hash = address(view, {}, site.timelines[event.target.selectedIndex].place));
-  const picker =
-    options.length > 1
-      ? el("select", { name: "place", "aria-label": "Results", change }, options)
-      : el("b", {}, options[0].text);
+function describePlace(timeline) {
   const [{ hardware }, ...others] = timeline.machines;
-  const more = others.length ? `, and ${plural(others.length, "more machine")}` : "";
-  const facts = `${plural(timeline.columns.length, revisionNoun(timeline))} · ${describeHardware(hardware)}${more}`;
-  document.getElementById("place").replaceChildren(picker, el("span", {}, facts));
+  const machines = [hardware.cpu, others.length && `and ${plural(others.length, "more machine")}`];
+  return [
+    plural(timeline.columns.length, revisionNoun(timeline)),
+    `${timeline.backend} back end`,
+    machines.filter(Boolean).join(", "),
+    timeline.place.line === "main" && `JAX ${timeline.columns.at(-1).packages.jax ?? "as pinned"}`,
+    timeline.place.line === "jax/main" && "Commits ran on a released jaxlib, so XLA's changes went untested",
+  ]
+    .filter(Boolean)
+    .join(" · ");
 }
 
-function drawTabs() {
-  const tabs = [...VIEWS]
-    .filter(([, view]) => view.title)
-    .map(([name, view]) =>
-      el("a", { href: address(name), "aria-current": name === viewName() && "page" }, view.title),
-    );
-  document.getElementById("views").replaceChildren(...tabs);
+function placeWords({ title, place }) {
+  const isAlone = site.timelines.filter((each) => each.place.line === place.line).length === 1;
+  return isAlone ? title : `${title} on ${place.machine ?? place.arch} (${place.environment})`;
 }
 
-function show(...content) {
-  const focused = document.activeElement.name;
-  const main = document.getElementById("view");
-  main.replaceChildren(el("div", {}, content));
-  document.title = `${main.querySelector("h1")?.textContent.trim() ?? "Not found"} · jaxwatch`;
-  for (const scroller of main.querySelectorAll(".to-end"))
-    scroller.scrollLeft = scroller.scrollWidth;
-  if (viewName() !== drawnView) scrollTo(0, 0);
-  else if (focused) document.getElementsByName(focused)[0]?.focus({ preventScroll: true });
-  drawnView = viewName();
+/** Keeps the view and its filter, where the other history has such a view. */
+function changePlace({ target }) {
+  const listing = site.timelines[target.selectedIndex];
+  const isShared = tabs.has(currentView()) && (currentView() !== "upgrade" || listing.place.line === "jax/releases");
+  const chosen = { show: query("show"), find: query("find"), q: query("q") };
+  location.hash = isShared ? address(currentView(), chosen, listing) : address("home", {}, listing);
 }
 
-function showProblem(words) {
-  show(
-    el("p", { class: "empty", role: "alert" }, words, " ", el("a", { href: "#" }, "Start again")),
-  );
+function search() {
+  if (currentView() === "search") return choose({ q: searchBox.value });
+  history.pushState(null, "", address("search", { q: searchBox.value }));
+  redraw();
 }
 
-function draw() {
-  const isNamed = ({ place }) =>
-    Object.entries(place).every(([name, value]) => [value, ""].includes(query(name)));
-  listing = site.timelines.find(isNamed);
-  drawTabs();
-  if (!listing)
-    return showProblem(
-      "There are no results of this kind of machine and line. asv's graphs may have some.",
-    );
+/** The view's parts. Throws NotLoaded. */
+function viewParts(listing) {
+  const startAgain = link(address("home", {}, listing ?? site.timelines[0]), "Start again");
   try {
-    const timeline = dataOf(listing.script);
-    drawPlace(timeline);
-    show(VIEWS.get(viewName()).draw(timeline));
+    if (!listing) throw new UnknownInAddress("There are no results of this kind of machine and line. asv's graphs may have some.");
+    return VIEWS.get(currentView()).draw(dataOf(listing.script));
   } catch (error) {
-    if (error instanceof NotLoaded) load(error.message);
-    else if (error instanceof UnknownInAddress) showProblem(error.message);
-    else throw error;
+    if (!(error instanceof UnknownInAddress)) throw error;
+    return [el("h1", {}, "Not found"), problem(error.message, " ", error.way ?? startAgain)];
   }
 }
 
-function load(src) {
-  const error = () =>
-    showProblem("The results could not be loaded. The site may have been renewed: reload the page.");
-  document.head.append(el("script", { src, load: draw, error }));
+function redraw({ keepsControls = false } = {}) {
+  const [listing, visit] = [chosenListing(), currentVisit()];
+  const left = visit !== shownVisit && leftPages.get(visit);
+  let content;
+  try {
+    content = left ? left.content : el("div", {}, viewParts(listing));
+  } catch (error) {
+    if (!(error instanceof NotLoaded)) throw error;
+    return load(error.message, () => redraw({ keepsControls }));
+  }
+  if (visit === shownVisit) refresh(content, keepsControls);
+  else arrive(visit, content, left);
+  main.removeAttribute("aria-busy");
+  updateHeader(listing);
+  document.title = `${main.querySelector("h1").textContent} · ${site.library ?? "jaxwatch"}`;
 }
 
-addEventListener("hashchange", draw);
-draw();
+/** The same page, after one of its controls was used. */
+function refresh(content, keepsControls) {
+  const [kept, fresh] = [main, content].map((each) => each.querySelector(".controls"));
+  if (keepsControls && kept && fresh) {
+    const parts = [...content.children];
+    for (const part of [...kept.parentNode.children]) if (part !== kept) part.remove();
+    kept.before(...parts.slice(0, parts.indexOf(fresh)));
+    kept.after(...parts.slice(parts.indexOf(fresh) + 1));
+    return;
+  }
+  const focused = main.contains(document.activeElement) && document.activeElement.name;
+  main.replaceChildren(content);
+  if (focused) document.getElementsByName(focused)[0]?.focus({ preventScroll: true });
+}
+
+function arrive(visit, content, left) {
+  const isFromHeader = document.activeElement.closest("header, #place");
+  const isFirst = !shownVisit;
+  if (!isFirst) leavePage(main.firstElementChild);
+  shownVisit = visit;
+  main.replaceChildren(content);
+  const heading = main.querySelector("h1");
+  heading.tabIndex = -1;
+  if (left && main.contains(left.focus)) left.focus.focus({ preventScroll: true });
+  else if (!isFromHeader && !isFirst) heading.focus({ preventScroll: true });
+  scrollTo(0, left ? left.scroll : (history.state.scroll ?? 0));
+}
+
+function load(src, then) {
+  main.setAttribute("aria-busy", "true");
+  if (requested.has(src)) return;
+  requested.add(src);
+  const error = () => {
+    requested.delete(src);
+    main.removeAttribute("aria-busy");
+    const words = "The results could not be loaded. The site may have been renewed: reload the page.";
+    main.replaceChildren(el("div", {}, el("h1", {}, "Not found"), problem(words)));
+  };
+  document.head.append(el("script", { src, load: then, error }));
+}
+
+const placeOptions = site.timelines.map((listing) => new Option(placeWords(listing)));
+const placeMenu = placeOptions.length > 1 && el("select", { "aria-label": "History", change: changePlace }, placeOptions);
+const placeFacts = el("span");
+document.getElementById("place").append(placeMenu || el("b", {}, placeOptions[0]?.text), placeFacts);
+document.getElementById("views").append(...tabs.values());
+searchBox.addEventListener("input", search);
+searchBox.addEventListener("keydown", ({ key }) => key === "Enter" && query("q") && main.querySelector(".entry a")?.click());
+let drawnWidth = innerWidth;
+addEventListener("resize", () => {
+  if (currentView() === "glance" && innerWidth !== drawnWidth) redraw({ keepsControls: true });
+  drawnWidth = innerWidth;
+});
+addEventListener("hashchange", () => redraw());
+redraw();

@@ -1,4 +1,4 @@
-// A line chart with up to two y axes. Curves differ in marker as well as in colour.
+// A line chart. Curves differ in marker and dashes as well as in colour.
 "use strict";
 
 const MARKERS = [
@@ -10,10 +10,12 @@ const MARKERS = [
   "M-1.6,-5h3.2v3.4H5v3.2H1.6V5h-3.2V1.6H-5v-3.2h3.4z",
 ];
 const MOST_MARKERS = 120;
+const PIXELS_APART = 8;
 
 /**
- * `curves`: {label, unit, isRight, points: [{x, y, words}]}.
- * `xAxis`: {title, isLog, ticks: [{x, words}]}.
+ * `curves`: {label, unit, points: [{x, y, words}]}.
+ * `xAxis`: {title, ticks: [{x, words}], isLog, band: [first, last], isSpread}. The last sets the
+ * curves a little apart sideways, so that equal values do not hide each other.
  */
 function chart(curves, xAxis) {
   const frame = el("div", { class: "chart" });
@@ -24,75 +26,54 @@ function chart(curves, xAxis) {
     drawnWidth = frame.clientWidth;
     frame.replaceChildren(drawChart(curves, xAxis, drawnWidth, frame.clientHeight));
   }).observe(frame);
-  const hasTwoAxes = curves.some((curve) => curve.isRight);
+  const singleOut = (chosen) => () =>
+    frame.querySelectorAll(".curve").forEach((curve, index) => {
+      curve.classList.toggle("dimmed", chosen !== null && index !== chosen);
+    });
   const keys = curves.map((curve, index) => {
-    const sample = drawCurve(
-      [
-        { x: 2, y: 8 },
-        { x: 18, y: 8, isMarked: true },
-        { x: 34, y: 8 },
-      ],
-      curve,
-      index,
-    );
-    const side = hasTwoAxes && (curve.isRight ? " (right)" : " (left)");
-    return el("li", {}, svg("svg", { width: 36, height: 16 }, sample), curve.label, side);
+    const sample = drawCurve([2, 18, 34].map((x) => ({ x, y: 8, isMarked: x === 18 })), index);
+    const [on, off] = [singleOut(index), singleOut(null)];
+    const attributes = { tabindex: 0, mouseenter: on, focus: on, mouseleave: off, blur: off };
+    return el("li", attributes, svg("svg", { width: 36, height: 16 }, sample), curve.label);
   });
   return [frame, curves[0].label && el("ul", { class: "legend" }, keys)];
 }
 
 function drawChart(curves, xAxis, width, height) {
-  const sides = [false, true].map((isRight) =>
-    curves.filter((curve) => !!curve.isRight === isRight),
-  );
-  const box = {
-    left: 62,
-    right: width - (sides[1].length ? 62 : 22),
-    top: 26,
-    bottom: height - 42,
-  };
+  const box = { left: 62, right: width - 22, top: 26, bottom: height - 42 };
   const xs = xAxis.ticks.map((tick) => tick.x);
-  const placeX = scale(xs[0], xs.at(-1), xAxis.isLog, box.left + 12, box.right - 12);
-  const drawing = svg("svg", {
-    width,
-    height,
-    role: "img",
-    "aria-label": `Chart over ${xAxis.title}`,
-  });
-  const placeY = sides.map(
-    (side, index) => side.length && drawYAxis(drawing, box, side, index === 1),
-  );
+  const spread = xAxis.isSpread ? PIXELS_APART : 0;
+  const margin = 12 + (spread * curves.length) / 2;
+  const placeX = scale(xs[0], xs.at(-1), xAxis.isLog, box.left + margin, box.right - margin);
+  const drawing = svg("svg", { width, height, role: "img", "aria-label": `Chart over ${xAxis.title}` });
+  if (xAxis.band) {
+    const reach = Math.min(margin, Math.max(1, (placeX(1) - placeX(0)) / 2));
+    const [left, right] = [placeX(xAxis.band[0]) - reach, placeX(xAxis.band[1]) + reach];
+    drawing.append(svg("rect", { class: "band", x: left, y: box.top, width: right - left, height: box.bottom - box.top }));
+  }
+  const placeY = drawYAxis(drawing, box, curves);
   drawXAxis(drawing, box, xAxis, placeX);
   curves.forEach((curve, index) => {
     const points = curve.points.map((point) => ({
       ...point,
-      x: placeX(point.x),
-      y: placeY[curve.isRight ? 1 : 0](point.y),
+      x: placeX(point.x) + spread * (index - (curves.length - 1) / 2),
+      y: placeY(point.y),
       isMarked: curve.points.length <= MOST_MARKERS,
     }));
-    drawing.append(drawCurve(points, curve, index));
+    drawing.append(drawCurve(points, index));
   });
   return drawing;
 }
 
-function drawCurve(points, curve, index) {
+function drawCurve(points, index) {
   const kind = index % MARKERS.length;
   const markers = points
     .filter((point) => point.isMarked)
     .map(({ x, y, words }) =>
-      svg(
-        "path",
-        { d: MARKERS[kind], transform: `translate(${x},${y})` },
-        words && svg("title", {}, words),
-      ),
+      svg("path", { d: MARKERS[kind], transform: `translate(${x},${y})` }, words && svg("title", {}, words)),
     );
   const line = svg("polyline", { points: points.map(({ x, y }) => `${x},${y}`).join(" ") });
-  return svg(
-    "g",
-    { class: `curve colour-${kind} ${curve.isRight ? "dashed" : ""}` },
-    line,
-    markers,
-  );
+  return svg("g", { class: `curve colour-${kind}` }, line, markers);
 }
 
 function drawXAxis(drawing, box, xAxis, placeX) {
@@ -114,24 +95,21 @@ function drawXAxis(drawing, box, xAxis, placeX) {
   );
 }
 
-function drawYAxis(drawing, box, curves, isRight) {
+function drawYAxis(drawing, box, curves) {
   const values = curves.flatMap((curve) => curve.points.map((point) => point.y));
   const [low, high] = [Math.min(...values), Math.max(...values)];
   const isLog = low > 0 && high / low > 20;
   const ticks = isLog ? logTicks(low, high) : linearTicks(Math.min(low, 0), Math.max(high, 0));
   const place = scale(ticks[0], ticks.at(-1), isLog, box.bottom, box.top);
   const { unit } = curves[0];
-  const [x, anchor] = isRight ? [box.right + 7, "start"] : [box.left - 7, "end"];
   for (const tick of ticks) {
     const y = place(tick);
-    const ends = isRight ? { x1: box.right, x2: box.right + 4 } : { x1: box.left, x2: box.right };
     drawing.append(
-      svg("line", { class: isRight ? "axis" : "grid", ...ends, y1: y, y2: y }),
-      svg("text", { x, y: y + 4, "text-anchor": anchor }, tick ? formatShort(tick, unit) : "0"),
+      svg("line", { class: "grid", x1: box.left, x2: box.right, y1: y, y2: y }),
+      svg("text", { x: box.left - 7, y: y + 4, "text-anchor": "end" }, tick ? formatShort(tick, unit) : "0"),
     );
   }
-  const corner = isRight ? { x: box.right + 58, "text-anchor": "end" } : { x: 4 };
-  drawing.append(svg("text", { ...corner, y: 12 }, unit + (isLog ? ", log scale" : "")));
+  drawing.append(svg("text", { x: 4, y: 12 }, unit + (isLog ? ", log scale" : "")));
   return place;
 }
 
@@ -141,12 +119,8 @@ function scale(low, high, isLog, start, end) {
   return (value) => start + ((bend(value) - bend(low)) / (bend(high) - bend(low))) * (end - start);
 }
 
-function steps(first, last) {
-  return Array.from({ length: last - first + 1 }, (_, offset) => first + offset);
-}
-
 function logTicks(low, high) {
-  return steps(Math.floor(Math.log10(low)), Math.ceil(Math.log10(high))).map(
+  return range(Math.floor(Math.log10(low)), Math.ceil(Math.log10(high))).map(
     (power) => 10 ** power,
   );
 }
@@ -157,5 +131,5 @@ function linearTicks(low, high) {
   const gap =
     [1, 2, 5, 10].map((size) => size * power).find((size) => (high - low) / size <= 5) ??
     10 * power;
-  return steps(Math.floor(low / gap), Math.ceil(high / gap)).map((count) => count * gap);
+  return range(Math.floor(low / gap), Math.ceil(high / gap)).map((count) => count * gap);
 }

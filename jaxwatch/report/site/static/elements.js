@@ -1,6 +1,8 @@
 // Building blocks of every view. Text enters the page only through them, and never as HTML.
 "use strict";
 
+const ENTRIES_A_PAGE = 100;
+
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") node.addEventListener(name, value);
@@ -18,34 +20,50 @@ function svg(tag, attributes = {}, ...children) {
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
+function p(...children) {
+  return el("p", {}, children);
+}
+
 function note(...children) {
   return el("p", { class: "note" }, children);
+}
+
+function code(text) {
+  return el("code", {}, text);
+}
+
+function link(href, ...children) {
+  return el("a", { href }, children);
 }
 
 function badge(text, kind = "") {
   return el("span", { class: `badge ${kind}` }, text);
 }
 
+function problem(...children) {
+  return el("p", { class: "empty", role: "alert" }, children);
+}
+
+/** A docstring's text, in which backticks mark code. */
+function prose(text) {
+  return text.split(/`+/).map((part, index) => (index % 2 ? code(part) : part));
+}
+
+function joined(parts, separator = " · ") {
+  return parts.filter(Boolean).map((part, index) => [index > 0 && separator, part]);
+}
+
+function section(title, ...children) {
+  return el("section", {}, el("h2", {}, title), children);
+}
+
+/** On a phone, a table of the kind "stacks" shows each row as a block of labelled lines. */
 function table(headings, rows, kind = "") {
-  const head = el(
-    "tr",
-    {},
-    headings.map((heading) => el("th", { scope: "col" }, heading)),
-  );
-  const body = rows.map((cells) =>
-    el(
-      "tr",
-      {},
-      cells.map((cell) => el("td", {}, cell)),
-    ),
-  );
-  const whole = el(
-    "table",
-    { class: `plain ${kind}` },
-    el("thead", {}, head),
-    el("tbody", {}, body),
-  );
-  return el("div", { class: "scroller" }, whole);
+  const head = headings.map((heading) => el("th", { scope: "col" }, heading));
+  const cellOf = (content, index) => el("td", { "data-label": head[index].textContent }, content);
+  const body = rows.map((cells) => el("tr", {}, cells.map(cellOf)));
+  const parts = [el("thead", {}, el("tr", {}, head)), el("tbody", {}, body)];
+  return el("div", { class: "scroller" }, el("table", { class: `plain ${kind}` }, parts));
 }
 
 /** Its content is made when it is first opened. */
@@ -55,86 +73,32 @@ function fold(summary, makeContent, attributes = {}) {
   return details;
 }
 
-/** A menu bound to one parameter of the address. `choices` are pairs of a value and its words. */
-function menu(label, name, choices, chosen) {
-  const options = choices.map(([value, words]) => {
-    const option = el("option", { selected: value === chosen }, words);
-    option.value = value;
-    return option;
-  });
-  const change = (event) => go({ [name]: event.target.value });
-  return el("label", {}, el("span", {}, label), el("select", { name, change }, options));
-}
-
-function revisionMenu(timeline, label, name, chosen) {
-  const choices = timeline.columns.map((column) => [
-    column.label,
-    `${column.label} ${column.subject.slice(0, 40)}`.trim(),
-  ]);
-  return menu(label, name, choices.reverse(), timeline.columns[chosen].label);
-}
-
-/** The column that the address names. Showing another one in silence would mislead. */
-function chosenColumn(timeline, name, fallback) {
-  if (!query(name)) return fallback;
-  const index = timeline.columns.findIndex((column) => column.label === query(name));
-  if (index < 0) throw new UnknownInAddress(`${query(name)} has not been measured here.`);
-  return index;
-}
-
-function searchBox() {
-  const change = (event) => go({ find: event.target.value });
-  const input = el("input", { type: "search", name: "find", value: query("find"), change });
-  return el("label", {}, el("span", {}, "Find a benchmark"), input);
-}
-
-function isFound(row) {
-  const text = `${row.name} ${row.title} ${row.params}`.toLowerCase();
-  return query("find")
-    .toLowerCase()
-    .split(/\s+/)
-    .every((word) => text.includes(word));
-}
-
-function revisionLink(column) {
-  const title = [column.subject, column.date, formatPackages(column)].filter(Boolean).join("\n");
-  return el(column.url ? "a" : "span", { href: column.url, title }, column.label);
-}
-
-function frozenBadge(row) {
-  if (!row.age) return null;
-  const mark = badge(
-    row.isInSuite ? `frozen ${row.version.slice(0, 4)}` : "frozen, removed",
-    "frozen",
-  );
-  mark.title = "Measured with an earlier version of this benchmark";
-  return mark;
-}
-
-function seriesAddress(row) {
-  return address("series", { name: row.name, version: row.version });
-}
-
-function rowLink(row) {
-  const params = row.params && [" ", el("span", { class: "params" }, row.params)];
-  return [
-    el("a", { href: seriesAddress(row), title: row.name }, row.title, params),
-    " ",
-    frozenBadge(row),
-  ];
+/** A list that makes its entries a page at a time. */
+function entryList(items, makeEntry, pageSize = ENTRIES_A_PAGE) {
+  const list = el("ul", { class: "entries" });
+  const click = () => addPage(ENTRIES_A_PAGE)[0].querySelector("a")?.focus({ preventScroll: true });
+  const button = el("button", { type: "button", class: "more", click });
+  function addPage(size) {
+    const added = items.slice(list.children.length, list.children.length + size).map((item) => makeEntry(item));
+    list.append(...added);
+    button.hidden = list.children.length === items.length;
+    button.textContent = `Show more (${items.length - list.children.length} left)`;
+    return added;
+  }
+  addPage(pageSize);
+  return items.length > 0 && [list, button];
 }
 
 function commandBox(command) {
-  const code = el("code", {}, command);
-  const click = (event) => {
-    getSelection().selectAllChildren(code);
+  const text = code(command);
+  const click = async ({ target }) => {
+    getSelection().selectAllChildren(text);
     // Without HTTPS there is no clipboard, and the selection has to do.
-    navigator.clipboard?.writeText(command).then(
-      () => (event.target.textContent = "Copied"),
-      () => {},
-    );
+    const isCopied = await navigator.clipboard?.writeText(command).then(() => true, () => false);
+    target.textContent = isCopied ? "Copied" : "Selected";
   };
-  return el("div", { class: "command" }, code, el("button", { type: "button", click }, "Copy"));
+  const button = el("button", { type: "button", "aria-live": "polite", click }, "Copy");
+  return el("div", { class: "command" }, text, button);
 }
 
 function groupBy(items, keyOf) {
@@ -145,4 +109,8 @@ function groupBy(items, keyOf) {
     groups.get(key).push(item);
   }
   return [...groups.values()];
+}
+
+function range(first, last) {
+  return Array.from({ length: last - first + 1 }, (_, offset) => first + offset);
 }

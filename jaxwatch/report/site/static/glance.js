@@ -1,180 +1,120 @@
-// "At a glance": a heat map of series against revisions, for each metric.
+// "Heat map": series against revisions, for each metric.
 "use strict";
 
-const COLUMNS_A_PAGE = 60;
 const FEWEST_COLUMNS_TO_FOLD = 10;
-const PIXELS_A_VALUE = 74;
-const LEAST_PIXELS_FOR_NAMES = 200;
+// These follow heat.css. Only as many columns are drawn as fit, so their labels can stay in sight.
+const HEAT_PIXELS = { cell: 18, value: 80, names: 300, narrow: 720 };
 const SIGNS = { skipped: "–", failed: "✕", apart: "·", unmeasured: "" };
 
+function pixelsForCells() {
+  const width = document.querySelector("footer").clientWidth;
+  return innerWidth <= HEAT_PIXELS.narrow ? width : width - HEAT_PIXELS.names;
+}
+
 function glanceView(timeline) {
-  const last = chosenColumn(timeline, "until", timeline.columns.length - 1);
-  const shown = steps(Math.max(0, last - COLUMNS_A_PAGE + 1), last);
+  needCells(timeline);
+  const { columns } = timeline;
+  const frozenChoices = [["", "Shown"], ["hidden", "Hidden"]];
+  const frame = [
+    el("h1", {}, "Heat map"),
+    controls(metricMenu(timeline), filterBox(), timeline.rows.some((row) => row.age) && menu("Frozen series", "frozen", frozenChoices)),
+  ];
+  const until = chosenColumn(timeline, "until", columns.length - 1);
+  if (until < 0) throw new UnknownInAddress(`${query("until")} has not been measured here.`);
+  const count = Math.min(columns.length, Math.floor(pixelsForCells() / HEAT_PIXELS.cell));
+  const last = Math.max(until, count - 1);
+  const shown = range(last - count + 1, last);
+  const [passes, hidesFrozen] = [chosenFilter(), query("frozen") === "hidden"];
   const rows = timeline.rows.filter(
-    (row) =>
-      isFound(row) &&
-      [row.metric, ""].includes(query("metric")) &&
-      !(row.age && query("frozen") === "hidden") &&
-      shown.some((index) => row.values[index] !== null),
+    (row) => passes(row, searchedOfRow(timeline, row)) && !(row.age && hidesFrozen) && shown.some((at) => row.values[at] !== null),
   );
   const maps = groupBy(rows, (row) => `${row.metric} ${row.unit}`);
   return [
-    el("h1", {}, timeline.isReleases ? "Releases at a glance" : "Commits at a glance"),
-    tallies(timeline),
-    disagreementsNote(timeline),
-    glanceControls(timeline, shown),
-    glanceLegend(timeline),
+    frame,
+    glanceLegend(),
+    count < columns.length && glancePager(timeline, shown),
     maps.map((group) => metricSection(timeline, group, shown)),
-    !maps.length && note("No benchmark matches."),
+    !maps.length && el("p", { class: "empty" }, "No benchmark matches."),
+    disagreementsNote(timeline),
   ];
 }
 
-function tallies(timeline) {
-  const tiles = [
-    ["open", "worse", "open regression"],
-    ["fixed", "", "fixed regression"],
-    ["better", "better", "improvement"],
-    ["unconfirmed", "", "difference"],
-  ].map(([show, tone, noun]) => {
-    const [count, ...words] = plural(selectEntries(timeline, show).length, noun).split(" ");
-    const caveat = show === "unconfirmed" && " that may be noise";
-    const href = address("changes", { show });
-    return el(
-      "a",
-      { class: `tile ${tone}`, href },
-      el("b", {}, count),
-      ` ${words.join(" ")}`,
-      caveat,
-    );
-  });
-  return el("div", { class: "tiles" }, tiles);
-}
-
-function glanceControls(timeline, shown) {
+function glancePager(timeline, shown) {
   const { columns } = timeline;
-  const page = (words, last) =>
-    el("button", { type: "button", click: () => go({ until: columns[last].label }) }, words);
-  const frozenChoices = [
-    ["", "Shown"],
-    ["hidden", "Hidden"],
-  ];
+  const [first, last] = [shown[0], shown.at(-1)];
+  const newer = last + shown.length < columns.length - 1 ? columns[last + shown.length].label : "";
   return el(
     "div",
-    { class: "controls" },
-    metricMenu(timeline),
-    searchBox(),
-    timeline.rows.some((row) => row.age) &&
-      menu("Frozen series", "frozen", frozenChoices, query("frozen")),
-    shown[0] > 0 && page("← Older", shown[0] - 1),
-    shown.at(-1) < columns.length - 1 &&
-      page("Newer →", Math.min(shown.at(-1) + COLUMNS_A_PAGE, columns.length - 1)),
+    { class: "pager" },
+    choiceButton("← Older", "older", first > 0 && { until: columns[first - 1].label }),
+    choiceButton("Newer →", "newer", last < columns.length - 1 && { until: newer }),
+    note(`${first + 1} to ${last + 1} of ${plural(columns.length, revisionNoun(timeline))}`),
   );
 }
 
-function metricMenu(timeline) {
-  const choices = Object.entries(timeline.metrics).map(([name, metric]) => [name, metric.title]);
-  return menu("Metric", "metric", [["", "All"], ...choices], query("metric"));
-}
-
-function glanceLegend(timeline) {
+function glanceLegend() {
   const keys = [
-    ["worse medium", "▲", "worse than the value before"],
+    ["worse medium", "▲", "worse than before"],
     ["better medium", "▼", "better"],
-    ["unconfirmed", "△", "differs, not confirmed"],
+    ["unconfirmed", "△", "not confirmed"],
     ["steady", "", "no step"],
     ["skipped", SIGNS.skipped, "skipped"],
     ["failed", SIGNS.failed, "failed"],
-    ["apart", SIGNS.apart, "only on a machine that no pair joins"],
+    ["apart", SIGNS.apart, "only on another machine"],
     ["unmeasured", SIGNS.unmeasured, "not measured"],
-  ].map(([kind, sign, words]) =>
-    el("li", {}, el("span", { class: `swatch ${kind}` }, sign), words),
-  );
-  return el(
-    "ul",
-    { class: "legend" },
-    keys,
-    el("li", {}, "A line shows the value's size."),
-  );
+  ].map(([kind, sign, words]) => el("li", {}, el("span", { class: `swatch ${kind}` }, sign), words));
+  return el("ul", { class: "legend" }, keys, el("li", {}, "A line shows the value's size."));
 }
 
 /** In a long history, a grid that was measured only once would bury the rows that have one. */
 function metricSection(timeline, rows, shown) {
   const { title, definition } = timeline.metrics[rows[0].metric];
-  const mayFold = timeline.columns.length >= FEWEST_COLUMNS_TO_FOLD && !query("find");
-  const isLone = ({ values }) =>
-    mayFold && values.filter((value) => value !== null).length === 1 && !values.includes("failed");
-  const [lone, others] = [rows.filter(isLone), rows.filter((row) => !isLone(row))];
-  return el(
-    "section",
-    {},
-    el("h2", {}, title),
-    note(definition),
-    others.length > 0 && heatMap(timeline, others, shown),
-    lone.length > 0 &&
-      fold(`${lone.length} measured on one ${revisionNoun(timeline)} only`, () =>
-        heatMap(timeline, lone, shown),
-      ),
+  const isLone = ({ values }) => values.filter((value) => value !== null).length === 1 && !values.includes("failed");
+  const mayFold = timeline.columns.length >= FEWEST_COLUMNS_TO_FOLD && !rows.every(isLone);
+  const lone = new Set(mayFold ? rows.filter(isLone) : []);
+  return section(
+    title,
+    note(prose(definition)),
+    heatMap(timeline, rows.filter((row) => !lone.has(row)), shown),
+    lone.size > 0 && fold(`${lone.size} measured on one ${revisionNoun(timeline)} only`, () => heatMap(timeline, [...lone], shown)),
   );
 }
 
 function heatMap(timeline, rows, shown) {
-  const [{ unit }] = rows;
-  const hasValues =
-    shown.length * PIXELS_A_VALUE + LEAST_PIXELS_FOR_NAMES <= Math.min(innerWidth, 1200);
-  const headings = shown.map((index) =>
-    el("th", { scope: "col" }, revisionLink(timeline.columns[index])),
-  );
+  const hasValues = shown.length * HEAT_PIXELS.value <= pixelsForCells();
+  const headings = shown.map((at) => el("th", { scope: "col" }, revisionLink(timeline, at)));
   const body = rows.map((row) => {
     const largest = Math.max(...row.values.filter(Number.isFinite));
-    const cells = shown.map((index) => heatCell(timeline, row, index, largest, hasValues));
-    const click = (event) => event.target.closest("td") && (location.href = seriesAddress(row));
-    return el(
-      "tr",
-      { "data-name": row.name, click },
-      el("th", { scope: "row" }, rowLink(row)),
-      cells,
-    );
+    const cells = shown.map((at) => heatCell(timeline, row, at, largest, hasValues));
+    const name = el("a", { href: seriesAddress(row), title: row.family.summary }, row.family.title, paramsOf(row));
+    const click = ({ target }) => {
+      if (target.tagName !== "TD") return;
+      const step = row.steps.get(shown[cells.indexOf(target)]);
+      location.hash = step?.group ? regressionAddress(timeline, step) : seriesAddress(row);
+    };
+    return el("tr", { "data-name": row.name, click }, el("th", { scope: "row" }, name, frozenBadge(row)), cells);
   });
-  const map = el(
+  return el(
     "table",
-    { class: hasValues ? "heat" : "heat compact" },
-    el(
-      "thead",
-      {},
-      el(
-        "tr",
-        {},
-        el("th", { scope: "col" }, SCALES.has(unit) || unit === "unit" ? "" : `in ${unit}`),
-        headings,
-      ),
-    ),
+    { class: hasValues ? "heat" : "heat compact", style: `--columns: ${shown.length}` },
+    el("thead", {}, el("tr", {}, el("td"), headings)),
     el("tbody", {}, body),
   );
-  return el("div", { class: "scroller to-end" }, map);
 }
 
-function heatCell(timeline, row, index, largest, hasValues) {
-  const cell = row.values[index];
-  const words = `${timeline.columns[index].label}: ${describeCell(timeline, row, index)}`;
-  const step = row.steps.get(index);
+function heatCell(timeline, row, at, largest, hasValues) {
+  const [cell, step] = [row.values[at], row.steps.get(at)];
+  const words = `${timeline.columns[at].label}: ${describeCell(timeline, row, at)}`;
   if (!isNumber(cell) && !step) {
     const kind = cell ?? "unmeasured";
     return el("td", { class: kind, title: words }, hasValues && cell ? cell : SIGNS[kind]);
   }
-  const sign = step && arrow(step.ratio > 1, isConfirmed(step));
+  const change = step && [`${formatChange(step)} than ${timeline.columns[step.from].label}`, caveatOf(step)];
   const attributes = {
-    class: step ? toneOf(step.ratio, isConfirmed(step)) : "steady",
-    title: step ? `${words}\n${describeStep(timeline, step)}` : words,
+    class: step ? toneOf(step) : "steady",
+    title: step ? `${words}\n${change.filter(Boolean).join(", ")}` : words,
     style: `--level: ${largest > 0 && isNumber(cell) ? Math.max(cell / largest, 0).toFixed(3) : 0}`,
   };
-  return el(
-    "td",
-    attributes,
-    [sign, hasValues && isNumber(cell) && formatShort(cell, row.unit)].filter(Boolean).join(" "),
-  );
-}
-
-function describeStep(timeline, step) {
-  const since = timeline.columns[step.from].label;
-  return `${formatChange(step.ratio, isConfirmed(step))} than ${since}, ${describeEvidence(step)}`;
+  const value = hasValues && isNumber(cell) && formatShort(cell, row.unit);
+  return el("td", attributes, [step && arrow(step), value].filter(Boolean).join(" "));
 }

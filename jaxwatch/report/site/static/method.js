@@ -7,7 +7,13 @@ function methodView(timeline) {
     table(
       ["Machine", timeline.isReleases ? "Releases" : "Commits", "Hardware"],
       timeline.machines.map(({ name, count, hardware }) => [name, count, describeHardware(hardware)]),
-      "prose",
+      "stacks",
+    ),
+    el("h2", {}, "Verdicts"),
+    table(["A move is", "When"], verdictRules(), "stacks"),
+    p(
+      `A ${revisionNoun(timeline)} is to be avoided from a risky step until the ${revisionNoun(timeline)} that fixed it.`,
+      " A regression is fixed once a series is within the threshold of its old value, and at least half of the way back.",
     ),
     el("h2", {}, "What counts as a change"),
     el(
@@ -23,26 +29,35 @@ function methodView(timeline) {
     table(
       ["Metric", "Kind", "Across releases or jaxlibs", "Commits on one jaxlib"],
       Object.values(timeline.metrics).map((metric) => [
-        [metric.title, note(metric.definition)],
+        [metric.title, note(prose(metric.definition))],
         metric.isExact ? "exact" : "varies",
         describeThreshold(metric.wide, metric.unit),
         describeThreshold(metric.close, metric.unit),
       ]),
-      "prose",
+      "stacks",
     ),
     el("h2", {}, "Packages"),
     table(
       ["Revision", "Date", "Ran on"],
-      [...timeline.columns]
-        .reverse()
-        .map((column) => [
-          revisionLink(column),
+      timeline.columns
+        .map((column, at) => [
+          revisionLink(timeline, at),
           column.date,
-          column.installFailure
-            ? `Could not run: ${column.installFailure}`
-            : formatPackages(column),
-        ]),
+          column.installFailure ? `Could not run: ${column.installFailure}` : formatPackages(column),
+        ])
+        .reverse(),
+      "stacks",
     ),
+  ];
+}
+
+function verdictRules() {
+  const doubles = `a run time, a first call or memory gets ${site.badRatio} times worse`;
+  return [
+    ["Risky", `A benchmark fails, or ${doubles}, or over a tenth of the series get worse.`],
+    ["Unproven", "Under half of the series were compared, or a large rise is not confirmed."],
+    ["Mostly safe", "A few series get worse, by less than that."],
+    ["Safe", "No series is known to get worse."],
   ];
 }
 

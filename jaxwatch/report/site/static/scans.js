@@ -1,49 +1,46 @@
-// "Which scan, which unroll": cost against a parameter, on one revision.
+// "Which scan": what each scan is, and its cost against a parameter on one revision.
 "use strict";
 
 function scansView(timeline) {
-  const hasValue = (index) =>
-    timeline.charts.some((each) => curvesAt(timeline, each, index).length);
-  const newest =
-    steps(0, timeline.columns.length - 1).findLast(hasValue) ?? timeline.columns.length - 1;
-  const index = chosenColumn(timeline, "at", newest);
+  needCells(timeline);
+  const hasValue = (at) => timeline.charts.some((each) => curvesAt(timeline, each, at).length);
+  const last = timeline.columns.length - 1;
+  const at = chosenColumn(timeline, "at", range(0, last).findLast(hasValue) ?? last);
   const figures = timeline.charts
-    .map((each) => ({ ...each, curves: curvesAt(timeline, each, index) }))
+    .map((each) => ({ ...each, curves: curvesAt(timeline, each, at) }))
     .filter(({ curves }) => curves.length)
-    // One size makes only a small table, and those go last.
-    .sort((a, b) => (sizesOf(a.curves).length === 1) - (sizesOf(b.curves).length === 1))
-    .map(scanFigure);
+    .map((each) => scanSection(timeline, each));
   return [
-    el("h1", {}, "Which scan, which unroll"),
-    el(
-      "div",
-      { class: "controls" },
-      revisionMenu(timeline, `On ${revisionNoun(timeline)}`, "at", index),
-    ),
-    note(
-      "Timings here were taken one after another, so a small difference may be noise. ",
-      el("code", {}, "JAXWATCH_TIER=full"),
-      " measures more sizes.",
-    ),
-    figures.length
-      ? el("div", { class: "figures" }, figures)
-      : el("p", { class: "empty" }, "No scan has been measured here."),
+    el("h1", {}, "Which scan"),
+    el("div", { class: "cards" }, entryList(site.scans, scanEntry)),
+    el("h2", {}, "What they cost"),
+    controls(revisionMenu(timeline, `On ${revisionNoun(timeline)}`, "at", at)),
+    note(prose("Timings here were taken one after another, so a small difference may be noise. `JAXWATCH_TIER=full` measures more sizes.")),
+    at < 0 ? unmeasuredProblem(timeline, "at") : figures.length ? figures : el("p", { class: "empty" }, "No scan has been measured here."),
   ];
 }
 
-function curvesAt(timeline, { curves }, index) {
-  return curves.flatMap(({ label, isRight, points }) => {
+function scanEntry(scan) {
+  const more = () => scan.details.map((text) => note(prose(text)));
+  return plainEntry(
+    [el("b", {}, scan.name), " ", code(scan.import)],
+    scan.details.length ? fold(prose(scan.summary), more) : note(prose(scan.summary)),
+  );
+}
+
+function curvesAt(timeline, { curves }, at) {
+  return curves.flatMap(({ metric, label, points }) => {
     const measured = points
       .map(([x, row]) => ({ x, row: timeline.rows[row] }))
-      .filter(({ row }) => Number.isFinite(row.values[index]));
+      .filter(({ row }) => Number.isFinite(row.values[at]));
     if (!measured.length) return [];
     const kept = comparablePoints(timeline, measured);
     const { age, unit } = kept[0].row;
     const drawn = kept.map(({ x, row }) => {
-      const y = row.values[index];
+      const y = row.values[at];
       return { x, y, row, words: `${row.name}: ${formatValue(y, row.unit)}` };
     });
-    return [{ label: age ? `${label} (frozen)` : label, isRight, unit, points: drawn }];
+    return [{ metric, label, age, unit, points: drawn }];
   });
 }
 
@@ -56,31 +53,29 @@ function comparablePoints(timeline, points) {
   return groupBy(newest, ({ row }) => row.benchmark).sort((a, b) => b.length - a.length)[0];
 }
 
-function sizesOf(curves) {
-  return [...new Set(curves.flatMap((curve) => curve.points.map((point) => point.x)))].sort(
-    (a, b) => a - b,
-  );
+function scanSection(timeline, { title, caption, x, curves }) {
+  const panels = groupBy(curves, (curve) => curve.metric).map((own) => scanPanel(timeline, x, own));
+  return el("section", {}, el("h3", {}, title), note(caption), el("div", { class: "figures" }, panels));
 }
 
-function scanFigure({ title, caption, x, curves }) {
-  const ticks = sizesOf(curves).map((size) => ({ x: size, words: size.toLocaleString("en") }));
-  const rows = curves.map((curve) => [
-    curve.label,
-    ...ticks.map((tick) => {
-      const point = curve.points.find((each) => each.x === tick.x);
-      return point && el("a", { href: seriesAddress(point.row) }, formatValue(point.y, curve.unit));
+function scanPanel(timeline, x, own) {
+  const isAllFrozen = own.every((curve) => curve.age);
+  const curves = own.map((curve) => ({ ...curve, label: curve.label + (curve.age && !isAllFrozen ? " (frozen)" : "") }));
+  const sizes = [...new Set(curves.flatMap(({ points }) => points.map((point) => point.x)))].sort((a, b) => a - b);
+  const ticks = sizes.map((size) => ({ x: size, words: size.toLocaleString("en") }));
+  const rows = ticks.map((tick) => [
+    tick.words,
+    ...curves.map(({ points, unit }) => {
+      const point = points.find((each) => each.x === tick.x);
+      return point && link(seriesAddress(point.row), formatValue(point.y, unit));
     }),
   ]);
-  const values = () => table(["", ...ticks.map((tick) => `${x} = ${tick.words}`)], rows, "numbers");
-  const drawn = () => [
-    chart(curves, { title: `${x}, log scale`, isLog: true, ticks }),
-    fold("Values", values),
-  ];
+  const values = () => table([x, ...curves.map((curve) => curve.label)], rows, "stacks");
+  const drawn = () => [chart(curves, { title: `${x}, log scale`, isLog: true, isSpread: true, ticks }), fold("Values", values)];
   return el(
-    "section",
+    "div",
     { class: "figure" },
-    el("h2", {}, title),
-    note(caption),
+    el("h4", {}, timeline.metrics[curves[0].metric].title, isAllFrozen && frozenBadge(curves[0].points[0].row)),
     ticks.length > 1 ? drawn() : values(),
   );
 }

@@ -2,47 +2,41 @@
 "use strict";
 
 function seriesView(timeline) {
+  needCells(timeline);
   const versions = timeline.rows.filter((row) => row.name === query("name"));
-  const row = versions.find((each) => each.version === query("version"));
-  if (!row)
-    throw new UnknownInAddress(`${query("name")} has not been measured here in this version.`);
+  if (!versions.length) throw new UnknownInAddress(`${query("name")} has not been measured here.`);
+  const row = versions.find((each) => each.version === query("version")) ?? versions[0];
+  const { family, stored } = row;
   const { title, definition } = timeline.metrics[row.metric];
-  const changes = row.changes.filter(isConfirmed).map((change) => [change]).reverse();
+  const changes = row.changes.filter(isConfirmed).reverse();
+  const others = versions.filter((each) => each !== row).map((each) => link(seriesAddress(each), versionWords(each)));
   return [
-    el(
-      "h1",
-      {},
-      row.title,
-      " ",
-      el("span", { class: "params" }, row.params),
-      " ",
-      frozenBadge(row),
+    el("h1", {}, familyWords(family), paramsOf(row), frozenBadge(row)),
+    p(el("b", {}, `${title}. `), prose(definition)),
+    family.details.map((text) => p(prose(text))),
+    note(joined([code(row.name), link(familyAddress(family), "The benchmark and its code"), row.graph && link(row.graph, "Open asv's graph")])),
+    ![row.version, ""].includes(query("version")) && problem(`Version ${query("version")} has no values here, so this is the newest that has.`),
+    row.age > 0 && note("It was measured with an earlier version of the benchmark. Values of two versions are never compared."),
+    others.length > 0 && note("Other versions: ", joined(others)),
+    seriesChart(timeline, versions.filter((each) => each.unit === row.unit)),
+    listSection("changes", "Changes", changes, (change) => (change.group ? riseEntry(timeline, [change]) : differenceEntry(timeline, change))),
+    section(
+      "Values",
+      Object.keys(stored).length > 0 && note(`Each is fitted to all comparisons of this series, on the scale of ${row.scale}.`),
+      seriesTable(timeline, row),
+      Object.keys(stored).length > 0 && fold("The plain values that each machine stored", () => storedTable(timeline, row)),
     ),
-    note(`${title}. ${definition} `, row.graph && el("a", { href: row.graph }, "Open asv's graph")),
-    note(el("code", {}, row.name)),
-    row.age > 0 &&
-      note(
-        "Measured with an earlier version of the workload, its scan or the method. Values of different versions are never compared.",
-      ),
-    seriesChart(
-      timeline,
-      versions.filter((each) => each.unit === row.unit),
-    ),
-    changes.length > 0 && pagedChanges(timeline, changes),
-    el("h2", {}, "Values"),
-    Object.keys(row.stored).length > 0 &&
-      note(`Ratios come from pairs where there are any, and the scale is that of ${row.scale}.`),
-    seriesTable(timeline, row),
-    Object.keys(row.stored).length > 0 &&
-      fold("As each machine stored them", () => storedTable(timeline, row)),
   ];
 }
 
-function seriesChart(timeline, versions) {
+function versionWords(row) {
+  return row.age ? `frozen ${row.version.slice(0, 4)}` : "today's benchmark";
+}
+
+/** With a regression, the revisions that have it are shaded. */
+function seriesChart(timeline, versions, regression) {
   const curves = versions.map((row) => ({
-    label: row.age
-      ? `frozen ${row.version.slice(0, 4)}`
-      : versions.length > 1 && "today's benchmark",
+    label: versions.length > 1 && versionWords(row),
     unit: row.unit,
     points: row.values
       .map((y, x) => ({ x, y, words: `${timeline.columns[x].label}: ${formatValue(y, row.unit)}` }))
@@ -50,31 +44,26 @@ function seriesChart(timeline, versions) {
   }));
   const drawn = curves.filter((curve) => curve.points.length);
   const ticks = timeline.columns.map((column, x) => ({ x, words: column.label }));
-  return (
-    drawn.length > 0 &&
-    el("div", { class: "figure" }, chart(drawn, { title: revisionNoun(timeline), ticks }))
-  );
+  const band = regression && [regression.to, regression.until - (regression.status === "fixed")];
+  const title = revisionNoun(timeline) + (band ? "s; those with the regression are shaded" : "");
+  return drawn.length > 0 && el("div", { class: "figure" }, chart(drawn, { title, ticks, band }));
 }
 
 function seriesTable(timeline, row) {
-  const lines = timeline.columns.flatMap((column, index) => {
-    const step = row.steps.get(index);
-    const cells = [
-      revisionLink(column),
-      describeCell(timeline, row, index),
-      step && describeStep(timeline, step),
-    ];
-    return row.values[index] === null ? [] : [[...cells, column.packages.jaxlib, column.date]];
+  const lines = timeline.columns.flatMap((column, at) => {
+    const step = row.steps.get(at);
+    const mark = step && [" ", badge(`${arrow(step)} ${caveatOf(step) ?? (step.ratio > 1 ? "worse" : "better")}`, toneOf(step))];
+    const cells = [revisionLink(timeline, at), [describeCell(timeline, row, at), mark], column.date];
+    return row.values[at] === null ? [] : [cells];
   });
-  const headings = ["Value", "Step", "jaxlib", "Date"];
-  return table([timeline.isReleases ? "Release" : "Commit", ...headings], lines.reverse());
+  return table([capitalised(revisionNoun(timeline)), "Value", "Date"], lines.reverse());
 }
 
-function storedTable({ columns }, { stored, unit }) {
-  const lines = columns.flatMap((column, index) => {
-    const values = Object.values(stored).map((own) => own[index]);
+function storedTable(timeline, { stored, unit }) {
+  const lines = timeline.columns.flatMap((_, at) => {
+    const values = Object.values(stored).map((own) => own[at]);
     const cells = values.map((value) => isNumber(value) && formatValue(value, unit));
-    return values.some(isNumber) ? [[column.label, ...cells]] : [];
+    return values.some(isNumber) ? [[revisionLink(timeline, at), ...cells]] : [];
   });
   return table(["", ...Object.keys(stored)], lines.reverse());
 }

@@ -1,16 +1,7 @@
 // "Upgrade check": what gets better and worse between any two releases. Python has judged each pair.
 "use strict";
 
-// Each kind of difference, its heading, and whether its list starts folded.
-const OUTCOMES = [
-  ["broken", "Now skipped or failing", false],
-  ["worse", "Worse", false],
-  ["better", "Better", false],
-  ["working", "No longer skipped or failing", false],
-  ["unconfirmed", "Differs, not confirmed", false],
-  ["same", "No step", true],
-  ["missing", "Cannot be compared", true],
-];
+const OPPOSITES = { regression: "improvement", improvement: "regression" };
 
 function upgradeView(timeline) {
   const { columns } = timeline;
@@ -18,118 +9,84 @@ function upgradeView(timeline) {
   if (!timeline.isReleases || columns.length < 2)
     return [heading, note("It takes two measured releases.")];
   const to = chosenColumn(timeline, "to", columns.length - 1);
-  const from = chosenColumn(timeline, "from", to > 0 ? to - 1 : 1);
+  const from = chosenColumn(timeline, "from", to === 0 ? 1 : (to < 0 ? columns.length : to) - 1);
   // Spelt out, so that a shared address means the same after the next release.
-  history.replaceState(
-    null,
-    "",
-    address("upgrade", { from: columns[from].label, to: columns[to].label }),
-  );
-
-  const answers = dataOf(timeline.upgrades[Math.max(from, to)])[Math.min(from, to)] ?? [];
-  const byName = new Map(answers.map((answer) => [timeline.rows[answer[0]].name, answer]));
-  const differences = groupBy(timeline.rows, (row) => row.name).map((versions) => {
-    const answer = byName.get(versions[0].name);
-    return answer ? answered(timeline, answer, from, to) : unanswered(versions, from, to);
-  });
-  differences.sort((a, b) => foldOf(b.ratio ?? 1) - foldOf(a.ratio ?? 1));
-  const ofKind = (kind) => differences.filter((difference) => difference.kind === kind);
-  const tiles = [
-    ["worse", "worse"],
-    ["better", "better"],
-    ["unconfirmed", "not confirmed"],
-    ["same", "without a step"],
-  ];
-  return [
+  amendAddress({ from: columns[from]?.label ?? query("from"), to: columns[to]?.label ?? query("to") });
+  const swap = () => {
+    amendAddress({ from: query("to"), to: query("from") });
+    redraw();
+  };
+  const frame = [
     heading,
-    el(
-      "div",
-      { class: "controls" },
+    controls(
       revisionMenu(timeline, "From", "from", from),
       revisionMenu(timeline, "To", "to", to),
+      el("button", { type: "button", name: "swap", click: swap }, "Swap"),
     ),
-    spanNote(timeline, columns[Math.min(from, to)], columns[Math.max(from, to)]),
-    el(
-      "div",
-      { class: "tiles" },
-      tiles.map(([kind, words]) =>
-        el(
-          "div",
-          { class: `tile ${["worse", "better"].includes(kind) ? kind : ""}` },
-          el("b", {}, ofKind(kind).length),
-          ` ${words}`,
-        ),
-      ),
-    ),
-    OUTCOMES.map(([kind, title, isFolded]) =>
-      outcomeList(timeline, ofKind(kind), title, isFolded, from, to),
-    ),
-    el("h2", {}, "On your own machine"),
-    commandBox(compareCommand(timeline, from, to)),
+  ];
+  if (from < 0 || to < 0) return [frame, unmeasuredProblem(timeline, from < 0 ? "from" : "to")];
+  if (from === to) return [frame, problem("Choose two different releases.")];
+  return [frame, upgradeAnswer(timeline, from, to)];
+}
+
+function upgradeAnswer(timeline, from, to) {
+  const [low, high] = [Math.min(from, to), Math.max(from, to)];
+  needCells(timeline);
+  const { answers, breaks, up, down } = dataOf(timeline.upgrades[high])[low];
+  const found = answers.map((answer) => answerFor(timeline, answer, from, to)).sort(bySize);
+  const ofVerdict = (wanted) => found.filter(({ verdict }) => verdict === wanted);
+  const byStep = (verdict) => groupBy(ofVerdict(verdict), ({ step }) => step?.group ?? step?.to);
+  const turns = breaks.map(([number, forwards, backwards]) => {
+    const row = timeline.rows[number];
+    return { row, to, verdict: from < to ? forwards : backwards, reason: row.notes[to] };
+  });
+  const ofTurn = (...verdicts) => groupedBreaks(turns.filter(({ verdict }) => verdicts.includes(verdict)));
+  const stepEntry = (group) => answerEntry(timeline, group, from < to);
+  const turnEntry = (group) => breakEntry(timeline, group);
+  return [
+    verdictBox(timeline, from < to ? up : down, from, to, "h2", spanNote(timeline, timeline.columns[low], timeline.columns[high])),
+    listSection("failing", "Fails", ofTurn("error"), turnEntry),
+    listSection("worse", "Gets worse", byStep("regression"), stepEntry),
+    listSection("skipped", "No longer runs, or is no longer measured", ofTurn("now_skipped"), turnEntry),
+    listSection("better", "Gets better", byStep("improvement"), stepEntry),
+    foldedSection("working", "Starts to run", ofTurn("fixed", "new"), turnEntry),
+    foldedSection("unconfirmed", "Differences that may be noise", ofVerdict("unconfirmed"), (each) => stepEntry([each])),
+    foldedSection("same", "No step", ofVerdict("unchanged"), (each) => stepEntry([each])),
+    section("On your own machine", commandBox(compareCommand(timeline, { from, to }))),
   ];
 }
 
-/** An answer goes from the earlier release to the later, so a downgrade turns it round. */
-function answered(timeline, [number, verdict, evidence, forward, ...bounds], from, to) {
+/** An answer goes from the earlier release to the later, so a downgrade reads it backwards. */
+function answerFor(timeline, [number, verdict, evidence, ratio, step], from, to) {
   const row = timeline.rows[number];
-  if (forward === undefined) return { row, kind: "missing" };
-  const turn = (ratio) => (from < to ? ratio : 1 / ratio);
-  const [ratio, interval] = [turn(forward), bounds.map(turn).sort((a, b) => a - b)];
-  const kind =
-    { unchanged: "same", unconfirmed: "unconfirmed" }[verdict] ?? (ratio > 1 ? "worse" : "better");
-  const before = row.values[from];
-  const values = interval.length && isNumber(before) ? [before, before * ratio] : undefined;
-  return { row, kind, ratio, interval, values, evidence: describeEvidence({ verdict, evidence }) };
+  const read = from < to ? { verdict, ratio } : { verdict: OPPOSITES[verdict] ?? verdict, ratio: 1 / ratio };
+  return { row, evidence, ...read, values: [row.values[from], row.values[to]], step: timeline.changes[step] };
 }
 
-function unanswered(versions, from, to) {
-  const row =
-    versions.find(({ values }) => values[from] !== null && values[to] !== null) ?? versions[0];
-  const [before, after] = [row.values[from], row.values[to]];
-  const isKnown = before !== null && after !== null && from !== to;
-  const kind = isNumber(before) ? "broken" : isNumber(after) ? "working" : "missing";
-  return { row, kind: isKnown ? kind : "missing" };
+/** The series that one step moved. The others unfold from the first. */
+function answerEntry(timeline, [found, ...others], isUpgrade) {
+  const { row, step } = found;
+  const regression = step?.group ? step : step?.mended;
+  const href = regression ? regressionAddress(timeline, regression) : seriesAddress(row);
+  const lines = [measureOf(timeline, row, found), isConfirmed(found) && stepWords(timeline, step, isUpgrade)];
+  const rest = () => entryList(others, (each) => answerEntry(timeline, [each], isUpgrade));
+  return entry(row, href, sizeBadge(found), lines.filter(Boolean), others.length > 0 && fold(moreWords(others), rest));
 }
 
-function outcomeList(timeline, differences, title, isFolded, from, to) {
-  if (!differences.length) return null;
-  const heading = el("h2", {}, `${title} (${differences.length})`);
-  const [{ kind }] = differences;
-  // A workload that stops running takes all its metrics along, and one line is enough to say so.
-  const isBreak = kind === "broken" || kind === "working";
-  const groups = groupBy(differences, ({ row }) =>
-    isBreak ? `${row.title} ${row.params} ${row.values[to] === "failed"}` : row,
-  );
-  const list = () =>
-    el(
-      "div",
-      { class: "entries" },
-      groups.map((group) => differenceEntry(timeline, group, from, to)),
-    );
-  return el("section", { "data-kind": kind }, isFolded ? fold(heading, list) : [heading, list()]);
-}
-
-function differenceEntry(timeline, [first, ...alike], from, to) {
-  const { row, kind, ratio, interval, evidence, values } = first;
-  const words = {
-    broken: row.values[to],
-    working: "runs",
-    missing: "no pair",
-    same: ratio >= 0 && formatTimes(ratio),
-  }[kind];
-  const size = words ? badge(words, "size") : sizeBadge(ratio, kind !== "unconfirmed");
-  const facts = [
-    evidence && badge(evidence),
-    interval?.length > 0 && badge(interval.map(formatTimes).join(" to ")),
-    alike.length > 0 && badge(`and ${plural(alike.length, "more metric")}`),
+function stepWords(timeline, step, isUpgrade) {
+  if (!step) return ["No one step accounts for it"];
+  const release = revisionLink(timeline, step.to);
+  if (!step.group) {
+    const gain = step.mended ? "the fix in " : "the gain in ";
+    return [[isUpgrade ? "mostly by " : "gives up ", gain, release], causeWords(step)];
+  }
+  if (!isUpgrade) return [["avoids the regression in ", release], causeWords(step)];
+  const hasWorkaround = step.group.explanation?.workarounds.length > 0;
+  return [
+    sinceWords(timeline, step),
+    causeWords(step),
+    statusWords(timeline, step),
+    step.status === "fixed" && step.pin && code(step.pin),
+    hasWorkaround && link(regressionAddress(timeline, step), "has a workaround"),
   ];
-  const details = () => [
-    [from, to].map((index) =>
-      note(`${timeline.columns[index].label}: ${describeCell(timeline, row, index)}`),
-    ),
-    alike.length > 0 &&
-      note(`Also: ${alike.map((other) => timeline.metrics[other.row.metric].title).join(", ")}.`),
-    reproduction(timeline, from, to, row),
-  ];
-  return entry(timeline, row, size, values ?? [row.values[from], row.values[to]], facts, details);
 }

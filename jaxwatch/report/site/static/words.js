@@ -48,55 +48,71 @@ function formatValue(cell, unit) {
   return unit === "unit" ? `${number}` : `${number} ${cell === 1 ? unit.replace(/s$/, "") : unit}`;
 }
 
-function formatPair([before, after], unit) {
-  const isCount = isNumber(before) && isNumber(after) && !SCALES.has(unit);
-  return `${formatValue(before, isCount ? "unit" : unit)} → ${formatValue(after, unit)}`;
-}
-
-function ratioOf(before, after) {
-  if (before === after) return 1;
-  return before > 0 && after >= 0 ? after / before : after > before ? Infinity : 0;
-}
-
 /** The size of a change in either direction, so at least 1. */
 function foldOf(ratio) {
   return Math.max(ratio, 1 / ratio);
 }
 
+function bySize(a, b) {
+  return foldOf(b.ratio) - foldOf(a.ratio) || 0;
+}
+
 function formatTimes(ratio) {
-  return `${ratio >= 100 ? Math.round(ratio).toLocaleString("en") : ratio.toPrecision(3)}×`;
-}
-
-function arrow(isWorse, isCertain) {
-  return (isCertain ? "▼▲" : "▽△")[Number(isWorse)];
-}
-
-function formatChange(ratio, isCertain) {
-  const size = Number.isFinite(foldOf(ratio)) ? `${formatTimes(foldOf(ratio))} ` : "";
-  return `${arrow(ratio > 1, isCertain)} ${size}${ratio > 1 ? "worse" : "better"}`;
+  return `${ratio >= 99.95 ? Math.round(ratio).toLocaleString("en") : ratio.toPrecision(3)}×`;
 }
 
 function isConfirmed({ verdict }) {
   return verdict === "regression" || verdict === "improvement";
 }
 
-function describeEvidence(change) {
-  if (change.evidence === "exact") return "exact";
-  if (change.evidence === "none") return "no pairs";
-  const how = change.evidence === "chain" ? "by a chain of pairs" : "in pairs";
-  if (change.verdict === "unchanged") return `measured ${how}`;
-  return `${isConfirmed(change) ? "confirmed" : "not confirmed"} ${how}`;
+function arrow(found) {
+  return (isConfirmed(found) ? "▼▲" : "▽△")[Number(found.ratio > 1)];
 }
 
-function sizeBadge(ratio, isCertain) {
-  return badge(formatChange(ratio, isCertain), `size ${toneOf(ratio, isCertain)}`);
+/** Such as "3.60× worse". */
+function formatChange({ ratio }) {
+  if (Number.isFinite(foldOf(ratio)))
+    return `${formatTimes(foldOf(ratio))} ${ratio > 1 ? "worse" : "better"}`;
+  return ratio > 1 ? "up from 0" : "down to 0";
 }
 
 /** Colour is kept for what is certain. */
-function toneOf(ratio, isCertain) {
-  if (!isCertain) return "unconfirmed";
-  const strength = foldOf(ratio) >= 5 ? "large" : foldOf(ratio) >= 2 ? "medium" : "small";
-  return `${ratio > 1 ? "worse" : "better"} ${strength}`;
+function toneOf(found) {
+  if (!isConfirmed(found)) return found.verdict === "unchanged" ? "steady" : "unconfirmed";
+  const size = foldOf(found.ratio);
+  const strength = size >= 5 ? "large" : size >= 2 ? "medium" : "small";
+  return `${found.ratio > 1 ? "worse" : "better"} ${strength}`;
+}
+
+/**
+ * A revision has one value, which is fitted to all comparisons. A direct comparison's ratio can
+ * differ from that of two such values, and then only the first is shown beside it.
+ */
+function formatValues({ values: [before, after], ratio }, unit) {
+  if (!isNumber(before)) return "";
+  const fits = isNumber(after) && (!before || Math.abs(after / before - ratio) <= 0.02 * ratio);
+  if (!fits) return `from ${formatValue(before, unit)}`;
+  return `${formatValue(before, SCALES.has(unit) ? unit : "unit")} → ${formatValue(after, unit)}`;
+}
+
+function describeEvidence({ verdict, evidence, pairs, hardware, interval }) {
+  if (evidence === "exact") return "Exact: it is the same on every run.";
+  if (evidence === "none") return "From values that were taken at different times, so no verdict.";
+  const source = pairs
+    ? `From ${plural(pairs, "alternating pair")} on ${hardware}.`
+    : "From alternating pairs by way of other revisions.";
+  const bounds = interval ? ` 95% interval: ${interval.map(formatTimes).join(" to ")}.` : "";
+  return source + bounds + (verdict === "unconfirmed" ? " That is too wide for a verdict." : "");
+}
+
+/** What a ratio needs said beside it, unless it is a confirmed change. */
+function caveatOf({ verdict, evidence }) {
+  if (evidence === "none") return "no pairs";
+  return { unconfirmed: "not confirmed", unchanged: "under the threshold" }[verdict];
+}
+
+function causeOf({ cause }) {
+  return cause === "both" ? "jax and jaxlib" : cause;
 }
 
 function formatPackages(column) {
@@ -106,11 +122,20 @@ function formatPackages(column) {
 }
 
 function plural(count, noun) {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  const ending = count === 1 || noun.endsWith("series") ? "" : "s";
+  return `${count.toLocaleString("en")} ${noun}${ending}`;
+}
+
+function capitalised(words) {
+  return words[0].toUpperCase() + words.slice(1);
 }
 
 function revisionNoun(timeline) {
   return timeline.isReleases ? "release" : "commit";
+}
+
+function revisionTitle(timeline, index) {
+  return `${timeline.isReleases ? "JAX" : "Commit"} ${timeline.columns[index].label}`;
 }
 
 /** A cell in full, with the reason if it failed. */
@@ -120,8 +145,17 @@ function describeCell(timeline, row, index) {
   return formatValue(cell, row.unit) + (reason ? `: ${reason}` : "");
 }
 
-function compareCommand(timeline, from, to, row) {
+function settingsFor(timeline, row) {
   const backend = timeline.backend === "cpu" ? "" : `JAXWATCH_BACKEND=${timeline.backend} `;
-  const command = `${backend}asv continuous ${timeline.columns[from].name} ${timeline.columns[to].name}`;
-  return row ? `${row.tier}${command} ${row.bench}` : command;
+  return (row?.tier ?? "") + backend;
+}
+
+function compareCommand(timeline, { from, to }, row) {
+  const ends = `${timeline.columns[from].name} ${timeline.columns[to].name}`;
+  return `${settingsFor(timeline, row)}asv continuous ${ends}${row ? ` ${row.bench}` : ""}`;
+}
+
+function explainCommand(timeline, { from, to, row }) {
+  const ends = `${timeline.columns[from].name} ${timeline.columns[to].name}`;
+  return `${settingsFor(timeline, row)}jaxwatch explain ${row.quoted} ${ends}`;
 }

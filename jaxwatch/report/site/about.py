@@ -1,0 +1,40 @@
+"""What the site tells of a project beside its results."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from packaging.version import Version
+
+from jaxwatch.model import Line
+from jaxwatch.project import Project
+from jaxwatch.report.site.descriptions import Json, scans_in
+from jaxwatch.workloads.versions import Definition
+
+
+@dataclass(frozen=True)
+class About:
+    benchmarks: Mapping[str, Definition] = field(default_factory=dict)  # Today's.
+    releases: Sequence[Version] = ()  # All of JAX's, measured or not, in order.
+    scans: Sequence[Json] = ()
+    library: str | None = None
+    pinned_library: str | None = None
+
+    @classmethod
+    def of(cls, project: Project) -> Self:
+        config, revisions = project.config, project.history.oldest_first(Line.RELEASES)
+        return cls(
+            project.store.require_benchmarks(),
+            [each.release for each in revisions if each.release],
+            [] if config.library else scans_in(project.builds.working_code / "scan_impls"),
+            config.library,
+            config.model_dump().get("pinned_library"),
+        )
+
+    def title_of(self, line: Line) -> str:
+        if line is Line.PROJECT:
+            return f"{self.library}'s commits" if self.library else "This repository's commits"
+        title = "JAX's releases" if line is Line.RELEASES else "JAX's main branch"
+        if self.library:
+            return f"{self.library} {(self.pinned_library or '')[:12]}".strip() + f" on {title}"
+        return title

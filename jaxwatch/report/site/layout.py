@@ -1,0 +1,84 @@
+"""The numbers by which the site's data refers to a timeline's revisions, rows and changes."""
+
+import bisect
+import functools
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from jaxwatch.model import Build, Comparison, Regression
+from jaxwatch.store.timelines import Row, Timeline
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A difference in one row, with the regression that it begins."""
+
+    number: int
+    row: int
+    found: Comparison
+    regression: Regression | None
+    is_replaced: bool  # By a newer version's account of the same two revisions.
+
+
+class Layout:
+    def __init__(self, timeline: Timeline) -> None:
+        self.timeline = timeline
+        self.rows = _in_drawing_order([row for row in timeline.rows if _has_news(row)])
+        self.position = {build.commit: index for index, build in enumerate(timeline.builds)}
+        self.changes: list[Change] = []
+        self.changes_by_row: dict[int, list[Change]] = defaultdict(list)
+        for index, row in enumerate(self.rows):
+            for found, regression in row.history.changes():
+                is_replaced = timeline.is_replaced(found, row)
+                self.changes.append(
+                    Change(len(self.changes), index, found, regression, is_replaced)
+                )
+                self.changes_by_row[index].append(self.changes[-1])
+        self._numbers = {id(change.found): change.number for change in self.changes}
+
+    def at(self, build: Build) -> int:
+        return self.position[build.commit]
+
+    def number_of(self, change: Comparison) -> int:
+        return self._numbers[id(change)]
+
+    def level(self, row: int, build: Build) -> float:
+        levels = self.rows[row].levels
+        point = bisect.bisect_left(levels.points, self.at(build), key=self.at)
+        return rounded(float(levels.values[point]))
+
+    @functools.cached_property
+    def versions(self) -> list[list[tuple[int, Row]]]:
+        """For each series, its rows with their numbers, the newest version first."""
+        by_name = itertools.groupby(enumerate(self.rows), lambda item: item[1].series.name)
+        return [list(rows) for _, rows in by_name]
+
+    @functools.cached_property
+    def install_failures(self) -> dict[str, str]:
+        """By commit, where no machine could install it."""
+        notes = ((each.commit, each.notes.get("install_failure")) for each in self.timeline.results)
+        builds = self.timeline.builds
+        return {c: why for c, why in notes if why and not builds[self.position[c]].packages}
+
+
+def rounded(value: float) -> float:
+    """A count stays whole."""
+    return int(value) if float(value).is_integer() else float(f"{value:.6g}")
+
+
+def _has_news(row: Row) -> bool:
+    """False for one that was only ever skipped, such as device memory on a CPU."""
+    return bool(row.levels.points) or any(each.failure for each in row.gaps().values())
+
+
+def _in_drawing_order(rows: Sequence[Row]) -> list[Row]:
+    """By metric and benchmark, with each frozen row under the row that replaced it."""
+    first_seen = {name: i for i, name in enumerate(dict.fromkeys(row.series.name for row in rows))}
+
+    def order(row: Row) -> tuple[int, str, str, int, int]:
+        series, metric = row.series, row.series.metric
+        return metric.place, metric.name, series.benchmark, first_seen[series.name], row.age
+
+    return sorted(rows, key=order)
