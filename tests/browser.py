@@ -63,9 +63,18 @@ def visiting(chromium, site):
 
 
 def open_view(page, address):
-    page.goto("about:blank")  # So that the view before cannot be taken for this one.
+    """Within one page it follows the address as a link does, which is much faster than loading."""
+    page.evaluate("document.querySelector('main > div')?.classList.add('left')")
+    before = page.url
     page.goto(address)
-    page.locator("main > div").wait_for()
+    if page.url == before:
+        page.reload()
+    page.locator("main > div:not(.left)").wait_for()
+
+
+def heading(page, words):
+    """Waits until a view with this heading has been drawn."""
+    page.locator("main:not([aria-busy]) h1", has_text=words).wait_for()
 
 
 def heat_cells(page, name):
@@ -78,8 +87,22 @@ def heat_cells(page, name):
     )
 
 
+def entries(page, within="main"):
+    """The text of each entry of a list, by its series."""
+    found = page.locator(f"{within} .entry[data-name]").all()
+    return {each.get_attribute("data-name"): each.inner_text() for each in found}
+
+
 def overview_data(site):
-    """Each timeline as the page receives it, without a browser."""
+    """Each timeline as the page receives it, with its rows' values, without a browser."""
+
+    def received(script):
+        text = (site / script).read_text()
+        return json.loads(text[text.index("(") + 1 : text.rindex(")")])
+
     scripts = re.findall(r"overview/data-\w+\.js", (site / "index.html").read_text())
-    texts = [(site / script).read_text() for script in scripts]
-    return [json.loads(text[text.index("(") + 1 : text.rindex(")")]) for text in texts]
+    timelines = list(map(received, scripts))
+    for timeline in timelines:
+        for row, cells in zip(timeline["rows"], received(timeline["cells"]), strict=True):
+            row |= cells
+    return timelines

@@ -1,10 +1,10 @@
-"""Times `asv publish`, and takes its peak memory, on every release and on 1,000 upstream commits.
+"""Times `asv publish` and the site's entrance, on every release and on 1,000 upstream commits.
 
 Usage: .venv/bin/python tools/publish_speed.py [--commits N] [FOLDER]
 
 The result files have the default tier's benchmarks and seeded, made-up values: timings with 10%
 noise, and rare steps. Each revision has the comparisons that `asv run` would store. With FOLDER
-the two projects are kept there, to look at or to profile.
+the two projects are kept there, to look at or to profile. The entrance needs Chromium on PATH.
 """
 
 import argparse
@@ -14,6 +14,7 @@ import json
 import os
 import random
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -24,6 +25,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+from playwright.sync_api import sync_playwright
 
 from jaxwatch.analysis import partners
 from jaxwatch.builds.git import Git
@@ -37,6 +39,7 @@ from jaxwatch.workloads.suite import series_of
 ROOT = Path(__file__).parents[1]
 ASV = str(Path(sys.executable).with_name("asv"))
 UPSTREAM_COMMITS = 15_000
+VISITS = 5
 NOISE, STEP_CHANCE = 0.10, 0.01
 MACHINE = {"machine": "made-up", "cpu": "none", "os": "Linux", "arch": "x86_64"}
 STATISTICS = ("ci_99_a", "ci_99_b", "q_25", "q_75", "number", "repeat")
@@ -60,7 +63,8 @@ def main() -> None:
             seconds, peak = publish(project)
             print(
                 f"{line.value}, {len(commits)} files of {values} values: "
-                f"{seconds:.1f} s, {peak / 1e6:.0f} MB"
+                f"{seconds:.1f} s, {peak / 1e6:.0f} MB. "
+                f"The entrance: {open_entrance(project / '.asv/html/index.html'):.2f} s"
             )
 
 
@@ -191,6 +195,26 @@ def publish(project: Path) -> tuple[float, int]:
     if process.returncode:
         sys.exit(f"asv publish failed in {project}.")
     return time.monotonic() - start, peak
+
+
+def open_entrance(index: Path) -> float:
+    """The median time from opening the file until its verdict and its lists have been painted."""
+    painted = """async () => {
+        const frame = () => new Promise(requestAnimationFrame);
+        while (!document.querySelector(".columns .entry a")) await frame();
+        await frame();
+        await frame();
+        return performance.now() / 1000;
+    }"""
+    seconds = []
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for _ in range(VISITS):
+            with chromium.new_context() as context:  # Nothing is cached.
+                page = context.new_page()
+                page.goto(index.as_uri(), wait_until="commit")
+                seconds.append(page.evaluate(painted))
+    return float(statistics.median(seconds))
 
 
 if __name__ == "__main__":

@@ -138,7 +138,7 @@ def _explained(change: Comparison, explanation: Explanation) -> Iterator[str]:
         yield f"This setting removes {workaround.recovered:.0%} of the rise.{drawbacks}"
         yield verbatim(links.exports(workaround.env), "sh")
     if explanation.tried and not explanation.workarounds:
-        yield f"None of {explanation.tried} settings undoes it."
+        yield f"None of {explanation.tried} settings helped."
     if explanation.pin:
         yield f"To avoid it, require {span(explanation.pin)}."
     yield from map(span, explanation.hints)

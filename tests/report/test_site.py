@@ -6,10 +6,11 @@ import re
 import shutil
 import xml.etree.ElementTree as ET
 from pathlib import Path
+from urllib.parse import quote
 
 import asv
 import pytest
-from browser import heat_cells, launched, need, open_view, overview_data, visiting
+from browser import entries, heading, heat_cells, launched, need, open_view, overview_data, visiting
 from projects import NOWHERE, Project, column, git, replace_in
 from upstream_fixture import UpstreamFixture
 
@@ -155,14 +156,15 @@ def test_a_site_of_only_frozen_series_keeps_its_changes(published, project):
 def test_asvs_list_and_feed_tell_the_same_steps_as_the_overview(published, site):
     (listing,) = site.glob("graphs/**/branch-jax_releases/**/*jaxwatch-py3.12/**/summary.json")
     (row,) = [r for r in json.loads(listing.read_text()) if r["name"] == ODD.partition("(")[0]]
-    assert (row["prev_value"], row["last_value"]) == (900, 300)
+    assert (row["prev_value"], row["last_value"], row["verdict"]) == (900, 300, "improvement")
+    assert ODD not in [each[0] for each in published.site_json("regressions.json")["regressions"]]
     assert row["change_rev"][1] == published.site_json("index.json")["tags"]["0.12.1"]
     titles = [t.text for t in ET.parse(site / "regressions.xml").findall("{*}entry/{*}title")]
     assert f"3.00x in 0.4.33: {ODD}" in titles
 
 
 def test_the_heat_map_tells_skipped_failed_unmeasured_and_unconfirmed_apart(page):
-    open_view(page, "index.html")
+    open_view(page, "#glance")
 
     def kinds(name):
         return [kind for kind, _ in heat_cells(page, name)[0]]
@@ -178,18 +180,43 @@ def test_the_heat_map_tells_skipped_failed_unmeasured_and_unconfirmed_apart(page
     assert len(set(looks)) == 5
 
 
-def test_a_listed_command_reproduces_its_step(page, published):
+def test_a_failed_cell_leads_to_its_reason_and_its_release_is_one_to_avoid(page):
+    open_view(page, "#glance")
+    page.locator("td.failed").click()
+    assert MARKUP in page.locator("tr", has_text="failed: ").inner_text()
+    open_view(page, "index.html")
+    assert "runs again in 0.12.1" in entries(page)["planted.track_removed"]
+    open_view(page, "#upgrade?from=0.4.31&to=0.4.33")
+    assert "risky upgrade" in page.inner_text(".verdict")
+    assert MARKUP in entries(page, "[data-kind=failing]")["planted.track_removed"]
+
+
+def test_a_frozen_series_is_marked_and_an_address_needs_no_version(page):
+    open_view(page, "#series?name=planted.track_edited")
+    assert "frozen" not in page.inner_text("h1") and page.locator(".plain tbody tr").count() == 1
+    page.get_by_role("link", name="frozen").click()
+    heading(page, "frozen")
+    assert page.locator(".plain td", has_text="1,000").count() == 3
+    open_view(page, "#glance")
+    assert len(heat_cells(page, "planted.track_edited")) == 2
+    page.select_option("[name=frozen]", "hidden")
+    assert len(heat_cells(page, "planted.track_edited")) == 1
+
+
+def test_a_copied_command_reproduces_its_regression(page, published):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     open_view(page, "#changes?find=Odd")
-    assert "spike" in page.locator(".entry").inner_text()
-    page.locator(".facts").click()
-    output = published.run("sh", "-c", page.locator(".command code").inner_text(), status=1)
-    assert "Failed: 1 worse" in output
+    page.click(".entry .title")
+    page.locator(".command", has_text="asv continuous").first.get_by_role("button").click()
+    page.get_by_text("Copied").wait_for()
+    command = page.evaluate("navigator.clipboard.readText()")
+    assert "Failed: 1 worse" in published.run("sh", "-c", command, status=1)
 
 
 def test_the_upgrade_check_has_an_address_to_share(page):
     open_view(page, "index.html")
     page.get_by_role("link", name="Upgrade check").click()
-    page.locator("[data-kind=broken]").get_by_text("form=add, via=infeed").wait_for()
+    page.locator("[data-kind=skipped]").get_by_text("form=add, via=infeed").wait_for()
     page.select_option("[name=from]", "0.4.31")
     page.get_by_text("jaxlib 0.4.31 → 0.12.1").wait_for()
     page.select_option("[name=to]", "0.4.33")
@@ -199,9 +226,33 @@ def test_the_upgrade_check_has_an_address_to_share(page):
     assert page.locator("main").inner_text() == shown
 
 
+@pytest.mark.parametrize(
+    ("typed", "found"),
+    [
+        ("jax.lax.scan", "A long scan with a tiny step"),
+        ("horner", "A long scan with a tiny step"),
+        ("0.4.33", "JAX 0.4.33"),
+        ("remat", "from scan_impls import checkpointed_scan"),
+    ],
+)
+def test_search_finds_as_one_types(page, typed, found):
+    open_view(page, "index.html")
+    page.locator("#search").press_sequentially(typed)
+    heading(page, f"Search: {typed}")
+    assert found in page.inner_text("main") and "planted.track_edited" not in page.inner_text("main")
+
+
+def test_a_benchmark_says_what_it_does_and_shows_its_code(page):
+    open_view(page, "index.html")
+    page.fill("#search", "horner")
+    page.keyboard.press("Enter")
+    heading(page, "A long scan with a tiny step")
+    assert "def polyval(unroll: int)" in page.inner_text("pre")
+
+
 def test_the_unroll_chart_draws_the_stored_values(page, site):
     open_view(page, "#scans")
-    page.locator(".chart svg").wait_for()
+    page.locator(".chart svg").first.wait_for()
     names = [f"polyval.Polyval.time_run({unroll})" for unroll in (1, 2)]
     stored = [rows_named(overview_data(site)[0], name)[0]["values"][1] for name in names]
     drawn = [text.split(" ") for text in page.locator(".chart title").all_text_contents()]
@@ -210,23 +261,35 @@ def test_the_unroll_chart_draws_the_stored_values(page, site):
     assert seconds == pytest.approx(stored, rel=0.005)
 
 
-def test_every_view_fits_a_phone_and_shows_names_as_text(page, upstream):
+def test_every_view_fits_a_phone_and_shows_names_as_text(page):
     page.set_viewport_size({"width": 360, "height": 700})
-    for line in ("jax/releases", "jax/main"):
-        for view in ("glance", "changes", "upgrade", "scans", "method"):
-            open_view(page, f"#{view}?line={line}")
-            assert MARKUP in page.locator("#place").inner_text()
-            assert not page.locator("img").count()
-            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), view
-    open_view(page, "#changes?line=jax/main")
+    views = ["home?", "glance?", "changes?", "upgrade?", "scans?", "method?", "search?", "release?"]
+    views += [f"series?name={quote(ODD)}&", "benchmark?name=planted.Odd.track_size&"]
+    addresses = [f"#{view}line={line}" for line in ("jax/releases", "jax/main") for view in views]
+    for address in [*addresses, f"#regression?name={quote(ODD)}&in=0.4.33"]:
+        open_view(page, address)
+        assert MARKUP in page.locator("#place").inner_text()
+        assert not page.locator("img, [role=alert]").count(), address
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), address
+
+
+def test_jaxs_commits_have_the_same_views_but_for_the_upgrade_check(page, upstream):
+    open_view(page, "index.html")
+    assert "untested" not in page.inner_text("#place")
+    page.get_by_label("History").select_option(label="JAX's main branch")
     tip = git(upstream.path, "rev-parse", "main")
-    assert page.locator("h2 a").last.get_attribute("href") == f"{GITHUB}/commit/{tip}"
-    assert MARKUP in page.locator("section > .note").inner_text()
+    heading(page, f"Commit {tip[:8]} is")
+    assert "released jaxlib, so XLA's changes went untested" in page.inner_text("#place")
+    assert page.locator("nav a:visible").count() == page.locator("nav a").count() - 1
+    assert not page.get_by_role("link", name="Upgrade check").count()
+    page.locator("h1 a").first.click()
+    on_github = page.get_by_role("link", name="On GitHub").get_attribute("href")
+    assert on_github == f"{GITHUB}/commit/{tip}" and MARKUP in page.inner_text("main")
 
 
 def test_the_overview_leads_to_asvs_graphs_which_work_offline(page):
     need("npm")
-    open_view(page, "index.html")
+    open_view(page, "#glance")
     page.locator(".heat").get_by_role("link", name=MARKUP).click()
     page.locator(".chart svg").wait_for()
     page.get_by_role("link", name="Open asv's graph").click()
@@ -243,10 +306,10 @@ def test_the_overview_leads_to_asvs_graphs_which_work_offline(page):
     page.get_by_role("link", name="Benchmark list").click()
     page.locator("#summarylist-body table").wait_for()
     page.get_by_role("link", name="Regressions").click()
-    page.locator("#regressions-body").get_by_role("link", name="0.4.33").first.wait_for()
+    page.locator("#regressions-body").get_by_text("These are still open").wait_for()
     assert not page.locator("img[src=x]").count()
     page.get_by_role("link", name="Overview").click()
-    page.get_by_role("heading", name="Releases at a glance").wait_for()
+    heading(page, "JAX 0.12.1 is")
 
 
 def test_a_damaged_library_is_not_used_and_offline_the_links_stay(tmp_path, monkeypatch, caplog):

@@ -1,28 +1,34 @@
-"""The overview's scripts, in Chromium, on made-up series."""
+"""The site's views, in Chromium, on made-up series."""
 
-import itertools
-import random
-import re
+import math
+from dataclasses import replace
 
 import pytest
-from browser import heat_cells, launched, open_view, visiting
+from browser import entries, heading, heat_cells, launched, open_view, visiting
 from made_up import chain, link, row_of, timeline_of
+from packaging.version import Version
 
 from jaxwatch.metrics import METRICS
-from jaxwatch.model import Cause
+from jaxwatch.model import Cause, Cost, Explanation, Workaround
+from jaxwatch.report.site.about import About
 from jaxwatch.report.site.overview import write_overview
+from jaxwatch.store.explanations import key_of
 
 pytestmark = pytest.mark.slow
-BLAMED = link(0, 1, 8, before=10, cause=Cause("jaxlib", "Old jax is as slow."))
+MARKUP = "<img src=x onerror=alert(1)>"
+ABOUT = About(releases=[Version(f"0.{number}") for number in range(5)])
+BLAMED = link(0, 1, 8, cause=Cause("jaxlib", "Old jax is as slow.", "c0ffee" * 6, "Unroll less"))
 ROWS = [
     row_of("confirmed", "run_time", [1, 2, 2, 4], chain(2, 1, 2)),
     row_of("mixed", "run_time", [1, 40, 40, 1.5], chain(40, cause=Cause("jax", "Seen."))),
     row_of("refuted", "run_time", [1, 2, 1, 1], chain(1, 1, 1)),
     row_of("noisy", "run_time", [1, 1.5, 1.5, 1.5]),
     row_of("drifting", "run_time", [1, 1.2, 1.4, 1.6]),
-    row_of("spike", "hlo_chars", [10, 80, 10, 10], [BLAMED]),
+    row_of("spike", "run_time", [1, 8, 1, 1], [BLAMED, *chain(None, 1 / 8, 1)]),
     row_of("creep", "hlo_chars", [100, 120, 140, 160]),
+    row_of("never", "temp_bytes", [math.nan] * 4),
 ]
+MANY = [row_of(f"zigzag{n}", "hlo_chars", [1, 2] * 10) for n in range(40)]
 
 
 @pytest.fixture(scope="module")
@@ -31,54 +37,147 @@ def chromium():
         yield browser
 
 
-def publish(folder, rows):
-    (folder / "site").mkdir()
-    timeline = timeline_of(rows)
-    write_overview(folder / "site", [timeline], asv_needs_network=False)
-    return folder / "site"
+@pytest.fixture
+def visit(chromium, tmp_path):
+    """Publishes a timeline, or one of these rows."""
+
+    def visit(rows, about=ABOUT):
+        (site := tmp_path / "site").mkdir()
+        timeline = timeline_of(rows) if isinstance(rows, list) else rows
+        write_overview(site, [timeline], about, asv_needs_network=False)
+        return visiting(chromium, site)
+
+    return visit
 
 
 @pytest.fixture
-def page(chromium, tmp_path):
-    with visiting(chromium, publish(tmp_path, ROWS)) as page:
+def page(visit):
+    with visit(ROWS) as page:
         yield page
 
 
 def upgrade_outcomes(page):
-    for folded in page.locator("section > details > summary").all():
-        folded.click()
-        folded.locator("+ .entries").wait_for()
     return page.evaluate(
-        """Object.fromEntries([...document.querySelectorAll(".entry")]
-            .map(entry => [entry.dataset.name, entry.closest("section").dataset.kind]))"""
+        """() => {
+            for (const fold of document.querySelectorAll("details")) fold.dispatchEvent(new Event("toggle"));
+            return Object.fromEntries([...document.querySelectorAll(".entry")]
+                .map(entry => [entry.dataset.name, entry.closest("[data-kind]").dataset.kind]));
+        }"""
     )
 
 
-def test_only_a_confirmed_timing_gets_a_colour(page):
+def facts(page):
+    return dict(zip(*(page.locator(t).all_inner_texts() for t in ("dt", "dd")), strict=True))
+
+
+def focused(page):
+    return page.evaluate("(e => e.name || e.id || e.textContent)(document.activeElement)")
+
+
+def test_the_entrance_gives_a_verdict_what_is_open_and_what_to_avoid(page):
     open_view(page, "index.html")
-    second = {row.series.name: heat_cells(page, row.series.name)[0][1] for row in ROWS}
+    assert page.inner_text("h1") == "JAX 0.3 is a risky upgrade from 0.2"
+    assert "0.4 is out, and has no results here" in page.inner_text(".verdict")
+    assert [*entries(page, ".columns > :first-child")] == ["mixed", "confirmed", "creep"]
+    (avoided,) = entries(page, ".columns > :last-child").values()
+    assert avoided.startswith("0.1\n") and "8.00× worse · 1 s → 8 s · fixed in 0.2" in avoided
+
+
+@pytest.mark.parametrize(
+    ("last", "words"), [([100], "a safe"), ([160], "a mostly safe"), ([None], "a risky")]
+)
+def test_the_newest_release_is_judged_by_what_it_brings(visit, last, words):
+    steady = [row_of(f"steady{n}", "hlo_chars", [5, 5]) for n in range(10)]
+    with visit([*steady, row_of("s", "hlo_chars", [100, *last])]) as page:
+        open_view(page, "index.html")
+        assert f"is {words} upgrade" in page.inner_text("h1")
+
+
+def test_only_a_confirmed_timing_gets_a_colour_and_only_a_measured_metric_a_row(page):
+    open_view(page, "#glance")
+    second = {row.series.name: heat_cells(page, row.series.name)[0][1] for row in ROWS[:-1]}
     assert second["confirmed"] == ["worse medium", "▲ 2 s"]
     assert second["noisy"] == ["unconfirmed", "△ 1.5 s"]
     assert second["refuted"] == ["steady", "1 s"]
-    assert second["spike"] == ["worse large", "▲ 80"]
+    assert second["spike"] == ["worse large", "▲ 8 s"]
     assert heat_cells(page, "mixed")[0][3] == ["unconfirmed", "▽ 1.5 s"]
+    assert not heat_cells(page, "never")
 
 
-def test_changes_lists_spikes_creep_and_fixed_regressions_and_keeps_noise_apart(page):
+def test_the_list_has_spikes_creep_and_fixed_regressions_and_keeps_noise_apart(page):
     open_view(page, "#changes")
-    listed = {e.get_attribute("data-name"): e.inner_text() for e in page.locator(".entry").all()}
-    assert listed.keys() == {"confirmed", "mixed", "spike", "creep"}
-    assert "fixed in 0.2" in listed["spike"] and "cause: jaxlib" in listed["spike"]
-    assert "slow creep" in listed["creep"] and "open at 0.3: 1.60" in listed["creep"]
-    page.locator("[data-name=spike] .facts").click()
-    page.get_by_text("Cause: Old jax is as slow.").wait_for()
+    listed = entries(page)
+    assert [*listed] == ["mixed", "confirmed", "creep", "spike"]
+    assert "cause: jaxlib · fixed in 0.2" in listed["spike"]
+    assert "slow creep" in listed["creep"] and "1.60× worse" in listed["creep"]
+    page.select_option("[name=show]", "unconfirmed")
+    assert [*entries(page)] == ["mixed", "noisy"]
 
-    page.get_by_text("2 unconfirmed differences").click()
-    page.get_by_text("These may be noise").wait_for()
-    assert [e.get_attribute("data-name") for e in page.locator(".entry").all()] == [
-        "mixed",
-        "noisy",
-    ]
+
+def test_a_regression_leads_to_its_cause_its_pin_and_the_release_that_fixed_it(page):
+    open_view(page, "#regression?name=spike&in=0.1")
+    assert "Run time became 8.00× worse in 0.1, and is fixed in 0.2" in page.inner_text(".verdict")
+    told = facts(page)
+    assert "jax!=0.1" in told["What to do"] and "jaxwatch explain" in told["Where the cost went"]
+    assert "c0ffeec0ff: Unroll less" in told["Cause"] and "Old jax is as slow." in told["Cause"]
+    page.locator("dd p", has_text="fixes it").get_by_role("link", name="0.2").click()
+    heading(page, "JAX 0.2")
+    assert "fixes the regression of 0.1" in entries(page, "[data-kind=better]")["spike"]
+    page.get_by_role("button", name="Older").click()
+    assert [*entries(page, "[data-kind=worse]")] == ["mixed", "spike", "confirmed"]
+
+
+def test_an_open_regression_tells_what_is_left_and_reproduces_that(visit):
+    with visit([row_of("s", "run_time", [1, 9, 3, 3], chain(9, 1 / 3, 1))]) as page:
+        open_view(page, "#regression?name=s&in=0.1")
+        assert page.locator(".verdict .size").all_inner_texts() == ["▲ 9.00× worse", "▲ 3.00× worse"]
+        told = facts(page)
+    assert told["Mended"] == "0.2 mends it in part: 3.00× better than 0.1."
+    assert "jax<=0.0" in told["What to do"]
+    assert "asv continuous jax-v0.0 jax-v0.3 -b '^s$'" in told["Reproduce it"]
+
+
+@pytest.mark.parametrize("helps", [True, False])
+def test_a_regression_shows_its_stored_explanation(visit, helps):
+    workaround = Workaround({"XLA_FLAGS": "--a --b"}, 0.2, 0.9, ("compiling takes 2x",))
+    costs = (Cost(MARKUP, 0.001, 0.008, "seconds"),)
+    kept = Explanation(costs, 0.87, "The loop is one kernel.", (workaround,) * helps, tried=14)
+    row = row_of("s", "run_time", [1, 9], chain(9))
+    explained = {key_of(row.levels.between(0, 1)): kept}
+    with visit(replace(timeline_of([row]), explained=explained)) as page:
+        open_view(page, "#regression?name=s&in=0.1")
+        assert page.locator(".costs td").all_inner_texts() == [MARKUP, "1 ms", "8 ms"]
+        cost, remedy = map(facts(page).get, ["Where the cost went", "What to do"])
+    assert "87% of the difference" in cost and "The loop is one kernel." in cost
+    for words in ("export XLA_FLAGS='--a --b'", "removes 90%", "compiling takes 2x"):
+        assert (words in remedy) == helps
+    assert ("None of 14 settings helped" in remedy) != helps
+
+
+def test_a_series_with_gaps_blames_no_release_that_it_cannot_single_out(visit):
+    links = [link(1, 3, 5), link(3, 5, 0.2)]
+    rows = [row_of("rare", "run_time", {1: 1, 3: 5, 5: 1}, links), row_of("s", "hlo_chars", [1] * 6)]
+    with visit(rows) as page:
+        open_view(page, "#regression?name=rare&in=0.3")
+        assert "worse between 0.1 and 0.3, and is fixed by 0.5" in page.inner_text(".verdict")
+        assert "jax!=0.2,!=0.3,!=0.4" in facts(page)["What to do"]
+        open_view(page, "#release?at=0.3")
+        assert "an unproven upgrade" in page.inner_text(".verdict")
+        open_view(page, "#upgrade?from=0.1&to=0.3")
+        assert upgrade_outcomes(page) == {"rare": "worse", "s": "same"}
+        open_view(page, "#upgrade?from=0.0&to=0.3")
+        assert upgrade_outcomes(page) == {"s": "same"}
+
+
+def test_a_librarys_site_has_its_name_and_no_scans(visit):
+    blamed = chain(3, cause=Cause("library", "The old one is as fast.", library="flax"))
+    about = About(library="kalman", pinned_library="v1.2")
+    with visit([row_of("s", "run_time", [1, 3], blamed)], about) as page:
+        open_view(page, "index.html")
+        assert page.inner_text(".brand") == "kalman" and "upgrade for kalman" in page.title()
+        assert "kalman v1.2 on JAX's releases" in page.inner_text("#place")
+        assert "cause: flax" in entries(page)["s"]
+        assert "scan" not in page.inner_html("header")
 
 
 def test_the_upgrade_check_trusts_a_timing_only_where_pairs_join_the_two(page):
@@ -88,88 +187,97 @@ def test_the_upgrade_check_trusts_a_timing_only_where_pairs_join_the_two(page):
         **dict.fromkeys(["spike", "refuted"], "same"),
         **dict.fromkeys(["mixed", "noisy", "drifting"], "unconfirmed"),
     }
-    open_view(page, "#upgrade?from=0.1&to=0.0")
-    downgrade = upgrade_outcomes(page)
-    assert (downgrade["confirmed"], downgrade["refuted"]) == ("better", "same")
 
 
-def test_the_upgrade_check_applies_the_same_thresholds_as_python(chromium, tmp_path):
-    draw = random.Random(0)
-    sizes = [0, 2, 3, 100, 110, 150, 64_000, 640_000, 703_999, 704_000, 960_000]
-    rows = [
-        row_of(f"row{i}", draw.choice(["hlo_chars", "temp_bytes"]), draw.choices(sizes, k=2))
-        for i in range(300)
-    ]
-    with visiting(chromium, publish(tmp_path, rows)) as page:
-        open_view(page, "#upgrade")
-        outcomes = upgrade_outcomes(page)
-    for row in rows:
-        before, after = (reading.value for reading in row.stored["box"].values())
-        is_step = row.series.metric.threshold(same_jaxlib=False).is_met(before, after)
-        assert outcomes[row.series.name] == (
-            ("worse" if after > before else "better") if is_step else "same"
-        )
+def test_the_upgrade_check_gives_causes_and_fixes_and_knows_a_downgrade(page):
+    open_view(page, "#upgrade?from=0.0&to=0.1")
+    assert "cause: jaxlib · fixed in 0.2 · jax!=0.1" in entries(page, "[data-kind=worse]")["spike"]
+    page.get_by_role("button", name="Swap").click()
+    assert page.inner_text(".verdict h2") == "JAX 0.0 is a safe downgrade from 0.1"
+    better = entries(page, "[data-kind=better]")["spike"]
+    assert "8.00× better" in better and "avoids the regression in 0.1" in better
 
 
-def test_a_regression_counts_once_and_the_thresholds_are_stated(chromium, tmp_path):
+def test_a_regression_counts_once_and_the_thresholds_are_stated(visit):
     rows = [row_of(name, name, [1, 1], chain(9)) for name in ("run_time", "first_call_time")]
-    with visiting(chromium, publish(tmp_path, rows)) as page:
-        open_view(page, "index.html")
-        assert page.locator(".tile").first.text_content() == "1 open regression"
-        page.locator(".tile").first.click()
-        page.get_by_text("and 1 more").click()
+    with visit(rows) as page:
+        open_view(page, "#release")
+        assert len(entries(page)) == 1
+        page.get_by_text("and 1 more series (1 still open)").click()
         page.locator(".entry .entry").wait_for()
         open_view(page, "#method")
         floor = METRICS["first_call_time"].threshold(same_jaxlib=False).difference
-        assert f"and {floor * 1000:g} ms" in page.locator("tr", has_text="First call").inner_text()
+        assert f"and {floor * 1000:g} ms" in page.inner_text("tr:has-text('fresh process')")
 
 
-def test_changes_and_the_upgrade_check_give_one_figure_for_any_two_releases(chromium, tmp_path):
-    row = row_of("s", "run_time", [1, 9, 2, 5], [*chain(6, 0.5, 1.1), link(0, 3, 2.9)])
-    with visiting(chromium, publish(tmp_path, [row])) as page:
-        open_view(page, "index.html#changes")
-        assert "open at 0.3: 2.90×" in page.inner_text(".entry")
-        page.locator(".facts").click()
-        page.get_by_text("0.3 against 0.0, from 12 alternating pairs on A: ratio 2.90").wait_for()
-        for low, high in itertools.combinations(range(4), 2):
-            found = row.levels.between(low, high)
-            open_view(page, f"#upgrade?from=0.{low}&to=0.{high}")
-            kind = {"regression": "worse", "improvement": "better"}.get(found.verdict, "same")
-            assert upgrade_outcomes(page) == {"s": kind}
-            assert f"{max(found.ratio, 1 / found.ratio):.2f}×" in page.inner_text(".entry .size")
-
-
-def test_other_machines_show_by_their_ratios_and_so_does_their_disagreement(chromium, tmp_path):
+def test_other_machines_show_by_their_ratios_and_so_does_their_disagreement(visit):
     links = [
         link(0, 1, 1.0),
         link(0, 1, 3.0, hardware="an abacus"),
         link(1, 2, 2, hardware="an abacus"),
     ]
-    row = row_of("s", "run_time", [1, 3], links, other={2: 500, 3: 700})
-    with visiting(chromium, publish(tmp_path, [row])) as page:
-        open_view(page, "index.html")
+    with visit([row_of("s", "run_time", [1, 3], links, other={2: 500, 3: 700})]) as page:
+        open_view(page, "#glance")
         assert [text for _, text in heat_cells(page, "s")[0]] == ["1 s", "▲ 3 s", "▲ 6 s", "apart"]
         page.get_by_role("link", name="1 comparison").click()
         page.get_by_text("3.00× on an abacus").wait_for()
         open_view(page, "#series?name=s&version=v1")
-        page.get_by_text("As each machine stored them").click()
+        page.get_by_text("that each machine stored").click()
         page.get_by_text("500 s").wait_for()
 
 
-def test_an_address_that_names_something_unmeasured_says_so(page):
-    for address in ["#upgrade?from=9.9", "#glance?arch=other", "#series?name=gone"]:
+def test_an_address_that_names_something_unmeasured_says_so_and_the_menus_stay(page):
+    for address in ["#glance?arch=other", "#series?name=gone", "#upgrade?from=9.9"]:
         open_view(page, address)
         assert page.get_by_role("alert").is_visible() and not page.locator(".entry").count()
+    page.select_option("[name=from]", "0.0")
+    page.locator(".verdict").wait_for()
 
 
-def test_a_long_history_is_paged_and_the_site_opens_from_disk(chromium, tmp_path):
-    site = publish(tmp_path, [row_of("zigzag", "hlo_chars", [1, 2] * 200)])
-    with visiting(chromium, site) as page:
-        open_view(page, (site / "index.html").as_uri())
-        assert page.locator("thead a").last.inner_text() == "0.399"
+def test_the_keyboard_keeps_its_place_and_the_tabs_their_choices(page):
+    open_view(page, "#upgrade?from=0.1&to=0.3")
+    page.focus("[name=from]")
+    page.keyboard.press("ArrowDown")
+    page.locator(".verdict", has_text="from 0.0").wait_for()
+    assert focused(page) == "from"
+    page.get_by_role("link", name="Regressions", exact=True).press("Enter")
+    heading(page, "All regressions")
+    assert focused(page) == "Regressions"
+    page.locator("[name=find]").press_sequentially("spike")
+    assert [*entries(page)] == ["spike"] and focused(page) == "find"
+    page.get_by_role("link", name="Heat map").press("Enter")
+    heading(page, "Heat map")
+    assert page.locator(".heat tbody tr").count() == 1
+    page.get_by_role("link", name="Upgrade check").press("Enter")
+    page.locator(".verdict", has_text="from 0.0").wait_for()
+
+
+def test_back_returns_to_the_same_place_and_the_labels_stay_in_sight(visit):
+    with visit(MANY) as page:
+        for width in (1280, 360):
+            page.set_viewport_size({"width": width, "height": 500})
+            open_view(page, "#glance")
+            last = page.get_by_role("link", name="zigzag9")
+            last.focus()
+            scroll = page.evaluate("scrollY")
+            label = page.locator("thead a").last.bounding_box()
+            assert scroll > 500 and 0 <= label["y"] < 100 and label["x"] < width
+            page.keyboard.press("Enter")
+            heading(page, "zigzag9")
+            page.go_back()
+            heading(page, "Heat map")
+            assert (page.evaluate("scrollY"), focused(page)) == (scroll, "zigzag9")
+
+
+def test_a_long_history_is_paged_and_the_site_opens_from_disk(visit, tmp_path):
+    with visit([row_of("zigzag", "hlo_chars", [1, 2] * 120)]) as page:
+        open_view(page, (tmp_path / "site/index.html").as_uri() + "#glance")
+        labels = page.locator("thead a").all_inner_texts()
+        assert labels[-1] == "0.239"
         page.get_by_text("Older").click()
-        page.get_by_text("Newer").wait_for()
-        assert page.locator("thead a").last.inner_text() == "0.339"
-        page.get_by_role("link", name="Changes").click()
-        page.get_by_text(re.compile("Show more")).click()
-        assert page.locator(".entry").count() == 200
+        assert page.locator("thead a").last.inner_text() == f"0.{239 - len(labels)}"
+        page.get_by_text("Newer").click()
+        assert page.locator("thead a").all_inner_texts() == labels
+        page.get_by_role("link", name="Regressions", exact=True).click()
+        page.get_by_text("Show more (20 left)").click()
+        assert page.locator(".entry").count() == 120

@@ -1,5 +1,6 @@
 """What the site tells of a project beside its results."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
@@ -28,7 +29,7 @@ class About:
             [each.release for each in revisions if each.release],
             [] if config.library else scans_in(project.builds.working_code / "scan_impls"),
             config.library,
-            config.model_dump().get("pinned_library"),
+            config.pinned_library,
         )
 
     def title_of(self, line: Line) -> str:
@@ -36,5 +37,6 @@ class About:
             return f"{self.library}'s commits" if self.library else "This repository's commits"
         title = "JAX's releases" if line is Line.RELEASES else "JAX's main branch"
         if self.library:
-            return f"{self.library} {(self.pinned_library or '')[:12]}".strip() + f" on {title}"
+            pin = re.sub(r"^([0-9a-f]{8})[0-9a-f]{32}$", r"\1", self.pinned_library or "")
+            return f"{self.library} {pin}".strip() + f" on {title}"
         return title

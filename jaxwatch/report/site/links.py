@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 from jaxwatch.builds.upstream import GITHUB_URL
 from jaxwatch.model import Comparison, Line, Revision, Series
 from jaxwatch.store.timelines import Row, Timeline
-from jaxwatch.workloads.suite import FULL_TIER, tags_of
+from jaxwatch.workloads.suite import tags_of
 
 ASV_PAGE = "asv.html"
 
@@ -62,7 +62,8 @@ def _needs_double_quotes(name: str) -> bool:
 
 
 def tier_setting(series: Series) -> str:
-    return "JAXWATCH_TIER=full " if FULL_TIER in tags_of(series) else ""
+    """Empty for the default tier. A series' tag is any other tier that it is in."""
+    return f"JAXWATCH_TIER={min(tiers)} " if (tiers := tags_of(series)) else ""
 
 
 def exports(variables: Mapping[str, str]) -> str:

@@ -20,6 +20,9 @@ from jaxwatch.report.site.upgrades import upgrade_tables
 from jaxwatch.store.timelines import Timeline
 
 _HERE = Path(__file__).parent
+_STATIC = _HERE / "static"
+_ASV_SCRIPT = "asv-additions.js"
+_STYLES = ("frame", "colours", "views", "heat", "chart")  # A later one overrides.
 _compact = functools.partial(json.dumps, separators=(",", ":"))
 
 
@@ -28,9 +31,12 @@ def write_overview(
 ) -> None:
     folder = site / "overview"
     folder.mkdir()
-    static = sorted((_HERE / "static").iterdir())
-    for path in static:
-        shutil.copyfile(path, folder / path.name)
+    shutil.copyfile(_STATIC / _ASV_SCRIPT, folder / _ASV_SCRIPT)
+    # One file of each kind, since requests are most of what the entrance waits for. They are plain
+    # scripts, because a page that was opened from disk may not load modules.
+    scripts = [path for path in _STATIC.glob("*.js") if path.name != _ASV_SCRIPT]
+    scripts.sort(key=lambda path: (path.name == "app.js", path.name))  # That one starts the page.
+    styles = [_STATIC / f"{name}.css" for name in _STYLES]
     listed = [
         {"place": place_of(timeline), "title": about.title_of(timeline.line)}
         | {"script": _write_timeline(folder, Layout(timeline), about)}
@@ -42,7 +48,8 @@ def write_overview(
         | {"github": GITHUB_URL, "badRatio": BAD_RATIO},
         asv_page=ASV_PAGE,
         asv_needs_network=asv_needs_network,
-        edition=short_digest([path.read_bytes() for path in static]),
+        script=_write(folder, "views", "js", _joined(scripts)),
+        style=_write(folder, "views", "css", _joined(styles)),
     )
     (site / "index.html").write_text(page, "utf-8")
 
@@ -58,7 +65,15 @@ def _write_timeline(folder: Path, layout: Layout, about: About) -> str:
 
 def _script(folder: Path, prefix: str, data: str) -> str:
     """A script, because a page that was opened from disk may not fetch JSON."""
-    # Named by its content, so that no browser shows yesterday's numbers from its cache.
-    name = f"{prefix}-{short_digest(data)}.js"
-    (folder / name).write_text(f"receive({data});\n", "utf-8")
+    return _write(folder, prefix, "js", f"receive({data});\n")
+
+
+def _joined(paths: Sequence[Path]) -> str:
+    return "\n".join(path.read_text("utf-8") for path in paths)
+
+
+def _write(folder: Path, prefix: str, suffix: str, text: str) -> str:
+    """Named by its content, so that no browser shows yesterday's from its cache."""
+    name = f"{prefix}-{short_digest(text)}.{suffix}"
+    (folder / name).write_text(text, "utf-8")
     return f"{folder.name}/{name}"

@@ -7,7 +7,7 @@ function searchView(timeline) {
   const families = Object.values(timeline.families).filter(({ rows }) =>
     rows.some((row) => matches(searchedOfRow(timeline, row))),
   );
-  const familyList = entryList(families, (family) => familyEntry(family));
+  const familyList = entryList(groupBy(families, (family) => family.summary || family), familyEntry);
   if (!typed) return [el("h1", {}, "Benchmarks"), familyList];
   const revisions = range(0, timeline.columns.length - 1)
     .filter((at) => matches(`${timeline.columns[at].name} ${timeline.columns[at].subject}`.toLowerCase()))
@@ -36,10 +36,12 @@ function revisionEntry(timeline, at) {
   return plainEntry(title, note(joined([date, subject, plural(risesAt(timeline, at).length, "regression")])));
 }
 
-function familyEntry(family) {
+/** Classes that do the same, at other sizes or for other metrics, share an entry. */
+function familyEntry(alike) {
+  const [family] = alike;
   const title = el("a", { href: familyAddress(family), class: "title" }, familyWords(family));
-  const name = family.summary && [" ", el("span", { class: "params" }, family.title)];
-  return plainEntry([title, name], family.details.slice(0, 1).map((text) => note(prose(text))));
+  const names = family.summary && note(joined(alike.map((each) => link(familyAddress(each), each.title))));
+  return plainEntry(title, family.details.slice(0, 1).map((text) => note(prose(text))), names);
 }
 
 function benchmarkView(timeline) {
@@ -51,15 +53,8 @@ function benchmarkView(timeline) {
     el("h1", {}, familyWords(family)),
     note(code(family.name)),
     family.details.map((text) => p(prose(text))),
-    el(
-      "div",
-      { class: "columns" },
-      section("Code", codeBlock(family)),
-      section(
-        "Regressions",
-        entryList(regressions, (cases) => regressionEntry(timeline, cases), FEW) || note("None is on record."),
-      ),
-    ),
+    section("Code", codeBlock(family)),
+    section("Regressions", entryList(regressions, (cases) => regressionEntry(timeline, cases), FEW) || note("None is on record.")),
     section("Last values", lastValues(timeline, family)),
   ];
 }

@@ -50,8 +50,8 @@ function measureOf(timeline, row, found) {
 
 function sinceWords(timeline, { from, to, shape }) {
   if (shape === "creep") return ["slow creep from ", revisionSpan(timeline, from, to)];
-  const gap = from < to - 1 && [" (against ", revisionLink(timeline, from), ")"];
-  return ["since ", revisionLink(timeline, to), gap];
+  if (from < to - 1) return ["between ", revisionLink(timeline, from), " and ", revisionLink(timeline, to)];
+  return ["since ", revisionLink(timeline, to)];
 }
 
 function causeWords(change) {
@@ -59,23 +59,24 @@ function causeWords(change) {
 }
 
 function statusWords(timeline, { status, until, mends }) {
-  if (status === "fixed")
-    return [mends.at(-1)?.to === until ? "fixed in " : "fixed by ", revisionLink(timeline, until)];
+  const isPlaced = mends.at(-1)?.to === until && mends.at(-1).from === until - 1;
+  if (status === "fixed") return [isPlaced ? "fixed in " : "fixed by ", revisionLink(timeline, until)];
   const isLast = until === timeline.columns.length - 1;
   return isLast ? "still open" : ["open when last compared, in ", revisionLink(timeline, until)];
 }
 
 function moreWords(others) {
-  return others.length > 0 && `and ${others.length} more`;
+  return others.length > 0 && `and ${others.length} more series`;
 }
 
-/** A regression as it began, by the first of these cases. */
+/** A regression as it began, by the first of these cases. The others unfold from it. */
 function riseEntry(timeline, [change, ...others]) {
   const facts = [sinceWords(timeline, change), causeWords(change), statusWords(timeline, change)];
-  return entry(change.row, regressionAddress(timeline, change), sizeBadge(change), [
-    [...measureOf(timeline, change.row, change), moreWords(others)],
-    facts,
-  ]);
+  const open = others.filter(({ status }) => status === "open").length;
+  const rest = () => entryList(others, (each) => riseEntry(timeline, [each]));
+  const more = others.length > 0 && fold([moreWords(others), open > 0 && ` (${open} still open)`], rest);
+  const lines = [measureOf(timeline, change.row, change), facts];
+  return entry(change.row, regressionAddress(timeline, change), sizeBadge(change), lines, more);
 }
 
 /** A regression as it is now: by what is left of it, or else as it began. */
@@ -83,7 +84,10 @@ function regressionEntry(timeline, cases) {
   const [change, ...others] = cases;
   const { row, left } = change;
   if (!left) return riseEntry(timeline, cases);
-  const then = left.to !== change.to && Number.isFinite(change.ratio) && `, at first ${formatTimes(change.ratio)}`;
+  // The order goes by its own share, so a larger figure further down needs its reason.
+  const hasGrown = row.changes.some((later) => later.status === "open" && later.from >= change.to && later.to <= left.to);
+  const added = hasGrown && left.ratio > change.ratio ? ", then it rose again" : "";
+  const then = left.to !== change.to && Number.isFinite(change.ratio) && `, at first ${formatTimes(change.ratio)}${added}`;
   const isLast = left.to === timeline.columns.length - 1;
   return entry(row, regressionAddress(timeline, change), sizeBadge(left), [
     [...measureOf(timeline, row, left), moreWords(others)],

@@ -38,7 +38,7 @@ function failures(timeline) {
 }
 
 function openSection(timeline) {
-  const open = casesThat(timeline, (change) => change.status === "open");
+  const open = timeline.regressions.map(({ cases }) => cases).filter(([worst]) => worst.status === "open");
   const failing = groupedBreaks(failures(timeline).filter(({ until }) => until === null));
   const all = link(address("changes", { show: "open" }), `All ${open.length}`);
   return section(

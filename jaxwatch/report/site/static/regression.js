@@ -48,7 +48,8 @@ function fact(title, content) {
 function regressionLead(timeline, change) {
   const { row, from, to, shape, left, status } = change;
   const [good, bad] = [from, to].map((at) => revisionLink(timeline, at));
-  const when = shape === "creep" ? [" by slow creep from ", good, " to ", bad] : [" in ", bad];
+  const step = from < to - 1 ? [" between ", good, " and ", bad] : [" in ", bad];
+  const when = shape === "creep" ? [" by slow creep from ", good, " to ", bad] : step;
   const size = Number.isFinite(change.ratio) ? `became ${formatChange(change)}` : "rose from 0";
   const figures = [change, left?.to !== to && left].filter(Boolean);
   return el(
@@ -86,7 +87,7 @@ function remedies(timeline, change) {
       ),
       commandBox(exports),
     ]),
-    tried > 0 && !workarounds.length && note(`None of ${plural(tried, "setting")} undoes it.`),
+    tried > 0 && !workarounds.length && note(`None of ${plural(tried, "setting")} helped.`),
     hints.map((hint) => p(prose(hint))),
   ];
   return parts.flat().some(Boolean) ? parts : p("No workaround is known.");
