@@ -239,7 +239,9 @@ def test_search_finds_as_one_types(page, typed, found):
     open_view(page, "index.html")
     page.locator("#search").press_sequentially(typed)
     heading(page, f"Search: {typed}")
-    assert found in page.inner_text("main") and "planted.track_edited" not in page.inner_text("main")
+    assert found in page.inner_text("main") and "planted.track_edited" not in page.inner_text(
+        "main"
+    )
 
 
 def test_a_benchmark_says_what_it_does_and_shows_its_code(page):

@@ -41,7 +41,7 @@ VERDICTS = {
 
 
 def read(badge):
-    """The verdict and the ratio in words such as '▲ 3.60× worse'."""
+    """The verdict and the ratio in a badge's words."""
     signs = {"▲": "regression", "▼": "improvement", "△": "unconfirmed", "▽": "unconfirmed"}
     verdict = signs.get(badge[0], "unchanged")
     if badge.endswith(" 0") or badge == "not compared":
@@ -118,7 +118,9 @@ def test_the_upgrade_check_agrees_on_every_pair_of_releases(page, record, answer
     ):
         ends = labels[low], labels[high]
         shown = {
-            name: (VERDICTS[kind], *read(badge)) for name, kind, badge in entries if kind in VERDICTS
+            name: (VERDICTS[kind], *read(badge))
+            for name, kind, badge in entries
+            if kind in VERDICTS
         }
         assert shown == {
             name: (found.verdict, *about(found.verdict, found.ratio))
@@ -149,7 +151,9 @@ def test_each_regressions_page_agrees_with_the_command(page, listed):
     open_view(page, "#glance")
     starts = [(case["benchmark"], case["start"]["head"]) for case in listed]
     for case, (status, lines) in zip(listed, page.evaluate(REGRESSION_PAGES, starts), strict=True):
-        told = {(each["base"], each["head"]): each for each in (case["start"], case["left"]) if each}
+        told = {
+            (each["base"], each["head"]): each for each in (case["start"], case["left"]) if each
+        }
         assert status == case["status"], case
         assert {(base, head): read(badge) for base, head, badge in lines} == {
             ends: about(each["verdict"], each["ratio"]) for ends, each in told.items()
@@ -196,6 +200,8 @@ def test_asvs_lists_agree_with_the_command(page, record, listed):
     assert names
     for name in names:
         text, colour = last[name]
-        (case, *_) = (c for c in still_open if c["benchmark"] == name and left_of(c) == figure(text))
+        (case, *_) = (
+            c for c in still_open if c["benchmark"] == name and left_of(c) == figure(text)
+        )
         assert "negative-change" not in colour
         assert ("positive-change" in colour) == (case["left"]["verdict"] == "regression")

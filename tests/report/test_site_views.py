@@ -130,7 +130,10 @@ def test_a_regression_leads_to_its_cause_its_pin_and_the_release_that_fixed_it(p
 def test_an_open_regression_tells_what_is_left_and_reproduces_that(visit):
     with visit([row_of("s", "run_time", [1, 9, 3, 3], chain(9, 1 / 3, 1))]) as page:
         open_view(page, "#regression?name=s&in=0.1")
-        assert page.locator(".verdict .size").all_inner_texts() == ["▲ 9.00× worse", "▲ 3.00× worse"]
+        assert page.locator(".verdict .size").all_inner_texts() == [
+            "▲ 9.00× worse",
+            "▲ 3.00× worse",
+        ]
         told = facts(page)
     assert told["Mended"] == "0.2 mends it in part: 3.00× better than 0.1."
     assert "jax<=0.0" in told["What to do"]
@@ -156,7 +159,10 @@ def test_a_regression_shows_its_stored_explanation(visit, helps):
 
 def test_a_series_with_gaps_blames_no_release_that_it_cannot_single_out(visit):
     links = [link(1, 3, 5), link(3, 5, 0.2)]
-    rows = [row_of("rare", "run_time", {1: 1, 3: 5, 5: 1}, links), row_of("s", "hlo_chars", [1] * 6)]
+    rows = [
+        row_of("rare", "run_time", {1: 1, 3: 5, 5: 1}, links),
+        row_of("s", "hlo_chars", [1] * 6),
+    ]
     with visit(rows) as page:
         open_view(page, "#regression?name=rare&in=0.3")
         assert "worse between 0.1 and 0.3, and is fixed by 0.5" in page.inner_text(".verdict")
