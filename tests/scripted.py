@@ -23,7 +23,7 @@ def _install(builds, build):
 
     jax, jaxlib = versions(build.pinned_jax or build.revision)
     jaxlib = versions(build.jaxlib_of)[1] if build.jaxlib_of else jaxlib
-    libraries = dict(text.split("==") for text in build.requirements)
+    libraries = dict(text.split("==") for text in (*build.requirements, *build.overrides))
     build = dataclasses.replace(
         build, packages=made_up_jax.packages(jax, jaxlib), libraries=libraries
     )

@@ -81,8 +81,8 @@ def _greatest(
             return Cost(name, old[name], new[name], unit)
         # It may just be a new name for the caller of old work.
         below = _with_callees({s[s.index(name) :]: c for s, c in after.items() if name in s})
-        taken_over = (old[n] for n, cost in below.items() if cost >= _NEARLY_ALL * new[n])
-        return Cost(name, max(taken_over, default=0.0), new[name], unit)
+        moved = (old[n] - new[n] + c for n, c in below.items() if c >= _NEARLY_ALL * new[n])
+        return Cost(name, max([0.0, *moved]), new[name], unit)
 
     rises = sorted((new[name] - old[name], name) for name in new)
     costs = [cost_of(name) for rise, name in rises if rise > _LEAST_SHARE * rises[-1][0] > 0]

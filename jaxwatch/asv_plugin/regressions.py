@@ -65,7 +65,7 @@ class Lists:
     def publish_list(
         self, conf: Any, repo: Any, benchmarks: Any, graphs: Any, revisions: dict[str, int]
     ) -> None:
-        rows = defaultdict(list)
+        rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
         for curve in self._curves(benchmarks, graphs):
             own = rows[f"{Graph.get_file_path(curve.graph.params, 'summary')}.json"]
             if curve.values:

@@ -56,8 +56,8 @@ class Versions:
             if case_file:
                 benchmark["code"] = (self._suite / case_file).read_text("utf-8-sig", "replace")
             elif used:
-                module = self._suite.joinpath(*path[:-1])
-                file = module / "__init__.py" if module.is_dir() else module.with_suffix(".py")
+                folder = self._suite.joinpath(*path[:-1])
+                file = folder / "__init__.py" if folder.is_dir() else folder.with_suffix(".py")
                 benchmark["code"] = _as_written(
                     file.read_bytes(), frozenset(s.lineno for s in used)
                 )

@@ -39,7 +39,8 @@ def test_compare_blames_jaxlib_for_the_loop_slowdown_and_writes_an_issue(user):
         m["metric"] for m in answer["metrics"]
     }
     blocks = [t.content for t in MarkdownIt().parse((user.folder / "r.md").read_text())]
-    assert source in blocks and "jaxwatch compare loop.py v0.4.31 jax==0.4.33\n" in blocks
+    assert any(block.startswith(source) and "__main__" in block for block in blocks)
+    assert "jaxwatch compare loop.py v0.4.31 jax==0.4.33\n" in blocks
 
 
 def test_a_changed_result_says_where_and_who_agrees_without_jit(user):
