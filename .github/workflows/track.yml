@@ -26,6 +26,8 @@ jobs:
         env:
           GITHUB_TOKEN: ${{ github.token }}
       - run: .venv/bin/jaxwatch track
+        env:
+          JAXWATCH_TIER: programs
         timeout-minutes: 270 # Before the job's own, after which no step could keep the results.
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7

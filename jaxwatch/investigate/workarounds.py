@@ -1,6 +1,7 @@
 """Searches for a setting that undoes a regression, by comparing the bad build with itself."""
 
 import logging
+import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -123,6 +124,9 @@ class Search:
     def _keeps_result(self, other: Build, setting: Setting) -> bool:
         """The bad side's or the good side's. That of a script is its program's."""
         change, part = self.change, replace(self.workload, task="values")
+        if part.tolerance == math.inf:
+            self.hints.append(f"The result under {'='.join(setting)} was not checked, as asked.")
+            return True
         if part.case.is_script:
             own = (
                 [change.series.program]

@@ -33,12 +33,13 @@ def load(path: Path) -> ModuleType:
 
 def build(module: ModuleType, *size: int) -> Case:
     fn, args = _call_build(module, size)
+    expected = _expected(module, args)
     jit, donate = bool(getattr(module, "JIT", True)), _donated(module, len(args))
     if jit and not is_jitted(fn):
         fn, args = _with_untraceable_leaves_fixed(fn, args)
     if hasattr(jax, "clear_caches"):
         jax.clear_caches()  # The file may have called the function already.
-    return Case(fn, args, jit=jit, donate=donate, tolerance=_tolerance(module))
+    return Case(fn, args, expected, jit, donate, tolerance=_tolerance(module))
 
 
 def _call_build(module: ModuleType, size: tuple[int, ...]) -> tuple[Any, tuple[Any, ...]]:
@@ -63,6 +64,16 @@ def _call_build(module: ModuleType, size: tuple[int, ...]) -> tuple[Any, tuple[A
         return built[0], tuple(built[1])
     last = definition.body[-1] if definition else None
     raise BadCase(f"{place(path, last.lineno) if last else path.name}: build must return {problem}")
+
+
+def _expected(module: ModuleType, args: tuple[Any, ...]) -> Callable[[], Any] | None:
+    if not callable(function := getattr(module, "EXPECTED_RESULT", None)):
+        return None
+    # Copied now, because a call may donate them.
+    copies = jax.tree_util.tree_map(
+        lambda leaf: np.array(leaf) if isinstance(leaf, ARRAY | np.ndarray) else leaf, args
+    )
+    return lambda: function(*copies)
 
 
 def _donated(module: ModuleType, count: int) -> tuple[int, ...]:

@@ -1,5 +1,6 @@
 """A case made ready to call."""
 
+import math
 from typing import Any
 
 import jax
@@ -40,7 +41,8 @@ class Program:
         return self._bare_call()
 
     def check(self, result: Any) -> None:
-        if self.case.expected is None:
+        tolerance = TOLERANCE if self.case.tolerance is None else self.case.tolerance
+        if self.case.expected is None or tolerance == math.inf:
             return
         found = jax.tree_util.tree_leaves(result)
         wanted = jax.tree_util.tree_leaves(self.case.expected())
@@ -51,7 +53,7 @@ class Program:
             if got.shape != want.shape:
                 raise WrongResult(f"output {index} has shape {got.shape}, not {want.shape}")
             error = np.abs(got - want).max(initial=0)
-            if not error <= TOLERANCE * np.abs(want).max(initial=0):
+            if not error <= tolerance * np.abs(want).max(initial=0):
                 raise WrongResult(f"output {index} differs from NumPy's by up to {error:.3g}")
 
     def _bare_call(self) -> Any:

@@ -37,5 +37,5 @@ def _workaround(found: Workaround) -> str:
     )
     return (
         f"Workaround: {settings} removes {found.recovered:.0%} of it "
-        f"({format_ratio(found.ratio)}), with the same result. {costs}."
+        f"({format_ratio(found.ratio)}). {costs}."
     )

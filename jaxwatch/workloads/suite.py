@@ -32,7 +32,7 @@ from jaxwatch.workloads.versions import Definition, Versions
 log = logging.getLogger(__name__)
 
 Patterns = str | Sequence[str] | None
-FULL_TIER = "full"
+PROGRAMS_TIER, FULL_TIER = "programs", "full"  # Each adds to the default, and the full one has all.
 _METRIC_BY_TYPE = {"time": "run_time", "peakmemory": "peak_rss_bytes"}
 
 
@@ -64,8 +64,10 @@ class Suite:
     def select(self, patterns: Patterns = None, tier: str | None = None) -> Self:
         """The series that `-b` and JAXWATCH_TIER ask for."""
         tier = tier or os.environ.get("JAXWATCH_TIER") or "default"
-        if tier not in ("default", FULL_TIER):
-            raise JaxwatchError(f"JAXWATCH_TIER={tier} is unknown. Use 'default' or 'full'.")
+        if tier not in ("default", PROGRAMS_TIER, FULL_TIER):
+            raise JaxwatchError(
+                f"JAXWATCH_TIER={tier} is unknown. Use 'default', 'programs' or 'full'."
+            )
         try:
             texts = [patterns] if isinstance(patterns, str) else patterns or [""]
             wanted = [re.compile(text) for text in texts]
@@ -75,9 +77,12 @@ class Suite:
                 "Put a backslash before a bracket that is part of the name."
             ) from None
         matching = [s for s in self.series if any(pattern.search(s.name) for pattern in wanted)]
-        in_tier = [s for s in matching if tier == FULL_TIER or FULL_TIER not in tags_of(s)]
+        in_tier = [s for s in matching if tier == FULL_TIER or tags_of(s) <= {tier}]
         if matching and not in_tier:
-            raise JaxwatchError("Only benchmarks of the full tier match. Set JAXWATCH_TIER=full.")
+            other = min(tier for series in matching for tier in tags_of(series))
+            raise JaxwatchError(
+                f"Only benchmarks of the {other} tier match. Set JAXWATCH_TIER={other}."
+            )
         return replace(self, series=in_tier)
 
     def only(self, names: Collection[str]) -> Self:
@@ -141,6 +146,8 @@ def series_of(benchmark: Definition) -> list[Series]:
 
 def tags_of(series: Series) -> frozenset[str]:
     owner = series.benchmark.rpartition(".")[0]
+    if owner.startswith("real_programs."):
+        return frozenset([PROGRAMS_TIER])
     is_full = owner.endswith("Full") and not owner.startswith("cases.")  # That is a file's name.
     return frozenset([FULL_TIER] if is_full else [])
 

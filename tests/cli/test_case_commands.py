@@ -66,7 +66,7 @@ def test_the_stages_before_a_failure_count_and_jax_is_not_blamed_for_a_cases_own
         def build(): return f, (jnp.ones(2),)
     """)
     args = ("bisect", name, "0.4.31", "0.4.33", "--metric", "stablehlo_chars", "--no-upstream")
-    answer = user.ask(*args, status=1)
+    answer = user.ask(*args, "--no-later", status=1)
     (change,) = answer["changes"]
     assert change["metric"] == "stablehlo_chars" and "while running" in " ".join(answer["notes"])
     # The file itself looks at the version.
@@ -106,7 +106,7 @@ def test_bisect_finds_a_crash_and_says_that_upstream_is_out_of_reach(user):
             return jnp.gone(x) if JAX >= "0.4.34" else x
         def build(): return f, (1.0,)
     """)
-    answer = user.ask("bisect", case, "0.4.31", "0.4.35", status=1)
+    answer = user.ask("bisect", case, "0.4.31", "0.4.35", "--no-later", status=1)
     assert told(answer, "status") == [("status", "0.4.33", "0.4.34", "crash", "jax")]
     assert "case.py, line 5" in answer["changes"][0]["reason"]
     assert answer["changes"][0]["commit"] is None and "JAXWATCH_JAX_REPO" in answer["notes"][0]
@@ -157,7 +157,7 @@ def test_bisect_goes_from_two_releases_on_to_the_commit(user, upstream):
         IS_BAD = JAX >= "0.4.33" or "sleep" in inspect.getsource(jax.block_until_ready)
         def build(): return lambda x: sum(x**k for k in range(30 if IS_BAD else 3)), (1.0,)
     """)
-    args = ("bisect", case, "0.4.31", "0.4.35", "--metric", "stablehlo_chars")
+    args = ("bisect", case, "0.4.31", "0.4.35", "--metric", "stablehlo_chars", "--no-later")
     (change,) = user.ask(*args, status=1, JAXWATCH_JAX_REPO=str(upstream.path))["changes"]
     assert (change["before"], change["after"]) == ("0.4.31", "0.4.33")
     assert (change["cause"], change["commit"]) == ("jax", upstream.slow_commit)

@@ -59,7 +59,9 @@ def plant(tree):
 
 def test_a_script_is_compared_program_by_program_and_blamed_by_replay(user):
     args = ("bisect", user.write(TWO_LOOPS), "0.4.31", "0.4.33", "--metric", "run_time")
-    done = user.run(*args, "--json", "--report", "r.md", "--", "--steps", "300000", status=1)
+    done = user.run(
+        *args, "--no-later", "--json", "--report", "r.md", "--", "--steps", "300000", status=1
+    )
     answer = json.loads(done.stdout)
     (change,) = answer["changes"]
     assert (change["program"], change["kind"], change["cause"]) == (
@@ -144,7 +146,7 @@ def test_a_nightly_comes_from_the_index_of_jax(user, old, serve_folder):
     variables = {"JAXWATCH_JAX_INDEX": serve_folder(index)}
 
     args = ("bisect", user.write(SIZE), "0.4.31", "nightly", "--metric", "stablehlo_chars")
-    answer = user.ask(*args, status=1, **variables)
+    answer = user.ask(*args, "--no-later", status=1, **variables)
     assert [change["after"] for change in answer["changes"]] == ["nightly-20240815"]
     assert {answer["revisions"][1]["packages"][name] for name in ("jax", "jaxlib")} == {version}
     done = user.run("compare", "case.py", "0.4.31", "nightly-20240901", status=2, **variables)
