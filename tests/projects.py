@@ -110,8 +110,10 @@ class Project:
     def __init__(self, parent, name="my projéct", source=ROOT, with_results=False):
         self.root = parent / name
         parts = ["benchmarks", "cases", "scan_impls", "tools", *["results"] * with_results]
+        # Two thirds of all benchmarks, which every command would spend a second on reading.
+        unused = [] if with_results else ["real_programs.py", "programs"]
         for part in (part for part in parts if (source / part).exists()):
-            ignored = shutil.ignore_patterns("__pycache__")
+            ignored = shutil.ignore_patterns("__pycache__", *unused)
             shutil.copytree(source / part, self.root / part, ignore=ignored)
         for part in ("asv.conf.json", ".gitignore"):
             shutil.copy(source / part, self.root)

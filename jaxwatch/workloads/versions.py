@@ -61,7 +61,7 @@ class Versions:
                 benchmark["code"] = _as_written(
                     file.read_bytes(), frozenset(s.lineno for s in used)
                 )
-        return {name: short_digest(sorted(part))[:8] for name, part in parts.items()}
+        return {name: _digest_of(tuple(part)) for name, part in parts.items()}
 
     def _reached(self, benchmark: Definition) -> dict[Name, list[ast.stmt]]:
         suite, (*path, method) = self._suite.name, benchmark["name"].split(".")
@@ -78,6 +78,11 @@ class Versions:
         )
         scans += " ".join(value for values in benchmark["params"] for value in values)
         return self._sources.reached(roots, functools.partial(_trim, method=method, scans=scans))
+
+
+@functools.cache  # Hundreds of benchmarks share their parts.
+def _digest_of(part: tuple[tuple[str, str], ...]) -> str:
+    return short_digest(sorted(part))[:8]
 
 
 @functools.cache

@@ -117,3 +117,23 @@ def test_the_commits_at_a_switch_of_jaxlib_tell_what_nothing_else_does(
     (change,) = ask(scripted, *args, status=1)["changes"]
     assert change["cause"] == cause
     assert ("jaxlib switches" if main == "switch" else "To settle it") in change["evidence"]
+
+
+@pytest.mark.parametrize(("slow_in", "cause"), [("library", "library"), ("jaxlib", "jaxlib")])
+def test_two_releases_that_bring_two_versions_of_a_library_are_crossed(
+    scripted, monkeypatch, slow_in, cause
+):
+    def install(builds, build):
+        own = {"0.4.31": "tool==1", "0.4.33": "tool==2"}[build.revision.label]
+        found = scripting._install(builds, replace(build, requirements=(own,)))
+        jax, jaxlib = found.interpreter.expects
+        if slow_in == "library":  # The made-up slow_loop.py follows its jaxlib.
+            jaxlib = {"1": "0.4.31", "2": "0.4.33"}[found.build.libraries["tool"]]
+        interpreter = replace(found.interpreter, expects=(jax, jaxlib))
+        return replace(found, interpreter=interpreter)
+
+    monkeypatch.setattr(scripting.Builds, "install", install)
+    answer = ask(scripted, "compare", "cases/slow_loop.py", "0.4.31", "0.4.33", status=1)
+    (change,) = (each for each in answer["changes"] if each["metric"] == "run_time")
+    assert (change["cause"], change["library"]) == (cause, "tool" if cause == "library" else None)
+    assert "the two versions of tool on jax" in change["evidence"]
