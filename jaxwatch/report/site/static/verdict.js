@@ -34,7 +34,7 @@ function describeTally({ advice, expected, compared, unpaired, worse, costly, do
   const gets = `${worse || "No"} series ${worse > 1 ? "get" : "gets"} worse`;
   const sentences = [
     `${gets}, of ${compared} compared.`,
-    costly > 0 && `In ${costly}, a benchmark fails or ${felt} doubles or more.`,
+    costly > 0 && `In ${costly}, ${felt} at least doubles, or the benchmark fails.`,
     advice === "mostly safe" && `None fails, and none doubles ${felt}.`,
     doubts > 0 && `For ${doubts} that may be worse, the record cannot tell.`,
     advice === "unsure" && compared < expected && `${expected - compared} are still to be compared.`,
