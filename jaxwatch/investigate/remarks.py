@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from jaxwatch.builds.requirements import folder_in
 from jaxwatch.builds.revisions import History
 from jaxwatch.investigate.runner import Runner
-from jaxwatch.model import Build, Line, Workload
+from jaxwatch.model import Build, Line, Workload, library_in
 from jaxwatch.probe.origins import ON_DISK
 
 
@@ -37,8 +37,12 @@ def on_libraries(
     if is_own and all(build.checkouts == (library,) for build in builds):
         on_disk.add(library.folder.name)
     own = [text for workload in workloads for text in workload.requirements]
-    folders = (set(map(folder_in, (*own, *each.requirements, *each.overrides))) for each in builds)
-    on_disk |= {each.name for each in set.intersection(*folders) if each and each != library.folder}
+    chosen = (
+        {library_in(text): folder_in(text) for text in (*own, *each.requirements, *each.overrides)}
+        for each in builds
+    )
+    shared = set.intersection(*(set(each.items()) for each in chosen))
+    on_disk |= {name for name, folder in shared if folder and folder != library.folder}
     if library.distribution and any(not build.checkouts for build in builds):
         on_disk.clear()  # A released version stands on one side.
     for name in sorted(on_disk):

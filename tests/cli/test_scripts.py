@@ -71,7 +71,7 @@ def test_a_script_is_compared_program_by_program_and_blamed_by_replay(user):
     )
     assert "lowered text of search from 0.4.31" in change["evidence"]
     assert {m["program"] for m in answer["metrics"]} == {"search", "double"}
-    assert "--metric run_time -- --steps 300000\n" in (user.folder / "r.md").read_text()
+    assert "run_time --no-later -- --steps 300000\n" in (user.folder / "r.md").read_text()
 
 
 def test_a_scripts_exit_status_is_a_finding_and_a_missing_import_an_error(user):

@@ -157,7 +157,9 @@ def test_asvs_list_and_feed_tell_the_same_steps_as_the_overview(published, site)
     (listing,) = site.glob("graphs/**/branch-jax_releases/**/*jaxwatch-py3.12/**/summary.json")
     (row,) = [r for r in json.loads(listing.read_text()) if r["name"] == ODD.partition("(")[0]]
     assert (row["prev_value"], row["last_value"], row["verdict"]) == (900, 300, "improvement")
-    assert ODD not in [each[0] for each in published.site_json("regressions.json")["regressions"]]
+    listed = published.site_json("regressions.json")["regressions"]
+    # It is fixed among the releases, and open among the commits.
+    assert ["branch-jax_main" in each[1] for each in listed if each[0] == ODD] == [True]
     assert row["change_rev"][1] == published.site_json("index.json")["tags"]["0.12.1"]
     titles = [t.text for t in ET.parse(site / "regressions.xml").findall("{*}entry/{*}title")]
     assert f"3.00x in 0.4.33: {ODD}" in titles
