@@ -23,8 +23,8 @@ def checkpointed_scan(
     """`lax.scan` whose gradient keeps about `levels * n ** (1 / levels)` steps in memory, not `n`.
 
     The scan is nested `levels` deep, and the backward pass recomputes each inner scan from its
-    first carry. So a gradient runs each step up to `levels` times. Without reverse-mode
-    differentiation each step runs once. `levels=1` saves nothing.
+    first carry, as `jax.remat` does. So a gradient runs each step up to `levels` times. Without
+    reverse-mode differentiation each step runs once. `levels=1` saves nothing.
 
     A step with an effect (a `Ref`, a callback, `jax.debug.print`) must not run again, so it runs
     in `lax.scan` and saves no memory. So does a scan of symbolic length.

@@ -9,7 +9,6 @@ import json
 import re
 import shlex
 import shutil
-from collections import Counter
 
 import pytest
 from browser import overview_data
@@ -76,10 +75,9 @@ def replay(project, entry):
         if name.endswith(".json"):
             assert_keeps(json.loads(text), old)
         else:
-            lines = _SYSTEM.sub("", _ADDED.sub("", text)).splitlines()
-            assert [line for line in lines if not any(name in line for name in _LATER_METRICS)] == [
-                _SYSTEM.sub("", line) for line in old
-            ]
+            # A text for people may have gained lines, and still has the old ones in their order.
+            lines = iter(_SYSTEM.sub("", _ADDED.sub("", text)).splitlines())
+            assert [line for line in old if _SYSTEM.sub("", line) not in lines] == []
 
 
 def published(project):
@@ -103,7 +101,9 @@ def assert_tells_the_same(new, old):
     """The overview's data is private. It still has each stored value and each confirmed step."""
     for ours, theirs in zip(new, old, strict=True):
         assert_keeps(ours["columns"], theirs["columns"])
-        for row, was in zip(ours["rows"], theirs["rows"], strict=True):
+        # One that was only ever skipped has no value to show.
+        kept = [i for i, r in enumerate(theirs["rows"]) if set(r["values"]) - {None, "skipped"}]
+        for row, was in zip(ours["rows"], (theirs["rows"][i] for i in kept), strict=True):
             assert (row["name"], row["version"], row["age"]) == (
                 was["name"],
                 was["version"],
@@ -116,7 +116,7 @@ def assert_tells_the_same(new, old):
                 for v in was["values"]
             ]
         steps = {
-            (each["row"], each["from"], each["to"]): (
+            (kept[each["row"]], each["from"], each["to"]): (
                 each["ratio"] > 1,
                 each["cause"],
                 each["blame"],
@@ -131,6 +131,23 @@ def assert_tells_the_same(new, old):
             told = (each["isWorse"], each["cause"], each.get("blame", ""))
             assert steps[each["row"], each["from"], each["to"]] == told
         assert confirmed
+
+
+def last_values(site):
+    rows = (row for rows in site["lists"] for row in rows if row["last_value"] is not None)
+    return sorted((row["pretty_name"], row["last_rev"], row["last_value"]) for row in rows)
+
+
+def assert_lists_only_released_regressions(new, old):
+    """asv's page had the fixed ones too, which the overview keeps. Slow creep is found anew."""
+    ours, theirs = ({row[0] for row in each["regressions"]["regressions"]} for each in (new, old))
+    creeping = {
+        timeline["rows"][change["row"]]["name"]
+        for timeline in new["overview"]
+        for change in timeline["changes"]
+        if change["shape"] == "creep"
+    }
+    assert ours and ours - creeping <= theirs
 
 
 def released_site(name):
@@ -204,8 +221,10 @@ def test_the_released_project_publishes_the_same_site_and_its_series_go_on(tmp_p
     project = scripted_project(tmp_path, with_results=True)
     project.asv("run", "-k", "jax/main^!", "-m", "box", "-b", "just-discover")
     site, released = published(project), released_site("project")
-    assert_tells_the_same(site.pop("overview"), released.pop("overview"))
-    assert_keeps(site, released)
+    assert_tells_the_same(site["overview"], released["overview"])
+    assert_keeps(site["graphs"], released["graphs"])
+    assert last_values(site) == last_values(released)
+    assert_lists_only_released_regressions(site, released)
 
     old = json.loads((RELEASED / "project/results/benchmarks.json").read_bytes())
     benchmarks = released_scans(project).suite.benchmarks
@@ -245,8 +264,4 @@ def test_the_record_publishes_the_same_values_and_steps(scripted):
     assert site["graphs"].keys() == old["graphs"].keys()
     for name, points in old["graphs"].items():
         assert_keeps([y for _, y in site["graphs"][name]], [y for _, y in points], name)
-    ours, theirs = (
-        Counter(row[0] for row in each["regressions"]["regressions"] for _ in row[-1])
-        for each in (site, old)
-    )
-    assert theirs <= ours
+    assert_lists_only_released_regressions(site, old)

@@ -133,7 +133,8 @@ def test_two_releases_that_bring_two_versions_of_a_library_are_crossed(
         return replace(found, interpreter=interpreter)
 
     monkeypatch.setattr(scripting.Builds, "install", install)
+    monkeypatch.delitem(made_up_jax._ANSWERS, "export")  # It would not tell the two apart here.
     answer = ask(scripted, "compare", "cases/slow_loop.py", "0.4.31", "0.4.33", status=1)
     (change,) = (each for each in answer["changes"] if each["metric"] == "run_time")
     assert (change["cause"], change["library"]) == (cause, "tool" if cause == "library" else None)
-    assert "the two versions of tool on jax" in change["evidence"]
+    assert ("the two versions of tool on jax" in change["evidence"]) == (cause == "library")

@@ -82,7 +82,7 @@ def test_a_well_known_change_is_there_with_its_cause(timeline, series, release, 
 
 def test_the_command_lists_the_sites_regressions_each_once(published, timeline):
     listed = json.loads(published.run("jaxwatch", "regressions", "--json"))
-    drawn = [timeline["changes"][cases[0]] for cases in timeline["regressions"]]
+    drawn = [timeline["changes"][group["cases"][0]] for group in timeline["regressions"]]
     assert [(each["benchmark"], each["left"]["ratio"]) for each in listed["regressions"]] == [
         (timeline["rows"][each["row"]]["name"], each["left"]["ratio"])
         for each in drawn
@@ -103,7 +103,7 @@ def test_the_command_lists_the_sites_regressions_each_once(published, timeline):
 
 def test_a_browser_draws_every_view_of_it(published, releases):
     with launched() as chromium, visiting(chromium, published.root / ".asv/html") as page:
-        open_view(page, "index.html")
+        open_view(page, "index.html#glance")
         cells = dict(zip(releases, heat_cells(page, "polyval.Polyval.time_run(1)")[0], strict=True))
         assert cells["0.4.33"] == ["worse large", "▲"]
         once = "naive_scan_grad.NaiveScanGradFull.time_run('indexed', 5)"
