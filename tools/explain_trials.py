@@ -1,6 +1,6 @@
 """Asks `explain` and `shrink` about regressions whose reasons are known, and times them.
 
-Usage: .venv/bin/python tools/explain_trials.py [known] [planted] [identical] [shrink]
+Usage: .venv/bin/python tools/explain_trials.py [CASE ...] [planted] [identical] [shrink]
 
 Run it twice: the first time installs jaxlibs. `planted` needs JAXWATCH_JAX_REPO, a local clone.
 """
@@ -11,6 +11,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -52,9 +54,8 @@ def ask(folder: Path, command: str, name: str, *words: str) -> Any:
     return answer
 
 
-def known(folder: Path) -> None:
-    for name, ends in KNOWN.items():
-        ask(folder, "explain", name, *ends)
+def known(name: str, folder: Path) -> None:
+    ask(folder, "explain", name, *KNOWN[name])
 
 
 def planted(folder: Path) -> None:
@@ -81,7 +82,8 @@ def shrink(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    trials = {each.__name__: each for each in (known, planted, identical, shrink)}
+    trials: dict[str, Callable[[Path], None]] = {name: partial(known, name) for name in KNOWN}
+    trials |= {each.__name__: each for each in (planted, identical, shrink)}
     if set(sys.argv[1:]) - trials.keys():
         sys.exit(__doc__)
     for chosen in sys.argv[1:] or trials:

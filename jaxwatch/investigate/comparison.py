@@ -19,11 +19,11 @@ log = logging.getLogger(__name__)
 
 # Forks share their parent's memory layout, which can favour one side by a few percent.
 ROUNDS_PER_PARENT = 4
-# After a confirmed change in a costly workload, its other series get pairs only for this long.
+# After a confirmed regression in a costly workload, its other series get pairs only for this long.
 PATIENCE_SECONDS = 20.0
 OUT_OF_TIME = "too few pairs"
 _MOST_COSTLY_PAIRS = 24
-_LONG_ROUND_SECONDS = 5.0
+_LONG_ROUND_SECONDS, _LONG_CALL_SECONDS = 5.0, 0.5
 _LOWERING_PHASES = [metric for metric in FIRST_CALL_PHASES if metric.is_before_xla]
 
 
@@ -103,6 +103,7 @@ class Comparer:
         """Takes a pair of each open workload in turn, so a burst of noise is spread over all."""
         samples: dict[Series, list[Pair]] = {s: [] for part in parts for s in part.series}
         found: list[Comparison] = []
+        costly: set[str] = set()
         tests, number, start = len(samples), 0, time.monotonic()
         while samples:
             _show_progress(number, len(samples), tests, time.monotonic() - start)
@@ -115,13 +116,16 @@ class Comparer:
                 if number and isinstance(before, Exception):  # The base's mishap is no verdict.
                     before, after = self.runner.pair(needed, self.base, self.head, number)
                 latest = [self.judge(series, before, after) for series in needed.series]
+                if _is_costly(part, latest):
+                    costly.add(part.name + part.task)
+                is_costly = part.name + part.task in costly
                 for each in latest:
                     samples[each.series] += [each.values] if each.ratio is not None else []
-                    if done := self._settle(each, samples[each.series], tests, part, found):
+                    if done := self._settle(each, samples[each.series], tests, is_costly, found):
                         found.append(done)
                         self.on_settled(done)
                         del samples[each.series]
-                if _is_costly(part) and _is_out_of_time(part, found, start):
+                if is_costly and _is_out_of_time(part, found, start):
                     for each in (each for each in latest if each.series in samples):
                         left = _with_estimate(each, samples.pop(each.series), "unconfirmed")
                         found.append(replace(left, reason=OUT_OF_TIME))
@@ -133,7 +137,7 @@ class Comparer:
         latest: Comparison,
         taken: list[Pair],
         tests: int,
-        part: Workload,
+        is_costly: bool,
         found: list[Comparison],
     ) -> Comparison | None:
         """The final comparison, once the pairs that were taken allow one."""
@@ -142,10 +146,11 @@ class Comparer:
             return replace(latest, verdict="unconfirmed") if is_mishap else latest
         threshold = latest.metric.threshold(self.base.shares_jaxlib_with(self.head), self.factor)
         verdict, most = paired.judge(taken, threshold, tests, self.screen), self.most_pairs
-        if verdict is None and _is_costly(part):
+        if verdict is None and is_costly:
             # Once one timing has surely changed, a shorter one that changed with it counts too.
             is_explained = any(
-                c.is_step and c.metric.noise == "timed" and c.workload == part.name for c in found
+                c.is_step and c.metric.noise == "timed" and c.workload == latest.workload
+                for c in found
             )
             is_timing = latest.metric.noise == "timed" and not is_explained
             large = paired.LARGE_IN_TIME if is_timing else [paired.TWOFOLD]
@@ -193,15 +198,17 @@ def _varies_little(series: Series) -> bool:
     return series.task == "import" or (series.metric.noise != "timed" and series.task != "timings")
 
 
-def _is_costly(part: Workload) -> bool:
-    """Whether each sample takes a whole run, so that twelve pairs may be too many."""
-    return WATCHED in part.tags or part.task in ("repeated", "import")
+def _is_costly(part: Workload, latest: Sequence[Comparison]) -> bool:
+    """Whether each sample takes a whole run or a long call, so that twelve may be too many."""
+    timed = [each.values for each in latest if each.ratio and each.metric.noise == "timed"]
+    is_long = part.task == "timings" and any(min(each) > _LONG_CALL_SECONDS for each in timed)
+    return is_long or WATCHED in part.tags or part.task in ("repeated", "import")
 
 
 def _is_out_of_time(part: Workload, found: Sequence[Comparison], start: float) -> bool:
     """Whether there is an answer already, and no time for more."""
     is_late = time.monotonic() - start > PATIENCE_SECONDS
-    return is_late and any(c.is_step and c.series in part.series for c in found)
+    return is_late and any(c.verdict == "regression" and c.series in part.series for c in found)
 
 
 def _with_estimate(latest: Comparison, taken: Sequence[Pair], verdict: Verdict) -> Comparison:

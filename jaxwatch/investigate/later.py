@@ -2,7 +2,7 @@
 
 import logging
 import statistics
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from jaxwatch.analysis.avoid import pin_for
 from jaxwatch.analysis.halving import narrow
@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 _ROUNDS, _MOST_PAIRS = 3, 24
 # A fix may leave this much of the logarithm of a regression, and never more than this factor.
 _SHARE_LEFT, _MOST_LEFT = 0.25, 2.0
+_BEYOND_NOISE = 1.75
 
 
 def with_later_release(runner: Runner, workload: Workload, change: Comparison) -> Comparison:
@@ -40,6 +41,7 @@ class _Later:
     runner: Runner
     workload: Workload
     change: Comparison
+    _as_bad: set[Revision] = field(default_factory=set)  # Where every pair showed most of it.
 
     def look(self) -> Explanation:
         history, good = self.runner.builds.history, self.change.base.revision
@@ -58,7 +60,9 @@ class _Later:
                 end = last
         if is_mended is None:
             return replace(unfixed, hints=(f"It cannot be measured on {line[end].label}.",))
-        is_sure, left = self._confirm(line[end], is_mended)
+        is_sure, left = (
+            (True, "") if line[end] in self._as_bad else self._confirm(line[end], is_mended)
+        )
         if not is_sure:
             return replace(unfixed, hints=(f"Whether {line[end].label} mends it is not settled.",))
         if not is_mended:
@@ -96,6 +100,8 @@ class _Later:
             if old is None or new is None:
                 return None
             ratios.append(ratio_of(old, new))
+        if min(ratios) > max(_BEYOND_NOISE, (change.ratio or 1.0) ** (1 - _SHARE_LEFT)):
+            self._as_bad.add(release)
         return statistics.median(ratios) <= self._allowed
 
     def _confirm(self, release: Revision, is_mended: bool) -> tuple[bool, str]:

@@ -138,3 +138,21 @@ def test_two_releases_that_bring_two_versions_of_a_library_are_crossed(
     (change,) = (each for each in answer["changes"] if each["metric"] == "run_time")
     assert (change["cause"], change["library"]) == (cause, "tool" if cause == "library" else None)
     assert ("the two versions of tool on jax" in change["evidence"]) == (cause == "library")
+
+
+@pytest.mark.parametrize(("factor", "pairs"), [(1, 12), (1000, 4)])
+def test_a_large_change_in_a_long_call_is_settled_by_few_pairs(
+    scripted, monkeypatch, factor, pairs
+):
+    outcome, taken = made_up_jax.outcome, []
+
+    def longer(case, task, *build):
+        found = outcome(case, task, *build)
+        taken.append(task)
+        return {k: v * factor for k, v in found.items()} if task == "timings" else found
+
+    monkeypatch.setattr(made_up_jax, "outcome", longer)
+    args = ("compare", "cases/slow_loop.py", "0.4.33", "0.4.33", "--env-a", "OLD=1")
+    changes = ask(scripted, *args, status=1)["changes"]
+    assert [c["kind"] for c in changes if c["metric"] == "run_time"] == ["regression"]
+    assert taken.count("timings") == 2 * pairs
