@@ -45,7 +45,7 @@ def _with_hint(change: Comparison, alike: Sequence[Regression]) -> Comparison:
     end = "still open" if nearest.status == "open" else f"fixed in {nearest.until.label}"
     hint = (
         f"The record has one like it, which need not have the same reason: {start.series.name}, "
-        f"{start.ratio:.3g} times at {start.head.label}, {end}."
+        f"{float(f'{start.ratio:.3g}'):,g} times at {start.head.label}, {end}."
     )
     return replace(
         change, explanation=replace(change.explanation, hints=(*change.explanation.hints, hint))

@@ -22,6 +22,7 @@ DEFAULT_SECONDS = 45.0
 # Shares of the rise: from which a setting is offered, and from which the search ends.
 _HELPS, _CURES = 0.5, 0.9
 _MOST_PAIRS = 16
+_SLOWER_AT_MOST, _SHORTEST_TIMEOUT = 4, 12.0
 _SCANS = ("unrolled_scan", "checkpointed_scan")
 _UNRELATED_TASKS = ("import", "repeated", "stability")
 
@@ -45,6 +46,7 @@ class Search:
         ends = (self.runner.builds.install(build) for build in (change.base, change.head))
         old, new = (Offer.of(environment.interpreter) for environment in ends)
         waiting = candidates(old, new, is_early)
+        self._limit_time()
         log.info("Trying up to %d flags and options, for %.0f s", len(waiting), seconds)
         while waiting and time.monotonic() < deadline and not self._is_cured():
             self.tried += 1
@@ -56,6 +58,13 @@ class Search:
             self.hints.append(f"{len(waiting)} more settings were not tried. --budget gives time.")
         if change.metric.is_felt and not self.runner.builds.library.distribution:
             self.hints += list(self._scans())
+
+    def _limit_time(self) -> None:
+        """What makes a process several times longer, as unrolling may, is no workaround."""
+        start = time.monotonic()
+        self.runner.measure(self.workload.part_with(self.change.series), self.change.head)
+        limit = max(_SHORTEST_TIMEOUT, _SLOWER_AT_MOST * (time.monotonic() - start))
+        self.workload = replace(self.workload, timeout=min(self.workload.timeout, limit))
 
     def _is_cured(self) -> bool:
         return any(each.recovered >= _CURES for each in self.found.get(self.change.series.name, ()))
