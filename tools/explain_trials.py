@@ -61,7 +61,8 @@ def known(name: str, folder: Path) -> None:
 def planted(folder: Path) -> None:
     clone = folder / "jax"
     source = os.environ["JAXWATCH_JAX_REPO"]
-    subprocess.run(["git", "clone", "--quiet", "--shared", source, clone], check=True)
+    subprocess.run(["git", "clone", "--quiet", "--shared", "--sparse", source, clone], check=True)
+    subprocess.run(["git", "-C", clone, "sparse-checkout", "set", "jax"], check=True)
     with (clone / "jax/_src/lax/control_flow/loops.py").open("a") as file:
         file.write(PLANT)
     ask(folder, "explain", "scan_stack_scalars", "jax/main", str(clone))
