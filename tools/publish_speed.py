@@ -2,8 +2,8 @@
 
 Usage: .venv/bin/python tools/publish_speed.py [--commits N] [FOLDER]
 
-The result files have the default tier's benchmarks and seeded, made-up values: timings with 10%
-noise, and rare steps. Each revision has the comparisons that `asv run` would store. With FOLDER
+The result files have the default tier, the real programs and seeded, made-up values: timings with
+10% noise, and rare steps. Each revision has the comparisons that `asv run` would store. With FOLDER
 the two projects are kept there, to look at or to profile. The entrance needs Chromium on PATH.
 """
 

@@ -39,6 +39,7 @@ class Comparer:
     screen: bool = False  # Whether a few pairs may clear a series, as in a sweep of releases.
     ignores_names: bool = False  # Whether a text's length is judged without the names in it.
     most_pairs: int | None = None  # After which a series is left unconfirmed.
+    patience: float = math.inf  # Seconds for pairs, where a regression has given the verdict.
     on_settled: Callable[[Comparison], None] = lambda _: None
     _same_program: dict[str, bool] = field(default_factory=dict)
     _hlo: dict[tuple[str, str | None], HloChange | None] = field(default_factory=dict)
@@ -56,7 +57,7 @@ class Comparer:
         once.sort(key=lambda part: not all(metric.is_exact for metric in part.metrics))
         to_pair = [self._once(part, found) for part in once]
         to_pair += [self._without_known_series(p, found) for p in parts if p not in once + last]
-        found += self._alternate(to_pair)
+        self._alternate(to_pair, found)
         for part in last:
             self._once(part, found)
         return with_phases(
@@ -99,10 +100,9 @@ class Comparer:
         old, new = reading_in(before, key, self.base), reading_in(after, key, self.head)
         return judge(series, old, new, self.factor)
 
-    def _alternate(self, parts: Sequence[Workload]) -> list[Comparison]:
+    def _alternate(self, parts: Sequence[Workload], found: list[Comparison]) -> None:
         """Takes a pair of each open workload in turn, so a burst of noise is spread over all."""
         samples: dict[Series, list[Pair]] = {s: [] for part in parts for s in part.series}
-        found: list[Comparison] = []
         costly: set[str] = set()
         tests, number, start = len(samples), 0, time.monotonic()
         while samples:
@@ -125,12 +125,16 @@ class Comparer:
                         found.append(done)
                         self.on_settled(done)
                         del samples[each.series]
-                if is_costly and _is_out_of_time(part, found, start):
+                is_late = is_costly and _is_out_of_time(part, found, start)
+                if is_late or self._is_decided(found, number + 1, start):
                     for each in (each for each in latest if each.series in samples):
                         left = _with_estimate(each, samples.pop(each.series), "unconfirmed")
                         found.append(replace(left, reason=OUT_OF_TIME))
             number += 1
-        return found
+
+    def _is_decided(self, found: Sequence[Comparison], pairs: int, start: float) -> bool:
+        is_late = pairs in paired.CONFIRMING_COUNTS and time.monotonic() - start > self.patience
+        return is_late and any(each.verdict == "regression" for each in found)
 
     def _settle(
         self,

@@ -28,6 +28,7 @@ from jaxwatch.workloads.suite import Suite
 
 log = logging.getLogger(__name__)
 
+PATIENCE_SECONDS = 120.0
 _SETTINGS = ("JAXWATCH_TIER", "JAXWATCH_SHORTCUT")
 _MOST_PROFILED = 5
 _EVERYTHING = Series("all benchmarks", "", metric_named(""), "")
@@ -107,7 +108,9 @@ class Gate:
                 "may be the jaxlib's, and the wide thresholds apply."
             )
         old, new = self._suites(base.revision, head.revision)
-        comparer = Comparer(runner, base, head, self.factor, shortcut, ignores_names=True)
+        comparer = Comparer(
+            runner, base, head, self.factor, shortcut, ignores_names=True, patience=PATIENCE_SECONDS
+        )
         answer.comparisons = compare_suites(comparer, old, new)
         if self._has_edited_the_probe(base.revision, head.revision):
             reason = "it fails on both sides, and both ran the head's edited probe: "

@@ -1,5 +1,6 @@
 """Verdicts and causes, from the commands on the made-up JAX."""
 
+import itertools
 import json
 from dataclasses import replace
 
@@ -156,3 +157,20 @@ def test_a_large_change_in_a_long_call_is_settled_by_few_pairs(
     changes = ask(scripted, *args, status=1)["changes"]
     assert [c["kind"] for c in changes if c["metric"] == "run_time"] == ["regression"]
     assert taken.count("timings") == 2 * pairs
+
+
+@pytest.mark.parametrize(("selection", "pairs"), [("run_time|hlo_chars", 12), ("run_time", 48)])
+def test_only_a_gate_that_has_failed_gives_up_on_an_unsteady_timing(
+    scripted, monkeypatch, selection, pairs
+):
+    outcome, speeds = made_up_jax.outcome, itertools.cycle([1, 4, 1, 4, 4, 1, 4, 1, 1, 4, 1])
+
+    def unsteady(case, task, *build):
+        return {"run_time": next(speeds)} if task == "warm_call" else outcome(case, task, *build)
+
+    monkeypatch.setattr(made_up_jax, "outcome", unsteady)
+    monkeypatch.setattr("jaxwatch.investigate.gate.PATIENCE_SECONDS", 0.0)
+    words = ("0.4.31", "0.4.33", "-b", f"slow_loop.track_({selection})")
+    findings = gate(scripted, *words, status=int(pairs == 12))["findings"]
+    (timing,) = (each for each in findings if each["metric"] == "run_time")
+    assert timing["pairs"] == pairs and (timing["kind"] == "unconfirmed") == (pairs == 12)
