@@ -75,7 +75,7 @@ class Search:
                 if each is self.change:
                     costs = "".join(f" It makes {text}." for text in workaround.drawbacks)
                     yield (
-                        f"scan_impls.{scan} in place of lax.scan removes "
+                        f"{_named((OTHER_SCAN, scan))} removes "
                         f"{workaround.recovered:.0%} of it, with the same result.{costs}"
                     )
                     return
@@ -89,7 +89,7 @@ class Search:
             return []
         if not self._looks_better(other):
             return []
-        log.info("Confirming %s=%s", *setting)
+        log.info("Confirming %s", _named(setting))
         comparer = Comparer(self.runner, head, other, shortcut=False, most_pairs=_MOST_PAIRS)
         series = [s for s in self.workload.series if s.task not in _UNRELATED_TASKS]
         wanted = dict.fromkeys([*series, change.series])
@@ -133,8 +133,9 @@ class Search:
     def _keeps_result(self, other: Build, setting: Setting) -> bool:
         """The bad side's or the good side's. That of a script is its program's."""
         change, part = self.change, replace(self.workload, task="values")
+        name = _named(setting)
         if part.tolerance == math.inf:
-            self.hints.append(f"The result under {'='.join(setting)} was not checked, as asked.")
+            self.hints.append(f"The result with {name} was not checked, as asked.")
             return True
         if part.case.is_script:
             own = (
@@ -153,13 +154,22 @@ class Search:
             if any(isinstance(e, dict) and not differs(part, e, new) for e in (bad, good)):
                 return True
             if not differs(part, bad, again):
-                self.hints.append(f"{'='.join(setting)} is not offered: it changes the result.")
+                self.hints.append(f"{name} does not count, because it changes the result.")
                 return False
+        failures = [str(each) for each in (new, bad, again) if not isinstance(each, dict)]
+        why = failures[0].rstrip(".") if failures else "it differs from run to run. Seed the inputs"
         self.hints.append(
-            f"{'='.join(setting)} helps, but is not offered, because no result could be compared. "
-            "Seed the inputs, or give --ignore-result."
+            f"{name} lowers the cost, but does not count, because the result could not be "
+            f"compared: {why}. --ignore-result waives that check."
         )
         return False
+
+
+def _named(setting: Setting) -> str:
+    variable, value = setting
+    return (
+        f"scan_impls.{value} in place of lax.scan" if variable == OTHER_SCAN else "=".join(setting)
+    )
 
 
 def _recovered(change: Comparison, ratio: float) -> float:

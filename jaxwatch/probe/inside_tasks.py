@@ -127,7 +127,8 @@ def kernels(subject: Subject) -> Answer:
 
 def program_values(subject: Subject) -> Answer:
     """The nearest that a script has to a result."""
-    return {"result": after_jax("outputs").encode(subject.wanted_call(subject.watched()).call())}
+    result = subject.wanted_call(subject.watched()).call()  # First: a script imports JAX itself.
+    return {"result": after_jax("outputs").encode(result)}
 
 
 def program_text(subject: Subject) -> Answer:

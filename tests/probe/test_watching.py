@@ -1,10 +1,12 @@
 """What the probe sees inside scripts, notebooks and eager cases, and over many calls."""
 
+import base64
 import json
 import sys
 import textwrap
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from projects import ROOT
 
@@ -122,3 +124,35 @@ def test_a_replay_gets_the_real_inputs(probe, write, tmp_path):
         replayed = other.measure(case, "replay")
     assert replayed["temp_bytes"] == probe.measure(case, "exact")["temp_bytes"]
     assert replayed["run_time"] > 0
+
+
+@pytest.fixture
+def cumulative(write):
+    body = """
+        @jax.jit
+        def total(x):
+            sums = jnp.cumsum(x)
+            return sums
+        total(np.arange(4, dtype="float32"))
+    """
+    return replace(write(body, True), programs=["total"])
+
+
+def test_a_scripts_program_gives_its_values_so_that_a_flag_can_be_judged(probe, cumulative):
+    (array,) = probe.measure(cumulative, "program_values")["result"]
+    values = np.frombuffer(base64.b64decode(array["values"]), array["stored_as"])
+    assert values.tolist() == [0, 1, 3, 6]
+
+
+@pytest.mark.parametrize(
+    ("task", "expected"),
+    [
+        ("python_of_lowering", "total in my"),
+        ("compiler_stages", "total"),
+        ("kernels", "jit_total"),
+        ("program_text", "func.func"),
+        ("local_arrays", '["total", "sums", [4], "float32"]'),
+    ],
+)
+def test_each_look_inside_works_on_a_script(probe, cumulative, task, expected):
+    assert expected in json.dumps(probe.measure(cumulative, task))
