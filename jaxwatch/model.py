@@ -27,6 +27,7 @@ Verdict = Literal[
     # Nothing to say.
     "unchanged", "same_program", "skipped",
 ]  # fmt: skip
+SHARING_A_COMPILATION = {"warm_call", "first_call"}  # The task "timings" does both.
 FAILURES: tuple[Verdict, ...] = ("crash", "timeout", "out_of_memory", "error")
 BREAKAGES: tuple[Verdict, ...] = (*FAILURES, "wrong_result", "now_skipped", "result_changed")
 WORSE: tuple[Verdict, ...] = ("regression", *BREAKAGES)
@@ -207,6 +208,8 @@ class Workload:
         kept = tuple(series)
         tasks = [each.task for each in kept] or [self.task]
         task = "exact" if "exact" in tasks else tasks[0]  # That one checks the result too.
+        if set(tasks) == SHARING_A_COMPILATION:
+            task = "timings"
         parts = {each.metric.task for each in kept}
         if task == "timings" and len(parts) == 1 and not self.case.is_script:
             task = parts.pop() or task

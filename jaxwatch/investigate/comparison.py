@@ -12,7 +12,16 @@ from jaxwatch.analysis.judging import judge, with_phases
 from jaxwatch.investigate.programs import WATCHED
 from jaxwatch.investigate.runner import Runner, reading_in, values_in
 from jaxwatch.metrics import FIRST_CALL, FIRST_CALL_PHASES, ratio_of
-from jaxwatch.model import Build, Comparison, HloChange, Pair, Series, Verdict, Workload
+from jaxwatch.model import (
+    SHARING_A_COMPILATION,
+    Build,
+    Comparison,
+    HloChange,
+    Pair,
+    Series,
+    Verdict,
+    Workload,
+)
 from jaxwatch.probe.client import Outcome, ProbeFailure
 
 log = logging.getLogger(__name__)
@@ -39,7 +48,7 @@ class Comparer:
     screen: bool = False  # Whether a few pairs may clear a series, as in a sweep of releases.
     ignores_names: bool = False  # Whether a text's length is judged without the names in it.
     most_pairs: int | None = None  # After which a series is left unconfirmed.
-    patience: float = math.inf  # Seconds for pairs, where a regression has given the verdict.
+    patience: float = math.inf  # Most seconds for pairs, once a regression has given the verdict.
     on_settled: Callable[[Comparison], None] = lambda _: None
     _same_program: dict[str, bool] = field(default_factory=dict)
     _hlo: dict[tuple[str, str | None], HloChange | None] = field(default_factory=dict)
@@ -57,7 +66,7 @@ class Comparer:
         once.sort(key=lambda part: not all(metric.is_exact for metric in part.metrics))
         to_pair = [self._once(part, found) for part in once]
         to_pair += [self._without_known_series(p, found) for p in parts if p not in once + last]
-        self._alternate(to_pair, found)
+        self._alternate(_with_shared_compilations(to_pair), found)
         for part in last:
             self._once(part, found)
         return with_phases(
@@ -104,9 +113,14 @@ class Comparer:
         """Takes a pair of each open workload in turn, so a burst of noise is spread over all."""
         samples: dict[Series, list[Pair]] = {s: [] for part in parts for s in part.series}
         costly: set[str] = set()
-        tests, number, start = len(samples), 0, time.monotonic()
+        newest: dict[Series, Comparison] = {}
+        tests, number, start, last_round = len(samples), 0, time.monotonic(), 0.0
         while samples:
-            _show_progress(number, len(samples), tests, time.monotonic() - start)
+            began = time.monotonic()
+            if self._is_decided(found, number, began - start, last_round):
+                found += [_out_of_time(newest[series], taken) for series, taken in samples.items()]
+                return
+            _show_progress(number, len(samples), tests, began - start)
             if number and number % ROUNDS_PER_PARENT == 0:
                 self.runner.restart()
             for part in parts:
@@ -120,21 +134,25 @@ class Comparer:
                     costly.add(part.name + part.task)
                 is_costly = part.name + part.task in costly
                 for each in latest:
+                    newest[each.series] = each
                     samples[each.series] += [each.values] if each.ratio is not None else []
                     if done := self._settle(each, samples[each.series], tests, is_costly, found):
                         found.append(done)
                         self.on_settled(done)
                         del samples[each.series]
-                is_late = is_costly and _is_out_of_time(part, found, start)
-                if is_late or self._is_decided(found, number + 1, start):
-                    for each in (each for each in latest if each.series in samples):
-                        left = _with_estimate(each, samples.pop(each.series), "unconfirmed")
-                        found.append(replace(left, reason=OUT_OF_TIME))
-            number += 1
+                if is_costly and _is_out_of_time(part, found, start):
+                    left = [each for each in latest if each.series in samples]
+                    found += [_out_of_time(each, samples.pop(each.series)) for each in left]
+            number, last_round = number + 1, time.monotonic() - began
 
-    def _is_decided(self, found: Sequence[Comparison], pairs: int, start: float) -> bool:
-        is_late = pairs in paired.CONFIRMING_COUNTS and time.monotonic() - start > self.patience
-        return is_late and any(each.verdict == "regression" for each in found)
+    def _is_decided(
+        self, found: Sequence[Comparison], pairs: int, spent: float, last_round: float
+    ) -> bool:
+        """Whether there is a verdict, and no time to reach the next pair that can confirm more."""
+        if pairs < paired.FEW_PAIRS or not any(each.verdict == "regression" for each in found):
+            return False
+        needed = min((count for count in paired.CONFIRMING_COUNTS if count > pairs), default=pairs)
+        return spent + (needed - pairs) * last_round > self.patience
 
     def _settle(
         self,
@@ -197,6 +215,15 @@ class Comparer:
         return part.only(replace(series, task="first_lowering") for series in phases.values())
 
 
+def _with_shared_compilations(parts: Sequence[Workload]) -> list[Workload]:
+    """One process gives a case's first call and its warm ones."""
+    joined: dict[tuple[str, int | None], Workload] = {}
+    for number, part in enumerate(parts):
+        key = (part.name, None if part.task in SHARING_A_COMPILATION else number)
+        joined[key] = part.only([*joined[key].series, *part.series]) if key in joined else part
+    return list(joined.values())
+
+
 def _varies_little(series: Series) -> bool:
     """Whether one process on each side can clear it."""
     return series.task == "import" or (series.metric.noise != "timed" and series.task != "timings")
@@ -205,7 +232,8 @@ def _varies_little(series: Series) -> bool:
 def _is_costly(part: Workload, latest: Sequence[Comparison]) -> bool:
     """Whether each sample takes a whole run or a long call, so that twelve may be too many."""
     timed = [each.values for each in latest if each.ratio and each.metric.noise == "timed"]
-    is_long = part.task == "timings" and any(min(each) > _LONG_CALL_SECONDS for each in timed)
+    is_asked = part.task == "timings" == part.series[0].task  # The suite's series take all pairs.
+    is_long = is_asked and any(min(each) > _LONG_CALL_SECONDS for each in timed)
     return is_long or WATCHED in part.tags or part.task in ("repeated", "import")
 
 
@@ -213,6 +241,10 @@ def _is_out_of_time(part: Workload, found: Sequence[Comparison], start: float) -
     """Whether there is an answer already, and no time for more."""
     is_late = time.monotonic() - start > PATIENCE_SECONDS
     return is_late and any(c.verdict == "regression" and c.series in part.series for c in found)
+
+
+def _out_of_time(latest: Comparison, taken: Sequence[Pair]) -> Comparison:
+    return replace(_with_estimate(latest, taken, "unconfirmed"), reason=OUT_OF_TIME)
 
 
 def _with_estimate(latest: Comparison, taken: Sequence[Pair], verdict: Verdict) -> Comparison:

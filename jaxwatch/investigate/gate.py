@@ -28,7 +28,7 @@ from jaxwatch.workloads.suite import Suite
 
 log = logging.getLogger(__name__)
 
-PATIENCE_SECONDS = 45.0
+PATIENCE_SECONDS = 70.0
 _SETTINGS = ("JAXWATCH_TIER", "JAXWATCH_SHORTCUT")
 _MOST_PROFILED = 5
 _EVERYTHING = Series("all benchmarks", "", metric_named(""), "")

@@ -50,7 +50,8 @@ class Pairs:
 
         def keep(workload: Workload, build: Build, outcome: Outcome) -> None:
             if build.revision == of and not build.python and isinstance(outcome, dict):
-                samples[workload.name, workload.task].append(outcome)
+                for task in {workload.task, *(series.task for series in workload.series)}:
+                    samples[workload.name, task].append(outcome)
 
         with Runner(project.builds, on_measured=keep) as runner:
             for pairing in pairings:

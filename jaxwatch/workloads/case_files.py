@@ -10,15 +10,14 @@ from packaging.utils import canonicalize_name
 from jaxwatch.builds import requirements
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.metrics import METRICS, OF_A_PROGRAM, OF_A_SCRIPT
-from jaxwatch.model import Series, Workload, library_in
+from jaxwatch.model import SHARING_A_COMPILATION, Series, Workload, library_in
 from jaxwatch.probe.client import DEFAULT_TIMEOUT_SECONDS
 from jaxwatch.probe.reference import CaseRef
 from jaxwatch.workloads.fingerprint import imported_by, script_trees
 
 log = logging.getLogger(__name__)
 
-# One process gives both, for the price of one compilation.
-_SHARED_TASKS = {"warm_call": "timings", "first_call": "timings"}
+_SHARED_TASKS = dict.fromkeys(SHARING_A_COMPILATION, "timings")
 
 
 def workload_of_file(path: Path, size: int | None) -> Workload:

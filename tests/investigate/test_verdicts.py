@@ -159,7 +159,7 @@ def test_a_large_change_in_a_long_call_is_settled_by_few_pairs(
     assert taken.count("timings") == 2 * pairs
 
 
-@pytest.mark.parametrize(("selection", "pairs"), [("run_time|hlo_chars", 12), ("run_time", 48)])
+@pytest.mark.parametrize(("selection", "pairs"), [("run_time|hlo_chars", 4), ("run_time", 48)])
 def test_only_a_gate_that_has_failed_gives_up_on_an_unsteady_timing(
     scripted, monkeypatch, selection, pairs
 ):
@@ -171,6 +171,21 @@ def test_only_a_gate_that_has_failed_gives_up_on_an_unsteady_timing(
     monkeypatch.setattr(made_up_jax, "outcome", unsteady)
     monkeypatch.setattr("jaxwatch.investigate.gate.PATIENCE_SECONDS", 0.0)
     words = ("0.4.31", "0.4.33", "-b", f"slow_loop.track_({selection})")
-    findings = gate(scripted, *words, status=int(pairs == 12))["findings"]
+    findings = gate(scripted, *words, status=int(pairs == 4))["findings"]
     (timing,) = (each for each in findings if each["metric"] == "run_time")
-    assert timing["pairs"] == pairs and (timing["kind"] == "unconfirmed") == (pairs == 12)
+    assert timing["pairs"] == pairs and (timing["kind"] == "unconfirmed") == (pairs == 4)
+
+
+def test_a_cases_first_and_warm_calls_share_each_process(scripted, monkeypatch):
+    outcome, tasks = made_up_jax.outcome, set()
+
+    def noted(case, task, *build):
+        tasks.add(task)
+        return outcome(case, task, *build)
+
+    monkeypatch.setattr(made_up_jax, "outcome", noted)
+    words = ("0.4.31", "0.4.33", "-b", "slow_loop.track_(run|first_call)_time")
+    findings = gate(scripted, *words, status=1)["findings"]
+    ratios = {each["metric"]: each["ratio"] for each in findings}
+    assert ratios == pytest.approx({"run_time": 40, "first_call_time": 0.13 / 0.091})
+    assert "timings" in tasks and not tasks & {"warm_call", "first_call"}
