@@ -21,7 +21,7 @@ def main() -> None:
     typed = sys.argv[1:]
     # What follows -- is for a script, if a script stands before it.
     is_split = "--" in typed and any(
-        word.endswith((".py", ".ipynb")) for word in typed[: typed.index("--")]
+        word.lower().endswith((".py", ".ipynb")) for word in typed[: typed.index("--")]
     )
     own = typed[: typed.index("--")] if is_split else typed
     app(own, obj=Typed(own, typed[len(own) + 1 :]))

@@ -147,7 +147,7 @@ class Question:
         self._script, self._notebook, self._is_standalone = None, None, False
         self.has_report = bool(request.report)
         arguments = request.context.obj.for_the_script
-        if self.file and self.file.suffix == ".ipynb":
+        if self.file and self.file.suffix.lower() == ".ipynb":
             self._notebook = notebooks.read(self.file)
             cells = self._notebook.cells_file
             self._script = workload_of_script(self.file, self.file.parent, arguments, cells)
@@ -350,7 +350,7 @@ def _case_file(name: str) -> Path | None:
     """The checked file, or None for what may be a benchmark's name."""
     path = Path(name).expanduser()
     if not path.is_file():
-        if name.endswith((".py", ".ipynb")) or os.sep in name:
+        if name.lower().endswith((".py", ".ipynb")) or os.sep in name:
             problem = "is a folder" if path.is_dir() else "does not exist"
             raise JaxwatchError(
                 f"{name} {problem}. Name a Python file with a build function, a script or a "

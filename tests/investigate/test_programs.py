@@ -179,3 +179,9 @@ def test_a_cell_that_cannot_run_is_named_before_anything_is_installed(tmp_path, 
     path.write_text("{")
     with pytest.raises(JaxwatchError, match="not a notebook that can be read"):
         notebooks.read(path)
+
+
+def test_a_notebook_is_known_by_its_ending_in_capitals_too(scripted):
+    (scripted.root / "A.IPYNB").write_text("{")
+    answer = ask(scripted, "compare", "A.IPYNB", "0.4.31", "0.4.33", status=2)
+    assert "not a notebook that can be read" in answer["error"]
