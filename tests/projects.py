@@ -186,7 +186,12 @@ def ask(project, *words, status):
 
 
 def with_record(parent):
-    return Project(parent, with_results=True)
+    """The released record alone, which stays as it is while other machines add theirs."""
+    project = Project(parent, with_results=True)
+    for folder in (project.root / "results").glob("*/"):
+        if folder.name != RECORD.name:
+            shutil.rmtree(folder)
+    return project
 
 
 def column(result_file, benchmark, name="result"):

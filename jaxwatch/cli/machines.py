@@ -63,11 +63,9 @@ def backfill(
                 plan, workers, seconds, lambda now: log.info("%s", report.progress(work, now))
             )
         # A cluster's client may be no machine to measure on.
-        culprits = (
-            work.culprits_in_merges(plan, workers.machine) if is_complete and not scheduler else {}
-        )
+        causes = work.find_causes(plan, workers.machine) if is_complete and not scheduler else {}
     print()
-    report.print_summary(work, plan, is_complete, culprits)
+    report.print_summary(work, plan, is_complete, causes)
 
 
 @app.command()

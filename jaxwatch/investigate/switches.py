@@ -14,7 +14,10 @@ Setting = tuple[str, str]  # A variable and its value.
 _FLAG = re.compile(r'^\s+--(xla_\w+)="?(.*?)"?\s*\t(\w+)\t(.*)', re.MULTILINE)
 _TRADES_ACCURACY = re.compile(r"fast_m|ftz|_math|precision|x64|tf32|bf16|promotion|dtype")
 _IS_FOR_DEBUGGING = re.compile(r"dump|debug|profil|trac(e|ing)_|traceback|_log|test|cache_dir")
-_PRINTS_OPTIONS = "import jax, json; print(json.dumps(jax.config.values, default=str))"
+_PRINTS_OPTIONS = (
+    "import jax, json; from jaxwatch.probe.settings import options; "
+    "print(json.dumps(options(jax.config), default=str))"
+)
 _TIMEOUT_SECONDS = 60.0
 
 

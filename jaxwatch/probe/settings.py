@@ -12,6 +12,11 @@ from jaxwatch.probe.process import CHOSEN_SETTINGS, JAX_SETTINGS
 _LISTS_OF_FLAGS = ("XLA_FLAGS", "LIBTPU_INIT_ARGS")
 
 
+def options(config: Any) -> Mapping[str, Any]:
+    """JAX's options. Its commits of 12 February 2024 have no `values`."""
+    return getattr(config, "values", None) or {name: config._read(name) for name in config.meta}
+
+
 def digest(config: Mapping[str, Any]) -> str:
     """Of JAX's options and of the variables that XLA reads."""
     variables = {k: v for k, v in os.environ.items() if k.startswith((*JAX_SETTINGS, "LIBTPU_"))}

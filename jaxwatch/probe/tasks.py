@@ -172,7 +172,7 @@ def _lower(program: Program) -> tuple[Any, Answer]:
     answer["stablehlo_chars without names"] = len(hlo.without_names(text))
     # What is jitted already may have options for the compiler of its own.
     if not (is_jitted(program.case.fn) or _library_runs_in_each_call(program, lowering)):
-        answer["settings_digest"] = settings.digest(jax.config.values)
+        answer["settings_digest"] = settings.digest(settings.options(jax.config))
     answer["lowering_digest"] = hashlib.sha256(text.encode()).hexdigest()
     if not (program.case.drive or hlo.talks_to_host(text)):
         # Only then does the text say everything that a call does.

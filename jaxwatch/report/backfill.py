@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from jaxwatch.analysis.backfill import Plan
 from jaxwatch.analysis.halving import Gap
 from jaxwatch.metrics import ratio_of
+from jaxwatch.model import Cause
 from jaxwatch.report.numbers import format_ratio, format_value
 from jaxwatch.report.terminal import print_table
 from jaxwatch.track.backfill import Backfill, Progress
@@ -30,7 +31,7 @@ def progress(backfill: Backfill, now: Progress) -> str:
 
 
 def print_summary(
-    backfill: Backfill, plan: Plan, is_complete: bool, culprits: Mapping[str, str]
+    backfill: Backfill, plan: Plan, is_complete: bool, causes: Mapping[str, Cause]
 ) -> None:
     found = sorted(plan.changes(), key=lambda item: item[0])
     sure = [(gap, change) for gap, change in found if change.metric.is_exact or change.pairs]
@@ -41,7 +42,7 @@ def print_summary(
         name = largest.series.name + (f" and {len(rest)} more" if rest else "")
         rows.append(
             [
-                _place(backfill, gap, culprits),
+                _place(backfill, gap, causes),
                 name,
                 *values,
                 format_ratio(ratio_of(*largest.values)),
@@ -58,17 +59,19 @@ def print_summary(
         print("The budget is spent, and there is more to measure. A further run goes on from here.")
 
 
-def _place(backfill: Backfill, gap: Gap, culprits: Mapping[str, str]) -> str:
+def _place(backfill: Backfill, gap: Gap, causes: Mapping[str, Cause]) -> str:
     before, after = (backfill.stretches[point] for point in gap)
     start, end = before.revisions[-1], after.revisions[0]
     if end.release:
         return f"{start.label} -> {end.label}"
-    if before.jaxlib != after.jaxlib:  # The commit at a switch did not cause what the jaxlib did.
+    cause = causes.get(end.commit, Cause())
+    # The commit at a switch did not cause what the jaxlib did.
+    if before.jaxlib != after.jaxlib and cause.layer != "jax":
         span = end.label if gap[1] - gap[0] == 1 else f"{start.label}..{end.label}"
         return f"jaxlib {before.jaxlib} -> {after.jaxlib}, which comes in at {span}"
     if gap[1] - gap[0] > 1:
         return f"one of {gap[1] - gap[0]:,} commits in {start.label}..{end.label}"
-    commit = culprits.get(end.commit, end.commit)
+    commit = cause.commit or end.commit
     merged = f", merged in {end.label}" if commit != end.commit else ""
     return f"{commit[:8]} <{backfill.project.history.git(end.line).subject(commit)}>{merged}"
 

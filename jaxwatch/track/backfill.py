@@ -18,7 +18,7 @@ from jaxwatch.builds.backends import chosen_backend
 from jaxwatch.builds.stretches import Stretch, oldest_first, stretches_of
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import short_digest
-from jaxwatch.model import Build, Comparison, Line
+from jaxwatch.model import Build, Cause, Comparison, Line
 from jaxwatch.project import Project
 from jaxwatch.store import shards
 from jaxwatch.store.results import Result
@@ -177,22 +177,25 @@ class Backfill:
         is_short = plan.is_cut_short or (self._every and plan.touched < len(self.stretches))
         return (is_in_time or not plan.jobs_left()) and not is_short
 
-    def culprits_in_merges(self, plan: Plan, machine: machines.Description) -> dict[str, str]:
-        """By merge that a search has ended at, the commit in its branch. They are measured here."""
-        history, names, merges = self.project.history, set(), set()
+    def find_causes(self, plan: Plan, machine: machines.Description) -> dict[str, Cause]:
+        """By commit, where a search has ended at a merge or a jaxlib switch. Measured here."""
+        history, names, ends = self.project.history, set(), set()
         for (low, high), change in plan.changes():
             base, head = (self._builds[point] for point in (low, high))
-            is_pinned = high - low == 1 and base.jaxlib == head.jaxlib
-            if is_pinned and spans.merged_branch(history, base.revision, head.revision):
+            if high - low == 1 and (
+                base.jaxlib != head.jaxlib
+                or spans.merged_branch(history, base.revision, head.revision)
+            ):
                 names.add(change.series.name)
-                merges |= {base.commit, head.commit}
-        if not merges:
+                ends |= {base.commit, head.commit}
+        if not ends:
             return {}
-        record = Record(self.project, self.suite.only(names), machine, merges)
+        record = Record(self.project, self.suite.only(names), machine, ends)
         record.blame(
             lambda step: self._points[step.head.commit] - self._points[step.base.commit] == 1
         )
-        return {s.head.commit: s.cause.commit for s in record.differences() if s.cause.commit}
+        largest_last = sorted(record.differences(), key=lambda s: (bool(s.cause.commit), s.size))
+        return {step.head.commit: step.cause for step in largest_last if step.cause.evidence}
 
     def _assignment(self, number: int, job: Job, plan: Plan) -> Assignment:
         point, pairings = job.points[-1], []

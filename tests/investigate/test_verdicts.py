@@ -45,6 +45,16 @@ def test_nor_does_backfill_which_confirms_the_slowdown(scripted):
     assert json.loads(path.read_text())["finding"]["kind"] == "regression"
 
 
+def test_a_backfilled_switch_on_main_is_listed_with_its_cause(scripted, tmp_path):
+    upstream = tmp_path / "switching.git"
+    git(tmp_path, "clone", "--bare", scripted.env["JAXWATCH_JAX_REPO"], upstream)
+    git(upstream, "branch", "--force", "main", "switch")
+    scripted.env["JAXWATCH_JAX_REPO"] = str(upstream)
+    scripted.run("jaxwatch", "backfill", "jax/main", "-b", WARM)
+    (listed,) = json.loads(scripted.run("jaxwatch", "regressions", "--json"))["regressions"]
+    assert (listed["start"]["evidence"], listed["cause"]) == ("pairs", "jaxlib")
+
+
 def test_two_releases_are_judged_by_the_wide_thresholds_and_never_by_the_shortcut(scripted):
 
     selection = ("-b", "slow_loop.track_(run_time|hlo_chars)")

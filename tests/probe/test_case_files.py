@@ -129,6 +129,9 @@ def test_options_beside_the_text_are_part_of_a_program(probe, case):
     lines = ("", "#", "jax.config.update('jax_disable_most_optimizations', True)")
     plain, again, *others = map(digest, [*lines, "os.environ['XLA_FLAGS'] = '--xla_cpu_ftz=false'"])
     assert plain == again and plain not in others
+    # As on some of JAX's commits.
+    without = [digest(f"del type(jax.config).values\n{line}") for line in lines]
+    assert without == [plain, plain, others[0]]
 
 
 @pytest.mark.parametrize("start", ['"0x', '"'])
