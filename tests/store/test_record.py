@@ -6,7 +6,7 @@ import re
 import pytest
 from browser import heat_cells, launched, open_view, overview_data, visiting
 from packaging.version import Version
-from projects import NOWHERE, RECORD, ROOT, with_record
+from projects import NOWHERE, RECORD, ROOT, Project, with_record
 
 pytestmark = pytest.mark.slow
 MACHINE = RECORD.name
@@ -116,10 +116,25 @@ def test_a_browser_draws_every_view_of_it(published, releases):
 
 
 def test_it_is_small_and_names_no_folder_of_its_machine():
-    files = [*RECORD.iterdir(), RECORD.with_name("benchmarks.json")]
-    assert sum(path.stat().st_size for path in files) <= 15e6
+    files = [path for path in RECORD.parent.rglob("*") if path.is_file()]
+    assert sum(path.stat().st_size for path in files) <= 25e6
     local = re.compile(r"/(root|home|Users|tmp|var|opt|usr|work)/|site-packages|https?://")
     assert [path.name for path in files if local.search(path.read_text())] == []
+
+
+def test_jaxs_commits_are_published_without_its_history(tmp_path, releases):
+    project = Project(tmp_path, with_results=True)
+    output = project.asv("publish", UV_DEFAULT_INDEX=f"{NOWHERE}/simple")
+    assert "damaged" not in output and "Left out" not in output
+    of_releases, of_commits = overview_data(project.root / ".asv/html")
+    assert set(releases) <= {column["label"] for column in of_releases["columns"]}
+    labels = [column["label"] for column in of_commits["columns"]]
+    assert len(labels) > 500
+    pinned = {
+        (labels[change["to"]], change["cause"], round(change["ratio"], 1))
+        for change in of_commits["changes"]
+    }
+    assert {("330afdc8", "jax", 3.7), ("4b7ed577", "jaxlib", 4.0)} <= pinned
 
 
 def test_a_new_machine_adds_the_next_release_to_it_and_changes_nothing(tmp_path):
