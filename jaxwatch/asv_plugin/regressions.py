@@ -167,7 +167,7 @@ def _news(regression: Listed) -> Any:
         datetime.fromtimestamp(commits[b.commit][0], UTC) for b in (start.base, start.head)
     )
     return feed.FeedEntry(
-        title=f"{format_ratio(start.ratio)} in {start.head.label}: {start.series.name}",
+        title=f"{format_ratio(start.ratio)} {regression.when('in')}: {start.series.name}",
         updated=bad,
         link=regression_page(regression.timeline, start),
         content=html.escape(

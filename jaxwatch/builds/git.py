@@ -90,9 +90,10 @@ class Git:
         rows = re.findall(r"(?m)^commit (\w+)\n(\d+) (.*)$", listing.decode(errors="replace"))
         return {commit: (int(time), subject) for commit, time, subject in rows}
 
-    def object_ids(self, names: Sequence[str]) -> list[str | None]:
+    def object_ids(self, names: Sequence[str], **variables: str) -> list[str | None]:
         """For names such as COMMIT:PATH, in one call. None where there is no such object."""
-        listing = self._ask(names, "cat-file", "--buffer", "--batch-check=%(objectname)")
+        command = ("cat-file", "--buffer", "--batch-check=%(objectname)")
+        listing = self._ask(names, *command, **variables)
         return [None if line.endswith(" missing") else line for line in listing]
 
     def blobs(self, ids: Collection[str]) -> Iterator[tuple[str, bytes]]:
@@ -118,8 +119,9 @@ class Git:
         with (self.path / "shallow").open("a") as parentless:
             print(commit, file=parentless)
 
-    def _ask(self, lines: Sequence[str], *args: str) -> list[str]:
-        return self.run(*args, stdin=_as_lines(lines)).decode(errors="replace").splitlines()
+    def _ask(self, lines: Sequence[str], *args: str, **variables: str) -> list[str]:
+        answer = self.run(*args, stdin=_as_lines(lines), **variables)
+        return answer.decode(errors="replace").splitlines()
 
     def subject(self, commit: str) -> str:
         return self.times_and_subjects([commit])[commit][1]

@@ -3,7 +3,8 @@
 import difflib
 import re
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from packaging.version import Version
@@ -14,7 +15,7 @@ from jaxwatch.builds.git import Git
 from jaxwatch.builds.release_line import ReleaseLine
 from jaxwatch.builds.upstream import Upstream
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.model import HISTORIES, Line, Revision
+from jaxwatch.model import HISTORIES, Build, Line, Revision
 
 _RELEASE_NAME = re.compile(r"(jax-v?|jax==|v)?(?P<version>\d+(\.\d+){1,3})")
 _HASH = re.compile(r"[0-9a-f]{7,40}")
@@ -68,11 +69,20 @@ class History:
             return known
         return known | self.git(line).times_and_subjects(commits)
 
-    def are_neighbours(self, older: str, newer: str) -> bool | None:
-        """By their remembered places. None where one has none."""
-        if older in self._remembered and newer in self._remembered:
-            return self._remembered[older][0] + 1 == self._remembered[newer][0]
-        return None
+    def after_gaps(self, line: Line, builds: Sequence[Build]) -> frozenset[str]:
+        """The commits whose difference from the build before may be another revision's doing."""
+        places = {revision.commit: place for place, revision in enumerate(self.oldest_first(line))}
+        places |= {commit: place for commit, (place, _) in self._remembered.items()}
+        gaps = [(a, b) for a, b in pairwise(builds) if places[a.commit] + 1 != places[b.commit]]
+        if line is Line.UPSTREAM and self.upstream.git:  # What lies between may change nothing.
+            names = [name for a, b in gaps for name in (f"{a.commit}:jax", f"{b.commit}^:jax")]
+            trees = self.upstream.git.object_ids(names, GIT_NO_LAZY_FETCH="1")
+            gaps = [
+                (a, b)
+                for (a, b), old, new in zip(gaps, trees[::2], trees[1::2], strict=True)
+                if not (old and old == new and a.shares_jaxlib_with(b))
+            ]
+        return frozenset(later.commit for _, later in gaps)
 
     def stay_offline(self) -> None:
         """Fetch only what is missing, and look for nothing newer."""

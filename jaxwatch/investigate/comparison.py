@@ -120,7 +120,7 @@ class Comparer:
             if self._is_decided(found, number, began - start, last_round):
                 found += [_out_of_time(newest[series], taken) for series, taken in samples.items()]
                 return
-            _show_progress(number, len(samples), tests, began - start)
+            _show_progress(number, len(samples), tests, last_round)
             if number and number % ROUNDS_PER_PARENT == 0:
                 self.runner.restart()
             for part in parts:
@@ -254,10 +254,10 @@ def _with_estimate(latest: Comparison, taken: Sequence[Pair], verdict: Verdict) 
     return found
 
 
-def _show_progress(number: int, still_open: int, tests: int, seconds: float) -> None:
-    is_slow = number and seconds / number > _LONG_ROUND_SECONDS
+def _show_progress(number: int, still_open: int, tests: int, last_round: float) -> None:
+    is_slow = last_round > _LONG_ROUND_SECONDS
     if is_slow or number % ROUNDS_PER_PARENT == 0:
-        left = is_slow and (paired.next_count(number) - number) * seconds / number
+        left = is_slow and (paired.next_count(number) - number) * last_round
         about = f"{math.ceil(left / 60)} min" if left > 90 else f"{left:.0f} s"
         ending = f". About {about} to the next verdicts" if is_slow else ""
         log.info("Pair %d: %d of %d benchmarks open%s", number + 1, still_open, tests, ending)

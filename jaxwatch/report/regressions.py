@@ -37,6 +37,13 @@ class Listed:
         at = f"creep-{start.base.commit}" if self.worst.shape == "creep" else start.head.commit
         return f"{first.backend}/{first.architecture}/{at}", start.cause.layer
 
+    def when(self, word: str) -> str:
+        """The word and its revision, unless it may have come with an earlier one."""
+        start = self.worst.start
+        if self.timeline.is_pinned(start):
+            return f"{word} {start.head.label}"
+        return f"between {start.base.label} and {start.head.label}"
+
     @property
     def command(self) -> str:
         """What reproduces it, as it is now."""
@@ -83,7 +90,8 @@ def print_regressions(regressions: Sequence[Listed], timelines: Sequence[Timelin
         print(f"{', '.join(_place(timeline).values())}, up to {timeline.builds[-1].label}:")
         if own:
             headings = ("Since", "Cause", "Worst case", "Then", "Now", "Most removed in", "Series")
-            print_table(headings, [(*_cells(each.worst), str(len(each.cases))) for each in own])
+            rows = [(*_cells(timeline, each.worst), str(len(each.cases))) for each in own]
+            print_table(headings, rows)
         else:
             print("No regression to list.")
         for each in timeline.disagreements():
@@ -94,9 +102,10 @@ def print_regressions(regressions: Sequence[Listed], timelines: Sequence[Timelin
 def issue_for(regression: Listed) -> tuple[str, str]:
     """Its title, and its text in Markdown."""
     start, cases = regression.worst.start, regression.group.cases
-    title = f"{format_ratio(start.ratio)} worse since {start.head.label}: {start.series.name}"
+    title = f"{format_ratio(start.ratio)} worse {regression.when('since')}: {start.series.name}"
     headings = ("Since", "Cause", "Benchmark", "Then", "Now", "Most removed in")
-    rows = [[span(cell) for cell in _cells(case)] for case in cases[:_MOST_CASES_IN_AN_ISSUE]]
+    shown = cases[:_MOST_CASES_IN_AN_ISSUE]
+    rows = [[span(cell) for cell in _cells(regression.timeline, case)] for case in shown]
     culprit = next((case.start.cause.commit for case in cases if case.start.cause.commit), None)
     kept = regression.timeline.explanation_of(regression.group)
     paragraphs = [
@@ -144,10 +153,11 @@ def _explained(change: Comparison, explanation: Explanation) -> Iterator[str]:
     yield from map(span, explanation.hints)
 
 
-def _cells(regression: Regression) -> tuple[str, ...]:
+def _cells(timeline: Timeline, regression: Regression) -> tuple[str, ...]:
     start, mended, is_creep = regression.start, regression.mended, regression.shape == "creep"
+    ends = f"{start.base.label} to {start.head.label}" + ", creep" * is_creep
     return (
-        f"{start.base.label} to {start.head.label}, creep" if is_creep else start.head.label,
+        start.head.label if timeline.is_pinned(start) else ends,
         start.cause.name,
         start.series.name,
         format_ratio(start.ratio),

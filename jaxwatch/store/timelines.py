@@ -77,6 +77,7 @@ class Timeline:
     commits: Mapping[str, tuple[int, str]]  # The time and the subject of each.
     rows: Sequence[Row]
     explained: Mapping[explanations.Key, Explanation] = field(default_factory=dict)
+    after_gaps: Collection[str] = ()  # The commits before which unmeasured revisions lie.
 
     @property
     def machine(self) -> str:
@@ -96,6 +97,12 @@ class Timeline:
         place = {build.commit: index for index, build in enumerate(self.builds)}
         found = [each for row in self.rows for each in row.history.differences()]
         return sorted(found, key=lambda each: (place[each.head.commit], place[each.base.commit]))
+
+    def is_pinned(self, step: Comparison) -> bool:
+        """Whether no revision but its later one can have brought it."""
+        commits = [build.commit for build in self.builds]
+        are_adjacent = commits.index(step.base.commit) + 1 == commits.index(step.head.commit)
+        return are_adjacent and step.head.commit not in self.after_gaps
 
     def regressions(self) -> list[RegressionGroup]:
         """One for each revision and cause, worst first."""
@@ -199,7 +206,8 @@ def timelines(
                 for kept in store.explanations(machine)
                 if kept.backend == timeline.backend
             }
-            on_line.append(replace(timeline, rows=rows, explained=explained))
+            gaps = history.after_gaps(line, builds)
+            on_line.append(replace(timeline, rows=rows, explained=explained, after_gaps=gaps))
         found += sorted(on_line, key=lambda timeline: -len(timeline.builds))
     return found
 

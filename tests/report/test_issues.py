@@ -63,6 +63,14 @@ def test_one_issue_for_a_regression_is_opened_updated_and_closed(scripted, issue
     assert [each["state"] for each in issues] == ["open", "closed"]
 
 
+def test_a_release_is_not_blamed_for_what_unmeasured_ones_before_it_may_have_done(scripted, issues):
+    for release in ("0.4.31", "0.4.35"):
+        scripted.asv("run", f"{release}^!", "-m", "box", *SIZE)
+    assert "0.4.31 to 0.4.35" in scripted.run("jaxwatch", "regressions")
+    post(scripted)
+    assert issues[1]["title"].startswith("2.00x worse between 0.4.31 and 0.4.35: ")
+
+
 def test_a_second_series_joins_the_issue_and_an_old_regression_gets_none(scripted, issues):
     scripted.asv("run", "0.4.30..0.4.33", "-m", "box", *SIZE)
     scripted.asv("run", "0.4.35^!", "-m", "newcomer", *SIZE)

@@ -135,6 +135,14 @@ def test_jaxs_commits_are_published_without_its_history(tmp_path, releases):
         for change in of_commits["changes"]
     }
     assert {("330afdc8", "jax", 3.7), ("4b7ed577", "jaxlib", 4.0)} <= pinned
+    since = project.run("jaxwatch", "regressions", "--all")
+    # The parent of the one is measured. Before the other lie hundreds that are not.
+    assert re.search("(?m)^c91ecdeb +jax", since) and "cf21f733 to 003713cc" in since
+    with launched() as chromium, visiting(chromium, project.root / ".asv/html") as page:
+        open_view(page, "index.html#changes")
+        page.locator("select").first.select_option(label="JAX's main branch")
+        page.get_by_text("since c91ecdeb").first.wait_for()
+        assert "between cf21f733 and 003713cc" in page.text_content("body")
 
 
 def test_a_new_machine_adds_the_next_release_to_it_and_changes_nothing(tmp_path):

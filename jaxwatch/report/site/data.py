@@ -120,6 +120,7 @@ def _column(layout: Layout, build: Build) -> Json:
         "subject": "" if build.revision.release else subject,
         "date": f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d}",
         "packages": build.packages,
+        "isAfterGap": build.commit in layout.timeline.after_gaps,
         "installFailure": layout.install_failures.get(build.commit),
         "upstream": upstream,
         "url": upstream and links.upstream_url(upstream),

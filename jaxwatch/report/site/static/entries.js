@@ -48,9 +48,14 @@ function measureOf(timeline, row, found) {
   return [words.join(" "), caveatOf(found)];
 }
 
+// Whether no revision but the later one can have brought a change.
+function isPinned(timeline, from, to) {
+  return from === to - 1 && !timeline.columns[to].isAfterGap;
+}
+
 function sinceWords(timeline, { from, to, shape }) {
   if (shape === "creep") return ["slow creep from ", revisionSpan(timeline, from, to)];
-  if (from < to - 1) return ["between ", revisionLink(timeline, from), " and ", revisionLink(timeline, to)];
+  if (!isPinned(timeline, from, to)) return ["between ", revisionLink(timeline, from), " and ", revisionLink(timeline, to)];
   return ["since ", revisionLink(timeline, to)];
 }
 

@@ -48,7 +48,7 @@ function fact(title, content) {
 function regressionLead(timeline, change) {
   const { row, from, to, shape, left, status } = change;
   const [good, bad] = [from, to].map((at) => revisionLink(timeline, at));
-  const step = from < to - 1 ? [" between ", good, " and ", bad] : [" in ", bad];
+  const step = isPinned(timeline, from, to) ? [" in ", bad] : [" between ", good, " and ", bad];
   const when = shape === "creep" ? [" by slow creep from ", good, " to ", bad] : step;
   const size = Number.isFinite(change.ratio) ? `became ${formatChange(change)}` : "rose from 0";
   const figures = [change, left?.to !== to && left].filter(Boolean);
@@ -106,7 +106,7 @@ function causeFacts(timeline, change) {
   return [
     p(el("b", {}, causeOf(change)), cause === "jaxlib" && ", which holds XLA"),
     commit && p("It comes with commit ", commit, title && `: ${title}`),
-    !culprit && after.subject && from === to - 1 && p(revisionLink(timeline, to), `: ${after.subject}`),
+    !culprit && after.subject && isPinned(timeline, from, to) && p(revisionLink(timeline, to), `: ${after.subject}`),
     nightly && p(`The first nightly that has it is ${nightly}.`),
     note(reason),
     spanNote(timeline, before, after),
