@@ -34,6 +34,7 @@ _HOLDS_ALL = re.compile(
     r"(Client|CpuCompiler|GpuCompiler)::(Compile\w*|RunBackend)$|backend_compile|^(Jit)?Compile$"
 )
 _CODE_GENERATION = re.compile(r"Codegen|JitCompiler")
+_BY_LLVM = "Code generation by LLVM (Codegen)"
 
 
 class _NoProfile(Exception):
@@ -97,16 +98,17 @@ class Profiler:
         if "total" in sides[0][0] or change.metric is WALL_TIME:
             return _ranked(change, old, new)
         # It holds tracing and lowering together, so its own rise is what there is to explain.
-        if new.total - old.total < _MOST * _difference(change):
+        if (rise := new.total - old.total) < _MOST * _difference(change):
             raise _NoProfile("The profile of Python does not show it.")
-        return _ranked(change, old, new, new.total - old.total)
+        scale = min(1.0, _difference(change) / rise)  # Sampling slows new code most.
+        return _ranked(change, old.scaled(scale), new.scaled(scale), rise * scale)
 
     def _compiler(self, change: Comparison) -> Explanation:
         def stages(answer: Values) -> Iterator[tuple[Sequence[str], float]]:
             for stack, seconds in answer["stacks"]:
                 names = [name for name in stack if not _HOLDS_ALL.search(name)]
                 is_code = any(map(_CODE_GENERATION.search, names))
-                yield ["Code generation by LLVM (Codegen)"] if is_code else names, seconds
+                yield [_BY_LLVM] if is_code else names, seconds
 
         old, new = _profiles(change, self._take(change, "compiler_stages", 2), stages)
         for build, profile, value in zip(
@@ -114,6 +116,9 @@ class Profiler:
         ):
             if profile.total < value / 10 and change.metric is not FIRST_CALL:
                 raise _NoProfile(f"XLA's profile is opaque: on {build.label} it names no stages.")
+            if (_BY_LLVM,) in (old.stacks.keys() | new.stacks.keys()) - profile.stacks.keys():
+                # The other side's would pass for new work.
+                raise _NoProfile(f"XLA's profile is opaque: on {build.label} it leaves out LLVM.")
         return _ranked(change, old, new)
 
     def _kernels(self, change: Comparison, python: Explanation) -> Explanation:

@@ -74,16 +74,21 @@ def python_of_import() -> Answer:
 
 
 def python_of_lowering(subject: Subject) -> Answer:
-    stacks = Stacks()
+    stacks = _stacks_of_lowering(subject)
     with _without_collection(subject), stacks.sampling():
         subject.lower()
     return stacks.answer()
 
 
 def calls_of_lowering(subject: Subject) -> Answer:
-    with (stacks := Stacks()).counting():
+    with (stacks := _stacks_of_lowering(subject)).counting():
         subject.lower()
     return stacks.answer()
+
+
+def _stacks_of_lowering(subject: Subject) -> Stacks:
+    """What a case imports by now is part of its first call. A script's imports are not."""
+    return Stacks(with_imports=not subject.case.is_script)
 
 
 def python_of_calls(subject: Subject) -> Answer:

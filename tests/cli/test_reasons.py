@@ -42,6 +42,20 @@ def test_a_new_caller_in_tracing_comes_first_and_both_profiles_are_kept(user):
     assert [bool(json.loads(gzip.decompress(each))["traceEvents"]) for each in kept] == [True] * 2
 
 
+def test_an_import_within_the_first_call_is_named(user):
+    (user.folder / "late.py").write_text("def leaf(): pass\nfor _ in range(20_000): leaf()\n")
+    name = user.write("""
+        def f(x):
+            if "BAD" in os.environ: import late
+            return x + 1
+        def build(): return f, (jnp.ones(2),)
+    """)
+    words = ("explain", name, *SIDES, "--metric", "python_calls", "--budget", "0")
+    (change,) = user.ask(*words, status=1)["changes"]
+    (cost,) = change["explanation"]
+    assert cost["name"] == "import late" and cost["after"] == pytest.approx(20_001, rel=0.05)
+
+
 def test_a_new_buffer_is_named_with_its_line(user):
     name = user.write("""
         def f(x):
