@@ -1,10 +1,11 @@
 """Times `asv publish` and the site's entrance, on every release and on 1,000 upstream commits.
 
-Usage: .venv/bin/python tools/publish_speed.py [--commits N] [FOLDER]
+Usage: .venv/bin/python tools/publish_speed.py [--commits N] [--programs] [FOLDER]
 
-The result files have the default tier, the real programs and seeded, made-up values: timings with
-10% noise, and rare steps. Each revision has the comparisons that `asv run` would store. With FOLDER
-the two projects are kept there, to look at or to profile. The entrance needs Chromium on PATH.
+The result files have the default tier, and with --programs the real programs too. Their values are
+seeded and made up: timings with 10% noise, and rare steps. Each revision has the comparisons that
+`asv run` would store. With FOLDER the two projects are kept there, to look at or to profile. The
+entrance needs Chromium on PATH.
 """
 
 import argparse
@@ -49,6 +50,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("folder", nargs="?")
     parser.add_argument("--commits", type=int, default=1000)
+    parser.add_argument("--programs", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(arguments.folder or scratch).resolve()
@@ -59,7 +61,7 @@ def main() -> None:
                 if line is Line.RELEASES
                 else upstream(project)[-arguments.commits :]
             )
-            values = write_results(project, commits)
+            values = write_results(project, commits, arguments.programs)
             seconds, peak = publish(project)
             print(
                 f"{line.value}, {len(commits)} files of {values} values: "
@@ -98,10 +100,12 @@ def upstream(project: Path) -> list[str]:
     return clone.first_parent_commits("main")[::-1]
 
 
-def write_results(project: Path, commits: list[str]) -> int:
+def write_results(project: Path, commits: list[str], with_programs: bool) -> int:
     """Returns the number of values in a file."""
     listing = json.loads((project / "results/benchmarks.json").read_text())
     suite = {name: each for name, each in listing.items() if "." in name and "Full." not in name}
+    if not with_programs:
+        suite = {n: each for n, each in suite.items() if not n.startswith("real_programs.")}
     draw = random.Random(0)
     levels = {
         name: [

@@ -1,5 +1,7 @@
 """`asv publish`: the overview, and behind it asv's own site with a graph for each line."""
 
+import contextlib
+import gc
 import json
 import logging
 import shutil
@@ -37,6 +39,17 @@ class _PublishedRepo(JaxRepo):
         return {tag.removeprefix("jax-v"): commit for tag, commit in super().get_tags().items()}
 
 
+@contextlib.contextmanager
+def _without_collections() -> Iterator[None]:
+    """Each one would walk every stored value, and free nothing."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_without_collections()
 def publish(project: Project, range_spec: str | None = None, html_dir: str | None = None) -> None:
     project.history.stay_offline()
     site = Path(html_dir or project.config.html_dir).resolve()
