@@ -100,7 +100,8 @@ class Profiler:
         # It holds tracing and lowering together, so its own rise is what there is to explain.
         if (rise := new.total - old.total) < _MOST * _difference(change):
             raise _NoProfile("The profile of Python does not show it.")
-        scale = min(1.0, _difference(change) / rise)  # Sampling slows new code most.
+        # Sampling slows new code most. Counts stay as they were counted.
+        scale = 1.0 if change.metric.is_exact else min(1.0, _difference(change) / rise)
         return _ranked(change, old.scaled(scale), new.scaled(scale), rise * scale)
 
     def _compiler(self, change: Comparison) -> Explanation:
