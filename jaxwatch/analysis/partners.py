@@ -2,17 +2,18 @@
 
 import bisect
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 # Each workload gets an anchor at every fourth revision, so each revision anchors a quarter of them.
 STRIDE = 4
 
 
-def neighbours(recorded: Sequence[int], place: int) -> list[int]:
-    """The one before. And the one after, unless the record already leads from this place to it."""
+def neighbours(recorded: Sequence[int], place: int, planned: Collection[int] = ()) -> list[int]:
+    """The one before. And the one after, unless the record or the `planned` places lead to it."""
     earlier, later = _sides(recorded, place)
     is_new = len(earlier) + len(later) == len(recorded)
-    return [*earlier[:1], *later[: is_new or not earlier]]
+    is_last = bool(later) and not any(place < other < later[0] for other in planned)
+    return [*earlier[:1], *later[: (is_new and is_last) or not earlier]]
 
 
 def anchor(recorded: Sequence[int], place: int, workload: str) -> int | None:

@@ -89,7 +89,7 @@ def run(
         if in_pairs and setting == "1" and is_resumable:
             extension = Extension(project, suite, described, unfinished.since)
             if isinstance(range_spec, list) and not options.get("steps"):
-                range_spec = extension.oldest_first(range_spec)
+                range_spec = extension.plan(range_spec)
         measurer = _Measurer(suite, unfinished if is_resumable else None, gauge, extension)
         places = project.history.places() if is_stored else {}
 

@@ -21,20 +21,22 @@ class Extension:
     ) -> None:
         self._project, self._suite, self._machine, self._since = project, suite, machine, since
         self._neighbours = Neighbours(project, machine["arch"])
+        self._planned: list[str] = []
         self._added: set[str] = set()
 
-    def oldest_first(self, commits: Sequence[str]) -> list[str]:
-        """Each then needs one neighbour. In asv's order it would need the one after it too."""
+    def plan(self, commits: Sequence[str]) -> list[str]:
+        """Oldest first, so each needs one neighbour. In asv's order it would need two."""
         lines = [each for line in HISTORIES for each in self._project.history.oldest_first(line)]
         places = {revision.commit: place for place, revision in enumerate(lines)}
-        return sorted(commits, key=lambda commit: places.get(commit, len(places)))
+        self._planned = sorted(commits, key=lambda commit: places.get(commit, len(places)))
+        return self._planned
 
     def compare(self, revision: Revision, benchmarks: Collection[str]) -> Samples:
         suite = replace(
             self._suite, series=[s for s in self._suite.series if s.benchmark in benchmarks]
         )
         pairs = Pairs(self._project, self._machine["machine"])
-        wanted = self._neighbours.pairings(revision, suite)
+        wanted = self._neighbours.pairings(revision, suite, self._planned)
         return pairs.take(pairs.still_to_take(wanted, suite, self._since), suite, revision)
 
     def add(self, result: Result) -> None:

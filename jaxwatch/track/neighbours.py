@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from jaxwatch.analysis import partners
 from jaxwatch.builds.backends import chosen_backend
@@ -40,12 +40,13 @@ class Neighbours:
                     versions = self._commits[entry.name, params]
                     versions.setdefault(entry.version, []).append(build.commit)
 
-    def pairings(self, revision: Revision, suite: Suite) -> list[Pairing]:
+    def pairings(self, revision: Revision, suite: Suite, planned: Collection[str]) -> list[Pairing]:
         """The neighbours first, and then the anchors. None for a commit on a side branch."""
         line = self._line(revision.line)
         places = {commit: place for place, commit in enumerate(line)}
         if (place := places.get(revision.commit)) is None:
             return []
+        coming = [places[commit] for commit in planned if commit in places]
         chosen: dict[tuple[bool, int], list[str]] = defaultdict(list)
         for series in suite.series:
             versions = self._commits.get((series.benchmark, series.params), {})
@@ -55,7 +56,7 @@ class Neighbours:
             recorded = sorted(
                 in_version if in_version - {place} else set().union(*on_line.values())
             )
-            for other in partners.neighbours(recorded, place):
+            for other in partners.neighbours(recorded, place, coming):
                 chosen[False, other].append(series.name)
             far = partners.anchor(sorted(in_version), place, series.workload)
             if far is not None and not series.metric.is_exact:

@@ -83,6 +83,15 @@ def test_each_machine_extends_the_history_and_no_third_command_is_needed(scripte
     ]
 
 
+def test_a_gap_in_the_record_is_filled_with_one_comparison_a_revision(scripted, move):
+    move("box", 1)
+    for revisions in ("0.4.30^!", "0.4.35^!", "0.4.30..0.4.34"):
+        scripted.asv("run", revisions, "-b", WARM)
+    compared = {(line.before, line.after) for line in lines(scripted, "box")}
+    assert len(compared) == 1 + 4  # The two ends, and then each pair of neighbours.
+    assert [told(each) for each in listed(scripted)] == [("0.4.33", "jaxlib", 40, 40)]
+
+
 def test_new_goes_by_this_machines_results_and_else_by_the_shared_record(scripted, move):
     move("fast", 1)
     scripted.asv("run", "latest~2^!", *BOTH)
