@@ -60,13 +60,14 @@ def judge(
     count = len(pairs)
     if screen and count in SCREENING_COUNTS:
         return _screen(pairs, threshold)
-    if count not in CLEARING_COUNTS + CONFIRMING_COUNTS:
+    confirming = confirming_counts(tests)
+    if count not in CLEARING_COUNTS + confirming:
         return None
     averages = _walsh_averages(pairs)
     before = max(statistics.median(before for before, _ in pairs), _TINY)
     is_large = threshold.is_met(before, before * math.exp(statistics.median(averages)))
-    if is_large and count in CONFIRMING_COUNTS:
-        sure = _bounds(averages, count, FALSE_ALARM_RATE / tests / len(CONFIRMING_COUNTS))
+    if is_large and count in confirming:
+        sure = _bounds(averages, count, _level(tests))
         if sure and (sure[0] > 0 or sure[1] < 0):
             return "regression" if sure[0] > 0 else "improvement"
     if not is_large:
@@ -91,10 +92,21 @@ def judge_few(
     return _screen(pairs, threshold) if len(pairs) == FEW_PAIRS else None
 
 
-def next_count(count: int) -> int:
+def confirming_counts(tests: int) -> tuple[int, ...]:
+    """Among many benchmarks the second count could confirm nothing, so it moves up until it can."""
+    first, second, third, *rest = CONFIRMING_COUNTS
+    enough = math.ceil(-math.log2(_level(tests)))
+    return (first, min(max(second, enough), third), third, *rest)
+
+
+def next_count(count: int, tests: int) -> int:
     """After how many pairs the data are judged again."""
-    counts = (FEW_PAIRS, *CLEARING_COUNTS, *CONFIRMING_COUNTS)
+    counts = (FEW_PAIRS, *CLEARING_COUNTS, *confirming_counts(tests))
     return min((each for each in counts if each > count), default=count)
+
+
+def _level(tests: int) -> float:
+    return FALSE_ALARM_RATE / tests / len(CONFIRMING_COUNTS)
 
 
 def _screen(pairs: Sequence[Pair], threshold: Threshold) -> Outcome | None:

@@ -117,7 +117,7 @@ class Comparer:
         tests, number, start, last_round = len(samples), 0, time.monotonic(), 0.0
         while samples:
             began = time.monotonic()
-            if self._is_decided(found, number, began - start, last_round):
+            if self._is_decided(found, number, tests, began - start, last_round):
                 found += [_out_of_time(newest[series], taken) for series, taken in samples.items()]
                 return
             _show_progress(number, len(samples), tests, last_round)
@@ -146,12 +146,14 @@ class Comparer:
             number, last_round = number + 1, time.monotonic() - began
 
     def _is_decided(
-        self, found: Sequence[Comparison], pairs: int, spent: float, last_round: float
+        self, found: Sequence[Comparison], pairs: int, tests: int, spent: float, last_round: float
     ) -> bool:
         """Whether there is a verdict, and no time to reach the next pair that can confirm more."""
         if pairs < paired.FEW_PAIRS or not any(each.verdict == "regression" for each in found):
             return False
-        needed = min((count for count in paired.CONFIRMING_COUNTS if count > pairs), default=pairs)
+        needed = min(
+            (count for count in paired.confirming_counts(tests) if count > pairs), default=pairs
+        )
         return spent + (needed - pairs) * last_round > self.patience
 
     def _settle(
@@ -257,7 +259,7 @@ def _with_estimate(latest: Comparison, taken: Sequence[Pair], verdict: Verdict) 
 def _show_progress(number: int, still_open: int, tests: int, last_round: float) -> None:
     is_slow = last_round > _LONG_ROUND_SECONDS
     if is_slow or number % ROUNDS_PER_PARENT == 0:
-        left = is_slow and (paired.next_count(number) - number) * last_round
+        left = is_slow and (paired.next_count(number, tests) - number) * last_round
         about = f"{math.ceil(left / 60)} min" if left > 90 else f"{left:.0f} s"
         ending = f". About {about} to the next verdicts" if is_slow else ""
         log.info("Pair %d: %d of %d benchmarks open%s", number + 1, still_open, tests, ending)

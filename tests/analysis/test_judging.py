@@ -58,6 +58,14 @@ def test_more_benchmarks_need_more_pairs():
     assert paired.judge(pairs, TIMING, tests=100) is None
 
 
+@pytest.mark.parametrize(("tests", "needed"), [(8, 12), (131, 16), (170, 17), (300, 18)])
+def test_a_plain_change_is_confirmed_at_the_first_count_that_can(tests, needed):
+    pairs = [(1.0, 2.0 + index / 100) for index in range(24)]
+    judged = [count for count in range(1, 25) if paired.judge(pairs[:count], TIMING, tests)]
+    assert judged[0] == needed
+    assert 0.5**needed * tests * len(paired.CONFIRMING_COUNTS) <= paired.FALSE_ALARM_RATE
+
+
 @given(st.integers(0, 2**32), st.integers(6, 30), st.floats(-0.3, 0.3))
 def test_the_interval_excludes_one_exactly_when_scipys_test_rejects(seed, count, shift):
     rng = random.Random(seed)
