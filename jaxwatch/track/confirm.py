@@ -119,6 +119,13 @@ class Record:
             self._project.store.save_machine(self._machine)
             self._project.store.save_hardware(name, self._pairs.hardware)
 
+    def has_history_of(self, base: Revision, head: Revision) -> bool:
+        """Whether both can be installed here. If not, it says so."""
+        if all(self._project.history.find(each.commit) for each in (base, head)):
+            return True
+        log.warning("%s is passed over: it needs JAX's history, as from jax/main.", head.label)
+        return False
+
     def _by_revisions(
         self, comparisons: Iterable[Comparison]
     ) -> Iterator[tuple[Runner, Revision, Revision, list[Comparison]]]:
@@ -126,13 +133,9 @@ class Record:
         for each in comparisons:
             grouped[each.base.revision, each.head.revision].append(each)
         for (base, head), own in grouped.items():
-            if not all(self._project.history.find(each.commit) for each in (base, head)):
-                log.warning(
-                    "%s is passed over: it needs JAX's history, as from jax/main.", head.label
-                )
-                continue
-            with Runner(self._project.builds) as runner:
-                yield runner, base, head, own
+            if self.has_history_of(base, head):
+                with Runner(self._project.builds) as runner:
+                    yield runner, base, head, own
 
     def _own(self, step: Comparison) -> Link | None:
         link = self._pairs.latest(step.series, step.base.commit, step.head.commit)

@@ -34,6 +34,8 @@ def explain_open_regressions(project: Project) -> Iterator[Comparison]:
             # A profile of what a user waits for says more than one of a text's length.
             starts.sort(key=lambda start: start.series.unit not in ("seconds", "bytes", "calls"))
             for start in [s for s in starts if s.series.task not in PLAIN_TASKS][:_MOST_TRIED]:
+                if not record.has_history_of(start.base.revision, start.head.revision):
+                    break
                 if found := _explained(project, by_series[start.series.name], start):
                     record.describe_machine()
                     line = ExplanationLine.of(start, backend(), found.explanation)
@@ -44,9 +46,6 @@ def explain_open_regressions(project: Project) -> Iterator[Comparison]:
 
 def _explained(project: Project, workload: Workload, start: Comparison) -> Comparison | None:
     base, head = start.base.revision, start.head.revision
-    if not all(project.history.find(each.commit) for each in (base, head)):
-        log.warning("%s is passed over: it needs JAX's history, as from jax/main.", head.label)
-        return None
     log.info("Explaining %s from %s to %s", start.series.name, base.label, head.label)
     with Runner(project.builds) as runner, leaving_out_if_broken(base, head):
         old, new = runner.install_together(base, head)

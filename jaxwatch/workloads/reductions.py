@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 # By function and variable: an array's shape and type.
 Arrays = Mapping[tuple[str, str], tuple[Sequence[int], str]]
-Edit = Callable[[ast.Module], object]
 Pass = Callable[[ast.Module], Iterator[ast.Module]]
 
 _SETTINGS = ("JIT", "DONATE", "RESULT_TOLERANCE", "build")
