@@ -1,5 +1,6 @@
 """Where a first call's time went, from JAX's own monitoring events."""
 
+import gc
 import importlib
 import time
 from collections.abc import Callable
@@ -12,15 +13,21 @@ _PHASES = {
     _COMPILED: "compile_time",
 }
 _CACHE_HIT = "/jax/compilation_cache/cache_hits"
+_OLDEST_GENERATION = 2
 
 
 class Phases:
     """Listens from its creation to the end of the process."""
 
-    def __init__(self, on_compiled: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, on_compiled: Callable[[], None] = lambda: None, is_timed: bool = False
+    ) -> None:
         self._on_compiled = on_compiled
         self._spans: list[tuple[str, float, float]] = []  # Phase, end, duration.
         self._cache_hits = 0
+        self._collections: dict[str, list[float]] = {"start": [], "stop": []}
+        if is_timed:  # Otherwise the callback would count among Python's calls.
+            gc.callbacks.append(self._on_collection)
         try:
             monitoring = importlib.import_module("jax.monitoring")
             monitoring.register_event_duration_secs_listener(self._on_duration)
@@ -40,9 +47,19 @@ class Phases:
         outer_start = float("inf")
         for phase, end, duration in reversed(self._spans):
             if end - duration / 2 < outer_start:
-                totals[phase] = totals.get(phase, 0.0) + duration
                 outer_start = end - duration
+                own = duration - self._collecting_between(outer_start, end)
+                totals[phase] = totals.get(phase, 0.0) + own
         return totals
+
+    def _collecting_between(self, first: float, last: float) -> float:
+        """A full collection walks all that was imported, and the phase that it meets is chance."""
+        pauses = zip(*self._collections.values(), strict=False)
+        return sum(stop - start for start, stop in pauses if first <= start and stop <= last)
+
+    def _on_collection(self, moment: str, details: dict[str, int]) -> None:
+        if details["generation"] == _OLDEST_GENERATION:
+            self._collections[moment].append(time.perf_counter())
 
     def _time_the_compiler(self) -> None:
         """A JAX from before 2023 has no events, and so gives no other phase."""

@@ -98,7 +98,7 @@ class Run:
         other_scan.install_if_asked()
         with contextlib.suppress(AttributeError):  # A script may turn on a cache of its own.
             sys.modules["jax"].config.update("jax_enable_compilation_cache", False)
-        self.phases = after_jax("phases").Phases()
+        self.phases = after_jax("phases").Phases(is_timed=bool(self._watching.get("is_timed")))
         with contextlib.suppress(Unsupported):
             wanted, watcher = self._case.programs, after_jax("watcher")
             self.watcher = watcher.Watcher(wanted, self._folder, **self._watching)

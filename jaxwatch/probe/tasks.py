@@ -5,6 +5,7 @@ and after whatever it times, so that the other side of a comparison can take its
 """
 
 import base64
+import gc
 import hashlib
 import sys
 import time
@@ -103,7 +104,7 @@ def first_call(build: Build, pause: Pause) -> Answer:
 def first_lowering(build: Build, pause: Pause) -> Answer:
     """The first call's first two phases, without paying for the rest."""
     program = Program(build())
-    phases = Phases()
+    phases = Phases(is_timed=True)
     pause()
     program.fn.lower(*program.args)
     pause()
@@ -141,7 +142,8 @@ def peak_memory(build: Build, pause: Pause) -> Answer:
 
 
 def _time_first_call(program: Program, pause: Pause) -> Answer:
-    phases = Phases()
+    gc.collect()  # Or the call might pay for one that the imports have made due.
+    phases = Phases(is_timed=True)
     pause()
     start = time.perf_counter()
     result = program.call()

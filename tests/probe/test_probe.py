@@ -107,6 +107,49 @@ def test_nested_tracing_is_counted_once(probe, case):
     )
 
 
+@pytest.mark.parametrize("task", ["first_call", "first_lowering", "timings"])
+def test_a_full_collection_counts_for_no_phase(probe, case, task):
+    body = """
+    import gc
+    class Slow:
+        def __del__(self): time.sleep(1)
+    def fn(x):
+        cycle = Slow()
+        cycle.itself = cycle
+        del cycle
+        gc.collect()
+        time.sleep(0.1)
+        return x + 1
+    return Case(fn, (x,))
+    """
+    times = probe.measure(case(body), task)
+    assert times["trace_time"] >= 0.1
+    if task != "first_lowering":
+        assert times["first_call_time"] - times["trace_time"] >= 1
+
+
+def test_a_first_call_does_not_pay_for_a_collection_that_was_due_before_it(probe, case):
+    body = """
+    import gc
+    full = []
+    gc.collect()
+    gc.disable()
+    Family.imported = [[] for _ in range(1_000_000)]
+    for _ in range(20):
+        gc.collect(1)
+    gc.enable()
+    gc.set_threshold(10**7)
+    def fn(x):
+        gc.callbacks.append(lambda _, details: full.append(details["generation"] == 2))
+        gc.set_threshold(700)
+        kept = [[] for _ in range(5_000)]
+        assert full and not any(full)
+        return x + len(kept)
+    return Case(fn, (x,))
+    """
+    assert probe.measure(case(body), "first_call")["first_call_time"] > 0
+
+
 def test_two_sides_take_turns_and_never_overlap(probe, case, tmp_path):
     log = tmp_path / "calls"
     body = f"""
