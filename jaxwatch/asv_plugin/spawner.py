@@ -12,7 +12,6 @@ from typing import Any
 
 from asv import runner, util
 
-from jaxwatch.analysis.paired import CLEARING_COUNTS
 from jaxwatch.asv_plugin.environment import interpreter_for, require_no_trouble_in
 from jaxwatch.model import Workload
 from jaxwatch.probe.client import Probe, ProbeFailure, Values, as_asv_result
@@ -90,10 +89,8 @@ class ProbeSpawner(runner.Spawner):
     def _samples(self, part: Workload, count: int) -> list[Values] | ProbeFailure:
         """None where the case is unsupported."""
         taken = self._taken.setdefault((part.name, part.task), [])
-        # The verdict is then the pairs', and more processes would serve only asv's own test.
-        is_paired = len(taken) >= min(CLEARING_COUNTS)
         try:
-            if len(taken) < count and not is_paired and part not in self._failures:
+            if len(taken) < count and part not in self._failures:
                 interpreter = interpreter_for(self.env, part)
                 if not self._probe or self._probe[0] != interpreter:
                     self.close()

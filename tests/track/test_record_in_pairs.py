@@ -92,20 +92,6 @@ def test_a_gap_in_the_record_is_filled_with_one_comparison_a_revision(scripted, 
     assert [told(each) for each in listed(scripted)] == [("0.4.33", "jaxlib", 40, 40)]
 
 
-def test_the_pairs_of_a_revision_are_its_plain_values_too(scripted, monkeypatch):
-    real, asked = made_up_jax.outcome, []
-
-    def outcome(case, task, jax, *rest):
-        asked.append(jax)
-        return real(case, task, jax, *rest)
-
-    monkeypatch.setattr(made_up_jax, "outcome", outcome)
-    scripted.asv("run", "0.4.33..0.4.35", "-m", "box", "-b", "slow_loop.track_compile_time")
-    assert (asked.count("0.4.34"), asked.count("0.4.35")) == (10 + 5, 5)
-    compared = scripted.asv("compare", "0.4.34", "0.4.35", "-m", "box")
-    assert compared.count("50.0") == 2
-
-
 def test_new_goes_by_this_machines_results_and_else_by_the_shared_record(scripted, move):
     move("fast", 1)
     scripted.asv("run", "latest~2^!", *BOTH)
