@@ -123,7 +123,7 @@ def test_a_full_collection_counts_for_no_phase(probe, case, task):
     return Case(fn, (x,))
     """
     times = probe.measure(case(body), task)
-    assert times["trace_time"] >= 0.1
+    assert 0.1 <= times["trace_time"] < 1.1  # With the collection it would be at least that.
     if task != "first_lowering":
         assert times["first_call_time"] - times["trace_time"] >= 1
 
