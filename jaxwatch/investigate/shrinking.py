@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 DEFAULT_SECONDS = 180.0
 _ROUNDS, _MOST_CALLS_TRIED = 3, 3
 _SLOWER_AT_MOST, _SHORTEST_TIMEOUT = 4, 15.0  # An edit may well make a loop endless.
+_EMPTY_CASE = "import numpy\ndef build(): return (lambda x: -x), (numpy.ones(1, 'f'),)"
+_EMPTY_SCRIPT = "import jax\njax.jit(lambda x: -x)(1.0)"
 
 
 @dataclass
@@ -40,6 +42,7 @@ class Shrinking:
     is_finished: bool = False
     _tried: set[str] = field(default_factory=set)
     _timeout: float = math.inf
+    _overheads: dict[str, float] = field(default_factory=dict)  # By empty program.
 
     def run(self, seconds: float) -> tuple[ast.Module, Comparison] | None:
         """The smallest version that a fresh comparison confirms, and that comparison."""
@@ -119,16 +122,32 @@ class Shrinking:
             return isinstance(good, dict) and _without_place(str(bad)) == _without_place(
                 change.reason
             )
-        part, bar, ratios = workload.only([series]), _least_ratio(change), []
+        bar, ratios = _least_ratio(change), list[float]()
         threshold = change.metric.threshold(change.base.shares_jaxlib_with(change.head))
-        for number in range(1 if change.metric.is_exact else _ROUNDS):
-            old, new = (value_in(o, series.key) for o in self.runner.pair(part, *ends, number))
-            if old is None or new is None or (not number and new - old < threshold.difference):
+        overhead = self._overhead(_EMPTY_SCRIPT if workload.case.is_script else _EMPTY_CASE)
+        for old, new in self._pairs(workload, series):
+            if old is None or new is None or (not ratios and new - old < threshold.difference):
                 return False
-            ratios.append(ratio_of(old, new))
+            ratios.append(ratio_of(old, max(new - overhead, 0)))
             if ratios[0] > 2 * bar or ratios[0] < 0.8 * bar:
                 break
         return statistics.median(ratios) >= bar
+
+    def _pairs(self, workload: Workload, series: Series) -> Iterator[list[float | None]]:
+        part, change = workload.only([series]), self.change
+        for number in range(1 if change.metric.is_exact else _ROUNDS):
+            outcomes = self.runner.pair(part, change.base, change.head, number)
+            yield [value_in(each, series.key) for each in outcomes]
+
+    def _overhead(self, empty: str) -> float:
+        """How much more any program costs. Shrunk far enough, code would show that alone."""
+        if empty not in self._overheads:
+            pairs = self._pairs(*self._written(ast.parse(empty)))
+            rises = [new - old for old, new in pairs if old is not None and new is not None]
+            rise, (before, after) = statistics.median(rises or [0]), self.change.values
+            is_another = 0 < rise < (after - before) / 2
+            self._overheads[empty] = rise if is_another else 0.0
+        return self._overheads[empty]
 
     def _confirmed(self, tree: ast.Module) -> Comparison | None:
         (workload, series), change = self._written(tree), self.change

@@ -89,6 +89,20 @@ def test_a_crash_shrinks_to_a_script_that_needs_no_jaxwatch(user):
     assert "planted" in plain_python(user, "small.py", BAD="1").stderr
 
 
+def test_shrinking_does_not_slide_to_what_any_program_costs_more(user):
+    name = user.write("""
+        def leaf(): pass
+        def f(x):
+            for _ in range(52_000 if "BAD" in os.environ else 50_000): leaf()
+            return -x
+        def build(): return f, (jnp.ones(1),)
+    """)
+    # JAX's own checks add a larger share to the calls of an empty program.
+    words = ("shrink", name, *SIDES, "--env-b", "JAX_ENABLE_CHECKS=1", "--metric", "python_calls")
+    user.ask(*words, "--output", "small.py", status=1)
+    assert "BAD" in (user.folder / "small.py").read_text()
+
+
 def test_asv_profile_sees_into_the_measuring_process(project):
     output = project.asv("profile", "polyval.Polyval.track_python_calls(1)", "0.12.2")
     assert "function calls" in output and "lower" in output and "For XLA's" in output
