@@ -15,7 +15,7 @@ from jaxwatch.investigate.cases import status_change
 from jaxwatch.investigate.comparison import Comparer
 from jaxwatch.investigate.results import result_change, result_difference
 from jaxwatch.investigate.runner import Runner, value_in
-from jaxwatch.metrics import RESULT, STATUS, ratio_of
+from jaxwatch.metrics import RESULT, RUN_TIME, STATUS, ratio_of
 from jaxwatch.model import Comparison, Series, Workload
 from jaxwatch.probe import case_text
 from jaxwatch.workloads import reductions, standalone
@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 DEFAULT_SECONDS = 180.0
 _ROUNDS, _MOST_CALLS_TRIED = 3, 3
 _SLOWER_AT_MOST, _SHORTEST_TIMEOUT = 4, 15.0  # An edit may well make a loop endless.
+_VISIBLE_SECONDS = 1e-4  # Under plain Python, a smaller rise is lost in the dispatch's scatter.
 _EMPTY_CASE = "import numpy\ndef build(): return (lambda x: -x), (numpy.ones(1, 'f'),)"
 _EMPTY_SCRIPT = "import jax\njax.jit(lambda x: -x)(1.0)"
 
@@ -123,10 +124,9 @@ class Shrinking:
                 change.reason
             )
         bar, ratios = _least_ratio(change), list[float]()
-        threshold = change.metric.threshold(change.base.shares_jaxlib_with(change.head))
         overhead = self._overhead(_EMPTY_SCRIPT if workload.case.is_script else _EMPTY_CASE)
         for old, new in self._pairs(workload, series):
-            if old is None or new is None or (not ratios and new - old < threshold.difference):
+            if old is None or new is None or (not ratios and new - old < _least_rise(change)):
                 return False
             ratios.append(ratio_of(old, max(new - overhead, 0)))
             if ratios[0] > 2 * bar or ratios[0] < 0.8 * bar:
@@ -178,6 +178,14 @@ def _least_ratio(change: Comparison) -> float:
     ratio = min(change.ratio or math.inf, 100.0)
     threshold = change.metric.threshold(change.base.shares_jaxlib_with(change.head)).ratio
     return max(math.sqrt(ratio), min(ratio / 2, 10.0), min(threshold * 1.05, ratio))
+
+
+def _least_rise(change: Comparison) -> float:
+    before, after = change.values
+    visible = min(_VISIBLE_SECONDS, (after - before) / 2) if change.metric is RUN_TIME else 0
+    return max(
+        change.metric.threshold(change.base.shares_jaxlib_with(change.head)).difference, visible
+    )
 
 
 def _without_place(failure: str) -> str:

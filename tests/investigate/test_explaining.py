@@ -1,9 +1,13 @@
 """Workarounds, later fixes and pins, on the made-up JAX."""
 
+import re
+from pathlib import Path
+
 import made_up_jax
 import pytest
 from projects import ask
 
+from jaxwatch.cli import reasons
 from jaxwatch.investigate.switches import Offer, candidates
 
 CURE = {"XLA_FLAGS": "--xla_cpu_new_runtime=false"}
@@ -87,3 +91,30 @@ def test_changed_defaults_come_first_and_nothing_that_trades_accuracy():
     assert found[:2] == ["--xla_cpu_z=false", "true"] and found[-1] == "--xla_cpu_other=false"
     assert not any(word in "".join(found) for word in ("fast_math", "gpu", "dump", "thunk"))
     assert candidates(old, new, is_before_xla=True) == [("JAX_QUICK", "true")]
+
+
+def test_a_warm_call_shrinks_no_further_than_plain_python_can_show(scripted, monkeypatch):
+    def size_in(path):
+        return int((re.findall(r"ones\((\d+)", Path(path).read_text()) or [0])[0])
+
+    def by_size(case, task, jax, jaxlib, settings):
+        step = 1e-7 if jaxlib == "0.4.33" else 1e-8
+        return {"run_time": 1e-6 + size_in(case.path) * step, "arrays": []}
+
+    monkeypatch.setattr(made_up_jax, "outcome", by_size)
+    monkeypatch.setattr(reasons, "_in_plain_python", lambda *_: "")  # This JAX has no Python.
+    case = "import numpy as np\ndef build(): return abs, (np.ones(100000),)"
+    (scripted.root / "long.py").write_text(case)
+    ask(
+        scripted,
+        "shrink",
+        "long.py",
+        "0.4.31",
+        "0.4.33",
+        "--metric",
+        "run_time",
+        "-o",
+        "s.py",
+        status=1,
+    )
+    assert 1_111 < size_in(scripted.root / "s.py") < 2_223  # Each adds 90 ns to the rise.
