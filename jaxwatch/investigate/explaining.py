@@ -40,7 +40,8 @@ def with_costs(
         found[change.series.name] = profiler.explain(change)
     for change in steps:
         if (part := _main_part(change, steps)) and (told := found.get(part.series.name)):
-            caveat = f"Most of it is {part.series.key}, whose list this is."
+            ending = ", whose list this is." if told.costs else f". {told.caveat}"
+            caveat = f"Most of it is {part.series.key}{ending}"
             found[change.series.name] = Explanation(told.costs, caveat=caveat)
     return [replace(c, explanation=found.get(c.series.name, c.explanation)) for c in changes]
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from dataclasses import replace
 
-from jaxwatch.investigate import explaining, workarounds
+from jaxwatch.investigate import explaining, shares, workarounds
 from jaxwatch.investigate.comparison import Comparer
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.model import Comparison, Workload
@@ -57,7 +57,8 @@ def _explained(project: Project, workload: Workload, start: Comparison) -> Compa
         if found.verdict != "regression":
             log.warning("%s does not show it on this machine.", start.series.name)
             return None
-        explained = explaining.with_costs(runner, [workload], [replace(found, cause=start.cause)])
+        with_phase = [replace(found, cause=start.cause), *shares.parts_of(found, changes)]
+        explained = explaining.with_costs(runner, [workload], with_phase)[:1]
         seconds = workarounds.DEFAULT_SECONDS
         return explaining.with_workarounds(runner, [workload], explained, seconds)[0]
     return None

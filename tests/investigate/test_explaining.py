@@ -118,3 +118,11 @@ def test_a_warm_call_shrinks_no_further_than_plain_python_can_show(scripted, mon
         status=1,
     )
     assert 1_111 < size_in(scripted.root / "s.py") < 2_223  # Each adds 90 ns to the rise.
+
+
+def test_a_first_call_says_why_its_phase_has_no_profile(scripted, offered):
+    words = ("cases/slow_trace.py", "0.4.33", "0.4.34", "--budget", "0", "--no-later")
+    changes = {c["metric"]: c for c in ask(scripted, "explain", *words, status=1)["changes"]}
+    reason = changes["trace_time"]["caveat"]
+    assert "cannot be profiled" in reason
+    assert changes["first_call_time"]["caveat"] == f"Most of it is trace_time. {reason}"
