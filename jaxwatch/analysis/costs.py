@@ -73,7 +73,7 @@ def as_trace(profile: Profile, unit: str) -> dict[str, Any]:
 def _greatest(
     before: Mapping[Stack, float], after: Mapping[Stack, float], known: frozenset[str], unit: str
 ) -> Cost | None:
-    """The name with much of the rise and little else. A new caller goes before what it calls."""
+    """The innermost name with much of the rise and little else, but a new caller goes first."""
     old, new = _with_callees(before), _with_callees(after)
 
     def cost_of(name: str) -> Cost:
@@ -99,7 +99,7 @@ def _greatest(
         own = [(s.index(cost.name), each) for s, each in after.items() if cost.name in s]
         return sum(place * each for place, each in own) / cost.after
 
-    return min(is_new, key=depth) if is_new else max(near, key=lambda c: (scores[c], depth(c)))
+    return min(is_new, key=depth) if is_new else max(near, key=lambda c: (depth(c), scores[c]))
 
 
 def _with_callees(stacks: Mapping[Stack, float]) -> dict[str, float]:

@@ -90,6 +90,8 @@ class Profiler:
 
     def _python(self, change: Comparison, task: str) -> Explanation:
         sides = self._take(change, task, 1 if change.metric.is_exact else _ROUNDS)
+        if all(change.metric.name in each.get("phases", ()) for side in sides for each in side):
+            sides = [[each["phases"][change.metric.name] for each in side] for side in sides]
         old, new = _profiles(change, sides, lambda answer: answer["stacks"])
         for build, profile in ((change.base, old), (change.head, new)):
             if path := self._path(change, build, "python"):

@@ -8,6 +8,7 @@ import importlib
 import marshal
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import FrameType
@@ -35,14 +36,16 @@ class Subject:
         if self.program:
             self.program.keep_spare_inputs()
 
-    def lower(self) -> None:
-        """A script and an eager case do that only as they run."""
+    def lower(self) -> Any:
+        """A script and an eager case do that only as they run. Gives a script's phases."""
         if not self.program:
-            Run(self.case, Loops(), is_timed=True).to_its_end()
-        elif self.program.case.jit:
+            (run := Run(self.case, Loops(), is_timed=True)).to_its_end()
+            return run.phases
+        if self.program.case.jit:
             self.program.fn.lower(*self.program.args)
         else:
             self.program.call()
+        return None
 
     def watched(self, **options: Any) -> Any:
         """The watcher of its first run, which ends once the wanted programs have been reached."""
@@ -74,10 +77,16 @@ def python_of_import() -> Answer:
 
 
 def python_of_lowering(subject: Subject) -> Answer:
+    """Tracing and lowering together, and under `phases` each by itself."""
     stacks = _stacks_of_lowering(subject)
+    phases: Any = after_jax("phases").Phases() if subject.program else None
     with _without_collection(subject), stacks.sampling():
-        subject.lower()
-    return stacks.answer()
+        phases = subject.lower() or phases
+    spans = defaultdict(list)
+    for phase, start, end in phases.spans():
+        spans[phase].append((start, end))
+    apart = {phase: stacks.answer_within(own) for phase, own in spans.items()}
+    return stacks.answer() | {"phases": apart}
 
 
 def calls_of_lowering(subject: Subject) -> Answer:

@@ -3,7 +3,7 @@
 import gc
 import importlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 _COMPILED = "/jax/core/compile/backend_compile_duration"
@@ -40,17 +40,22 @@ class Phases:
         return sum(phase == "compile_time" for phase, _, _ in self._spans)
 
     def times(self) -> dict[str, float]:
-        """Seconds in each phase that took place. A nested span counts only as its outer one."""
+        """Seconds in each phase that took place."""
         if self._cache_hits:
             raise RuntimeError("a persistent compilation cache answered, so nothing was compiled")
         totals: dict[str, float] = {}
+        for phase, start, end in self.spans():
+            own = end - start - self._collecting_between(start, end)
+            totals[phase] = totals.get(phase, 0.0) + own
+        return totals
+
+    def spans(self) -> Iterator[tuple[str, float, float]]:
+        """Phase, start and end, the latest first. A nested span counts only as its outer one."""
         outer_start = float("inf")
         for phase, end, duration in reversed(self._spans):
             if end - duration / 2 < outer_start:
                 outer_start = end - duration
-                own = duration - self._collecting_between(outer_start, end)
-                totals[phase] = totals.get(phase, 0.0) + own
-        return totals
+                yield phase, outer_start, end
 
     def _collecting_between(self, first: float, last: float) -> float:
         """A full collection walks all that was imported, and the phase that it meets is chance."""

@@ -1,12 +1,13 @@
 """Where Python spends its time or its calls, as stacks of function names. It imports no JAX."""
 
+import bisect
 import contextlib
 import sys
 import sysconfig
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
@@ -18,6 +19,8 @@ _PROBE, _STANDARD = f"{Path(__file__).parent}/", sysconfig.get_path("stdlib")
 _WAITING = ("block_until_ready", "try_to_block", "backend_compile", "backend_compile_and_load")
 _EXECUTING = "ExecuteReplicated.__call__"
 
+_Codes = tuple[CodeType, ...]  # The innermost first.
+
 
 class Stacks:
     """A call into Python's own library counts for its caller."""
@@ -25,7 +28,9 @@ class Stacks:
     def __init__(self, with_imports: bool = False) -> None:
         self._with_imports = with_imports
         self._names: dict[CodeType, str] = {}
-        self._costs: dict[tuple[CodeType, ...], float] = defaultdict(float)
+        self._costs: dict[_Codes, float] = defaultdict(float)
+        self._samples: list[tuple[float, _Codes, float]] = []  # Moment, stack and cost.
+        self._seen: dict[_Codes, _Codes] = {}  # So that a long run keeps each stack once.
 
     @contextlib.contextmanager
     def sampling(self) -> Iterator[None]:
@@ -44,15 +49,32 @@ class Stacks:
 
     @contextlib.contextmanager
     def counting(self) -> Iterator[None]:
-        sys.setprofile(lambda frame, event, _: self._add(frame, 1) if event == "call" else None)
+
+        def count(frame: FrameType, event: str, _: object) -> None:
+            if event == "call":
+                self._costs[self._codes(frame)] += 1
+
+        sys.setprofile(count)
         try:
             yield
         finally:
             sys.setprofile(None)
 
     def answer(self, repetitions: int = 1) -> dict[str, Any]:
+        return self._folded(self._costs, repetitions)
+
+    def answer_within(self, spans: Iterable[tuple[float, float]]) -> dict[str, Any]:
+        """Of the samples between each start and end."""
+        moments = [moment for moment, _, _ in self._samples]
+        costs: dict[_Codes, float] = defaultdict(float)
+        for span in spans:
+            for _, codes, cost in self._samples[slice(*(bisect.bisect(moments, t) for t in span))]:
+                costs[codes] += cost
+        return self._folded(costs) | {"total": sum(costs.values())}
+
+    def _folded(self, costs: dict[_Codes, float], repetitions: int = 1) -> dict[str, Any]:
         folded: dict[tuple[str, ...], float] = defaultdict(float)
-        for codes, cost in self._costs.items():
+        for codes, cost in costs.items():
             names = tuple(filter(None, map(self._names.__getitem__, reversed(codes))))
             is_waiting = names and (names[-1].endswith(_EXECUTING) or codes[0].co_name in _WAITING)
             is_import = any(name.startswith("import ") for name in names)
@@ -66,15 +88,17 @@ class Stacks:
             frames, now = sys._current_frames(), time.perf_counter()
             # XLA runs callbacks on threads of its own, while the main one waits.
             foreign = [f for ident, f in frames.items() if ident != main and _is_foreign(f)]
-            self._add(foreign[0] if foreign else frames[main or 0], now - last)
+            codes = self._codes(foreign[0] if foreign else frames[main or 0])
+            self._costs[codes] += now - last
+            self._samples.append((now, self._seen.setdefault(codes, codes), now - last))
             last = now
 
-    def _add(self, frame: FrameType | None, cost: float) -> None:
+    def _codes(self, frame: FrameType | None) -> _Codes:
         codes = []
         while frame:
             codes.append(self._noted(frame))
             frame = frame.f_back
-        self._costs[tuple(codes)] += cost
+        return tuple(codes)
 
     def _noted(self, frame: FrameType) -> CodeType:
         if frame.f_code not in self._names:

@@ -31,6 +31,12 @@ def test_a_leaf_that_got_slower_goes_before_its_callers():
     assert ranked(old, old | {"main trace sort": 31}) == [("sort", 1, 31)]
 
 
+def test_a_caller_that_holds_a_little_more_does_not_hide_the_place():
+    old = {"main trace": 2, "main trace sort": 1}
+    new = {"main trace": 9, "main trace sort": 194}
+    assert ranked(old, new) == [("sort", 1, 194)]
+
+
 def test_a_renamed_caller_is_not_taken_for_new_work():
     old = {"main outer work": 50, "main hash": 1}
     new = {"main renamed work": 50, "main hash": 21}

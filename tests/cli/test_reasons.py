@@ -69,6 +69,27 @@ def test_a_new_buffer_is_named_with_its_line(user):
     assert cost["name"] == "f32[512,512] from case.py:6" and cost["after"] >= 512 * 512 * 4
 
 
+@pytest.mark.parametrize("ending", ["def build(): return f, (1.0,)", "jax.jit(f)(1.0)"])
+def test_a_phase_is_explained_by_its_own_work_alone(user, ending):
+    name = user.write(f"""
+        import time
+        import jax
+        from jax.extend.core import Primitive
+        from jax.interpreters import mlir
+        PAUSE = 0.1 if "BAD" in os.environ else 0
+        def while_tracing(): time.sleep(PAUSE)
+        def while_lowering(): time.sleep(2 * PAUSE)
+        same = Primitive("same")
+        same.def_abstract_eval(lambda x: x)
+        mlir.register_lowering(same, lambda context, x: while_lowering() or [x])
+        def f(x): return while_tracing() or same.bind(x)
+        {ending}
+    """)
+    words = ("explain", name, *SIDES, "--metric", "trace_time", "--budget", "0")
+    (change,) = user.ask(*words, status=1)["changes"]
+    assert [cost["name"] for cost in change["explanation"]] == [f"while_tracing in {name}"]
+
+
 def test_a_crash_shrinks_to_a_script_that_needs_no_jaxwatch(user):
     name = user.write("""
         import json
