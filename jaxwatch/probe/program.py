@@ -66,7 +66,13 @@ def is_jitted(fn: Any) -> bool:
 
 
 def _copy(leaf: Any) -> Any:
-    return leaf.copy() if isinstance(leaf, ARRAY) else leaf
+    """By way of NumPy where that keeps its type, since JAX's own copy would warm the compiler."""
+    if not isinstance(leaf, ARRAY):
+        return leaf
+    if not isinstance(leaf.dtype, np.dtype) or leaf.weak_type:
+        return leaf.copy()
+    is_placed = getattr(leaf, "_committed", False)
+    return jax.device_put(np.array(leaf), leaf.sharding if is_placed else None)
 
 
 def _unless_deleted(leaf: Any, spare: Any) -> Any:

@@ -19,7 +19,8 @@ _PROBE, _STANDARD = f"{Path(__file__).parent}/", sysconfig.get_path("stdlib")
 _WAITING = ("block_until_ready", "try_to_block", "backend_compile", "backend_compile_and_load")
 _EXECUTING = "ExecuteReplicated.__call__"
 
-_Codes = tuple[CodeType, ...]  # The innermost first.
+# Addresses of code objects, the innermost first. Hashing the objects would take far longer.
+_Codes = tuple[int, ...]
 
 
 class Stacks:
@@ -27,7 +28,8 @@ class Stacks:
 
     def __init__(self, with_imports: bool = False) -> None:
         self._with_imports = with_imports
-        self._names: dict[CodeType, str] = {}
+        self._names: dict[int, str] = {}
+        self._code: dict[int, CodeType] = {}  # It also keeps an address from being used again.
         self._costs: dict[_Codes, float] = defaultdict(float)
         self._samples: list[tuple[float, _Codes, float]] = []  # Moment, stack and cost.
         self._seen: dict[_Codes, _Codes] = {}  # So that a long run keeps each stack once.
@@ -76,7 +78,8 @@ class Stacks:
         folded: dict[tuple[str, ...], float] = defaultdict(float)
         for codes, cost in costs.items():
             names = tuple(filter(None, map(self._names.__getitem__, reversed(codes))))
-            is_waiting = names and (names[-1].endswith(_EXECUTING) or codes[0].co_name in _WAITING)
+            innermost = self._code[codes[0]].co_name
+            is_waiting = names and (names[-1].endswith(_EXECUTING) or innermost in _WAITING)
             is_import = any(name.startswith("import ") for name in names)
             if names and not is_waiting and (self._with_imports or not is_import):
                 folded[names] += cost / repetitions
@@ -100,10 +103,10 @@ class Stacks:
             frame = frame.f_back
         return tuple(codes)
 
-    def _noted(self, frame: FrameType) -> CodeType:
-        if frame.f_code not in self._names:
-            self._names[frame.f_code] = _name_of(frame)
-        return frame.f_code
+    def _noted(self, frame: FrameType) -> int:
+        if (address := id(frame.f_code)) not in self._names:
+            self._code[address], self._names[address] = frame.f_code, _name_of(frame)
+        return address
 
     @contextlib.contextmanager
     def _noting_each_function(self) -> Iterator[None]:

@@ -128,6 +128,20 @@ def test_a_full_collection_counts_for_no_phase(probe, case, task):
         assert times["first_call_time"] - times["trace_time"] >= 1
 
 
+@pytest.mark.parametrize("made", ["x", "jax.device_put(x)", "jax.device_put(x, jax.devices()[0])"])
+def test_spare_inputs_leave_the_compiler_cold_and_need_no_second_trace(probe, case, made):
+    body = f"""
+    events, traces = [], []
+    jax.monitoring.register_event_duration_secs_listener(lambda name, *_, **__: events.append(name))
+    def fn(x):
+        assert not traces and not any("backend_compile" in name for name in events), events
+        traces.append(0)
+        return jax.lax.neg(x)
+    return Case(jax.jit(fn, donate_argnums=0), ({made},))
+    """
+    assert {"first_call_time", "run_time"} <= probe.measure(case(body), "timings").keys()
+
+
 def test_a_first_call_does_not_pay_for_a_collection_that_was_due_before_it(probe, case):
     body = """
     import gc
