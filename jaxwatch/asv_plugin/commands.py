@@ -131,14 +131,23 @@ def _check(project: Project, *_: Any) -> None:
 
 
 def _compare(project: Project, conf: Any, args: Any) -> Any:
-    """Among several machines, such as the committed record's, it takes this one."""
-    names = project.store.machines()
-    if not args.machine and len(names) > 1:
+    """Among several machines it takes one that has both revisions, and this one if it can."""
+    store = project.store
+    if not args.machine and len(names := store.machines()) > 1:
         own = machines.own(project)["machine"]
-        with_results = [name for name in names if project.store.result_paths(name)]
-        if own in with_results or len(with_results) == 1:
-            args.machine = own if own in with_results else with_results[0]
-            log.info("These are the results of '%s'. --machine chooses another's.", args.machine)
+        commits = [project.history.resolve(n).commit for n in (args.revision1, args.revision2)]
+
+        def fitness(name: str) -> tuple[int, bool, int]:
+            found = sum(any(store.results(name, commit)) for commit in commits)
+            return found, name == own, len(store.result_paths(name))
+
+        args.machine = max(names, key=fitness)
+        if fitness(args.machine)[0] < len(commits):
+            raise JaxwatchError(
+                f"No machine has plain values of both {args.revision1} and {args.revision2}. "
+                "Measure them with 'asv run', or see the upgrade check of 'asv publish'."
+            )
+        log.info("These are the results of '%s'. --machine chooses another's.", args.machine)
     return ORIGINAL["asv compare"](conf, args)
 
 

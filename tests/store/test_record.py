@@ -157,6 +157,8 @@ def test_a_new_machine_adds_the_next_release_to_it_and_changes_nothing(tmp_path)
     (own,) = (path for path in project.result_files() if path.parent != record)
     table = project.asv("compare", "0.12.2", "0.12.2")
     assert "Polyval.track_hlo_chars(1)" in table and "time_run" not in table
+    assert f"the results of '{MACHINE}'" in project.asv("compare", "0.4.31", "0.4.33")
+    assert "No machine has" in project.asv("compare", "0.4.31", "0.12.2", status=1)
 
     project.asv("publish")
     (timeline,) = overview_data(project.root / ".asv/html")
