@@ -120,7 +120,7 @@ def test_shrinking_does_not_slide_to_what_any_program_costs_more(user):
     """)
     # JAX's own checks add a larger share to the calls of an empty program.
     words = ("shrink", name, *SIDES, "--env-b", "JAX_ENABLE_CHECKS=1", "--metric", "python_calls")
-    user.ask(*words, "--output", "small.py", status=1)
+    user.ask(*words, "--budget", "8", "--output", "small.py", status=1)
     assert "BAD" in (user.folder / "small.py").read_text()
 
 
