@@ -5,7 +5,7 @@ import sys
 import typer
 
 from jaxwatch.cli import cases, hosted, machines, reasons, setup, suite
-from jaxwatch.cli.questions import Typed
+from jaxwatch.cli.options import Typed
 
 app = typer.Typer(
     help="Track JAX's performance. To measure the suite, use asv run and asv continuous.",

@@ -8,7 +8,8 @@ import typer
 
 from jaxwatch.builds import spans
 from jaxwatch.builds.catalog import OLDEST
-from jaxwatch.cli.questions import REVISION, Question, Rev, command
+from jaxwatch.cli.options import REVISION, Rev
+from jaxwatch.cli.questions import Question, command
 from jaxwatch.cli.sides import EnvA, EnvB, Followed, Later, WithA, WithB, compared, followed
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.investigate import scaling

@@ -10,8 +10,9 @@ from typing import Annotated
 import typer
 
 from jaxwatch.asv_plugin.console import end_line
+from jaxwatch.cli.options import Rev
 from jaxwatch.cli.projects import own_project
-from jaxwatch.cli.questions import Question, Rev, command
+from jaxwatch.cli.questions import Question, command
 from jaxwatch.cli.sides import EnvA, EnvB, Followed, Later, WithA, WithB, compared, followed
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import write_whole

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from jaxwatch.cli.questions import Question, parse_settings, repeatable
+from jaxwatch.cli.options import parse_settings, repeatable
+from jaxwatch.cli.questions import Question
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.investigate.answer import Answer
 from jaxwatch.investigate.cases import compare_cases
