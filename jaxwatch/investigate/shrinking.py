@@ -15,7 +15,7 @@ from jaxwatch.investigate.cases import status_change
 from jaxwatch.investigate.comparison import Comparer
 from jaxwatch.investigate.results import result_change, result_difference
 from jaxwatch.investigate.runner import Runner, value_in
-from jaxwatch.metrics import RESULT, RUN_TIME, STATUS, ratio_of
+from jaxwatch.metrics import RESULT, RUN_TIME, STATUS, Threshold, ratio_of
 from jaxwatch.model import Comparison, Series, Workload
 from jaxwatch.probe import case_text
 from jaxwatch.workloads import reductions, standalone
@@ -176,16 +176,17 @@ class Shrinking:
 def _least_ratio(change: Comparison) -> float:
     """Half of it, or less of a very large one, but never so little that it is no regression."""
     ratio = min(change.ratio or math.inf, 100.0)
-    threshold = change.metric.threshold(change.base.shares_jaxlib_with(change.head)).ratio
-    return max(math.sqrt(ratio), min(ratio / 2, 10.0), min(threshold * 1.05, ratio))
+    return max(math.sqrt(ratio), min(ratio / 2, 10.0), min(_threshold(change).ratio * 1.05, ratio))
 
 
 def _least_rise(change: Comparison) -> float:
     before, after = change.values
     visible = min(_VISIBLE_SECONDS, (after - before) / 2) if change.metric is RUN_TIME else 0
-    return max(
-        change.metric.threshold(change.base.shares_jaxlib_with(change.head)).difference, visible
-    )
+    return max(_threshold(change).difference, visible)
+
+
+def _threshold(change: Comparison) -> Threshold:
+    return change.metric.threshold(change.base.shares_jaxlib_with(change.head))
 
 
 def _without_place(failure: str) -> str:
