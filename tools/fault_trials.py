@@ -93,7 +93,7 @@ class Trials:
             with fault(process, copy.root.parent):
                 output = process.communicate()[0]
                 orphans = _orphans(process.pid)
-            if process.returncode == 0 and _values(copy) == expected:
+            if _has_ended(scene, copy, process) and _values(copy) == expected:
                 return None
             print(f"at {share:.0%}, {len(finished)} values, exit {process.returncode}:", end=" ")
             stored, site_after = copy.rows(), _site(copy)
@@ -158,6 +158,12 @@ def filling(process: subprocess.Popen[str], disk: Path) -> Iterator[None]:
             pass
     yield
     (disk / "filler").unlink()
+
+
+def _has_ended(scene: Scene, copy: Copy, process: subprocess.Popen[str]) -> bool:
+    """A signal can still hit Python's exit. `asv run` is over then, and rightly starts anew."""
+    is_note_gone = not any(copy.root.glob(".asv/unfinished/*"))
+    return process.returncode == 0 or (scene.command[:2] == RUN[:2] and is_note_gone)
 
 
 def _values(copy: Copy) -> dict[Any, str]:
