@@ -50,8 +50,10 @@ def test_a_changed_result_says_where_and_who_agrees_without_jit(user):
             return x.at[-1].mul(1.25 if is_wrong else 1)
         def build(): return f, (jnp.full(1000, 2e-8),)
     """)
-    args = ("compare", name, "0.4.31", "0.4.31", "--env-b", "WRONG=1")
-    (change,) = (c for c in user.ask(*args, status=1)["changes"] if c["metric"] == "result")
+    # compare gives the same, after most of a minute of timings.
+    args = ("explain", name, "0.4.31", "0.4.31", "--env-b", "WRONG=1", "--metric", "result")
+    (change,) = user.ask(*args, "--budget", "0", status=1)["changes"]
+    assert change["kind"] == "result_changed"
     assert "2.5e-08 at [999] where it held 2e-08" in change["reason"]
     assert "Only the first side agrees" in change["reason"]
 
