@@ -105,7 +105,7 @@ def _find(project: Project, _: Any, args: Any) -> None:
     """asv's own names a commit even in a flat range, and stops at one that does not run."""
     if args.env_spec:
         raise JaxwatchError("asv find installs each commit itself, so it takes no -E or --python.")
-    line = oldest_first(project.history, args.range, with_start=True)
+    line = oldest_first(project.history, args.range)
     if not (workloads := project.suite.select(args.bench).workloads()):
         raise JaxwatchError(f"No benchmark matches '{args.bench}'. docs/suite.md lists them.")
 

@@ -30,14 +30,13 @@ class Stretch:
     jaxlib: str | None  # None where none fits. Each release counts as having its own.
 
 
-def oldest_first(history: History, spec: str, with_start: bool) -> list[Revision]:
-    """The revisions of a range. `A..B` leaves out A, but only A can show a change just after it."""
+def oldest_first(history: History, spec: str) -> list[Revision]:
+    """The revisions of `A..B` with A, since only A can show a change just after it."""
     revisions = history.resolve_range(spec)[::-1]
-    if with_start:
-        with contextlib.suppress(UnknownRevision):  # The range starts at the first commit.
-            start = history.resolve(f"{revisions[0].commit}^")
-            if start.line is not Line.UPSTREAM or history.time(start) >= OLDEST_DATE.timestamp():
-                revisions.insert(0, start)
+    with contextlib.suppress(UnknownRevision):  # The range starts at the first commit.
+        start = history.resolve(f"{revisions[0].commit}^")
+        if start.line is not Line.UPSTREAM or history.time(start) >= OLDEST_DATE.timestamp():
+            revisions.insert(0, start)
     if revisions[0].release:
         revisions.sort(key=lambda revision: Version(revision.label))
     return revisions

@@ -79,7 +79,7 @@ class Backfill:
         shard: tuple[int, int] | None,
     ) -> None:
         self.project, self._every, self._shard = project, every, None
-        revisions = oldest_first(project.history, spec, with_start=not every)
+        revisions = oldest_first(project.history, spec)
         self.stretches: Sequence[Stretch] = stretches_of(project.builds, revisions)
         if every:
             self.stretches = [Stretch([r], s.jaxlib) for s in self.stretches for r in s.revisions]

@@ -176,9 +176,7 @@ def test_three_steps_among_a_thousand_commits_take_at_most_forty(tmp_path, monke
     upstream = LongHistory(tmp_path, 1000)
     monkeypatch.setenv("JAXWATCH_JAX_REPO", str(upstream.path))
     history = History(tmp_path)
-    stretches = stretches_of(
-        Builds(history, None), oldest_first(history, "jax/main", with_start=True)
-    )
+    stretches = stretches_of(Builds(history, None), oldest_first(history, "jax/main"))
     assert sum(len(stretch.revisions) for stretch in stretches) == 1000
     assert 550 < len(stretches) < 670  # The others leave jax/ as it is.
     points = {stretch.revisions[0].commit: i for i, stretch in enumerate(stretches)}

@@ -36,6 +36,11 @@ def test_a_step_is_pinned_in_two_sittings_and_published(project, upstream):
     assert {commit: values[0] for commit, values in line.items()} == sizes(project)
 
 
+def test_every_sees_a_step_at_the_ranges_first_commit(project, upstream):
+    output = project.run("jaxwatch", "backfill", upstream.around("unrolled", 1), "--every", *SIZE)
+    assert f"{upstream.commits['unrolled'][:8]} <unrolled>" in output
+
+
 def test_the_workflows_shards_merge_into_the_results_branch(project, upstream, tmp_path):
     matrix = (sys.executable, "tools/backfill_matrix.py", upstream.around("unrolled", 2), "2")
     outputs = dict(line.split("=", 1) for line in project.run(*matrix).splitlines())
@@ -46,7 +51,7 @@ def test_the_workflows_shards_merge_into_the_results_branch(project, upstream, t
 
     assert "Shard 2/2 of" in project.run("jaxwatch", "merge", "../shards/shard-1", status=1)
     project.run("jaxwatch", "merge", "../shards")
-    assert len(set(sizes(project).values())) == len(project.results()) == 2
+    assert (len(project.results()), len(set(sizes(project).values()))) == (3, 2)
 
     git(tmp_path, "init", "--quiet", "--bare", "origin.git")
     git(project.root, "remote", "add", "origin", tmp_path / "origin.git")
