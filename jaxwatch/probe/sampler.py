@@ -51,10 +51,16 @@ class Stacks:
 
     @contextlib.contextmanager
     def counting(self) -> Iterator[None]:
+        # Nested transformations call from hundreds of frames deep, too many to walk each time.
+        running: dict[FrameType | None, _Codes] = {}
 
         def count(frame: FrameType, event: str, _: object) -> None:
             if event == "call":
-                self._costs[self._codes(frame)] += 1
+                callers = running.get(frame.f_back) or self._codes(frame.f_back)
+                running[frame] = codes = (self._noted(frame), *callers)
+                self._costs[codes] += 1
+            elif event == "return":
+                running.pop(frame, None)
 
         sys.setprofile(count)
         try:
