@@ -51,7 +51,7 @@ class Stacks:
 
     @contextlib.contextmanager
     def counting(self) -> Iterator[None]:
-        # Nested transformations call from hundreds of frames deep, too many to walk each time.
+        # Nested transformations call from a hundred frames deep, too many to walk each time.
         running: dict[FrameType | None, _Codes] = {}
 
         def count(frame: FrameType, event: str, _: object) -> None:
