@@ -56,8 +56,9 @@ def candidates(old: Offer, new: Offer, is_before_xla: bool) -> list[Setting]:
     device = "cpu" if backend() == "cpu" else "gpu"
     others = ("xla_gpu", "xla_tpu") if device == "cpu" else ("xla_cpu",)
     flags = {n: v for n, v in new.flags.items() if not (is_before_xla or n.startswith(others))}
-    found = [_flag(name, old.flags[name]) for name in _changed(old.flags, flags)]
-    found += [(name.upper(), old.options[name]) for name in _changed(old.options, new.options)]
+    restored = [_flag(name, old.flags[name]) for name in _changed(old.flags, flags)]
+    restored += [(name.upper(), old.options[name]) for name in _changed(old.options, new.options)]
+    guessed: list[Setting] = []
     for variable, value in _known():
         name, _, wanted = value.removeprefix("--").partition("=")
         if variable == "XLA_FLAGS":
@@ -66,11 +67,13 @@ def candidates(old: Offer, new: Offer, is_before_xla: bool) -> list[Setting]:
             is_offered |= wanted.startswith(f"xla_{device}") and not is_before_xla
         else:
             is_offered = new.options.get(variable.lower(), value) != value
-        found += [(variable, value)] * is_offered
+        guessed += [(variable, value)] * is_offered
     opposite = {"true": "false", "false": "true"}
     own = [n for n, value in flags.items() if n.startswith(f"xla_{device}") and value in opposite]
     own.sort(key=lambda name: name in old.flags)  # A new switch goes with new behaviour.
-    found += [_flag(name, opposite[flags[name]]) for name in own]
+    guessed += [_flag(name, opposite[flags[name]]) for name in own]
+    # A debugging aid that has become the default may be the very cost, so only guesses skip those.
+    found = restored + [each for each in guessed if not _IS_FOR_DEBUGGING.search(_text(each))]
     return [setting for setting in dict.fromkeys(found) if _is_harmless(setting)]
 
 
@@ -89,6 +92,9 @@ def _flag(name: str, value: str) -> Setting:
     return "XLA_FLAGS", f"--{name}={value}"
 
 
+def _text(setting: Setting) -> str:
+    return "=".join(setting).lower()
+
+
 def _is_harmless(setting: Setting) -> bool:
-    text = "=".join(setting).lower()
-    return not (_TRADES_ACCURACY.search(text) or _IS_FOR_DEBUGGING.search(text) or " " in text)
+    return not (_TRADES_ACCURACY.search(_text(setting)) or " " in _text(setting))

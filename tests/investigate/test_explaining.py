@@ -93,6 +93,15 @@ def test_changed_defaults_come_first_and_nothing_that_trades_accuracy():
     assert candidates(old, new, is_before_xla=True) == [("JAX_QUICK", "true")]
 
 
+def test_a_debugging_aid_that_became_the_default_is_switched_off_again():
+    tracebacks = "jax_include_full_tracebacks_in_locations"
+    old = Offer({"xla_cpu_profile": "false", "xla_cpu_dump": "false"}, {tracebacks: "false"})
+    new = Offer({"xla_cpu_profile": "true", "xla_cpu_dump": "false"}, {tracebacks: "true"})
+    assert candidates(old, new, is_before_xla=True) == [(tracebacks.upper(), "false")]
+    found = [value for _, value in candidates(old, new, is_before_xla=False)]
+    assert found[0] == "--xla_cpu_profile=false" and "--xla_cpu_dump=true" not in found
+
+
 def test_a_warm_call_shrinks_no_further_than_plain_python_can_show(scripted, monkeypatch):
     def size_in(path):
         return int((re.findall(r"ones\((\d+)", Path(path).read_text()) or [0])[0])
