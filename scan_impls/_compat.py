@@ -2,12 +2,33 @@
 
 import functools
 import re
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
 from scan_impls._types import PyTree
+
+
+def _make_jaxpr_by_hand(f: Callable[..., PyTree], return_shape: bool) -> Callable[..., Any]:
+    """For 0.4.27, whose own makes arguments of the tracers that `f` closes over, and drops them."""
+    old: Any = jax  # That release never changes, so its private names are safe to use.
+
+    def trace(*args: PyTree) -> Any:
+        leaves, structure = jax.tree_util.tree_flatten(args)
+        wrapped = old._src.linear_util.wrap_init(f)
+        flat, result_structure = old.api_util.flatten_fun_nokwargs(wrapped, structure)
+        types = [old.api_util.shaped_abstractify(leaf) for leaf in leaves]
+        jaxpr, results, consts = old.interpreters.partial_eval.trace_to_jaxpr_dynamic(flat, types)
+        closed = old.core.ClosedJaxpr(jaxpr, consts)
+        return (closed, result_structure().unflatten(results)) if return_shape else closed
+
+    return trace
+
+
+make_jaxpr: Any = _make_jaxpr_by_hand if jax.__version__ == "0.4.27" else jax.make_jaxpr
 
 
 def is_symbolic(size: object) -> bool:

@@ -10,7 +10,7 @@ from jax import lax
 from jax.tree_util import register_static, tree_leaves, tree_structure, tree_unflatten
 
 from scan_impls._checks import check_carry, check_pair
-from scan_impls._compat import defers_sum
+from scan_impls._compat import defers_sum, make_jaxpr
 from scan_impls._types import Leaves, PyTree, Step
 
 # These only mark a collective, or a `Ref` that lives and dies within one step. JAX does not
@@ -108,7 +108,7 @@ def _probe(f: Step, init: PyTree, xs: PyTree) -> Trace:
     traces = []
 
     def step(carry: PyTree, x: PyTree) -> tuple[PyTree, None]:
-        trace = jax.make_jaxpr(lambda carry, x: check_pair(f(carry, x)), return_shape=True)
+        trace = make_jaxpr(lambda carry, x: check_pair(f(carry, x)), return_shape=True)
         closed, shapes = trace(carry, x)
         structure = tree_structure(shapes)
         returned, y = tree_unflatten(structure, closed.out_avals)

@@ -16,6 +16,14 @@ pytestmark = pytest.mark.slow
 
 @pytest.mark.parametrize("release", os.environ.get("JAXWATCH_TEST_RELEASES", "0.4.18").split())
 def test_scan_impls(release, tmp_path):
+    run_tests(release, tmp_path)
+
+
+def test_the_release_whose_make_jaxpr_drops_closed_over_tracers(tmp_path):
+    run_tests("0.4.27", tmp_path, "-k", "test_a_step_may_close_over_a_tracer")
+
+
+def run_tests(release, tmp_path, *selection):
     history = History(tmp_path)
     builds = Builds(history, release)
     base = builds.install(builds.of(history.resolve(release))).interpreter
@@ -24,6 +32,7 @@ def test_scan_impls(release, tmp_path):
     tests = ROOT / "tests/scan_impls_tests"
     done = Interpreter(base.executable, (*base.paths, str(tmp_path / "tools"))).run(
         *("-m", "pytest", "-q", "-p", "no:cacheprovider", f"--confcutdir={tests}", str(tests)),
+        *selection,
         timeout=900,
     )
     assert done.returncode == 0, done.stdout + done.stderr

@@ -138,6 +138,13 @@ def test_composed_transforms(scan, assert_same, transform):
     assert_same(outcome(transform, problem, scan), outcome(transform, problem, lax.scan), 1e-3)
 
 
+def test_a_step_may_close_over_a_tracer(scan):
+    def cube(factor):
+        return scan(lambda carry, _: (carry * factor, None), jnp.float32(1), length=3)[0]
+
+    assert jax.jit(jax.grad(cube))(2.0) == 12
+
+
 def test_signature(scan):
     ours, theirs = (list(inspect.signature(f).parameters.values()) for f in (scan, lax.scan))
     assert [p.name for p in ours[:6]] == [p.name for p in theirs[:6]]
