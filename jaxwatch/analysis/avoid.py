@@ -6,13 +6,10 @@ from typing import Literal
 
 from packaging.version import Version
 
-from jaxwatch.analysis.attribution import LITTLE
-from jaxwatch.analysis.regressions import Tolerance, is_over
+from jaxwatch.analysis.regressions import Recovery, recovery
 from jaxwatch.model import FAILURES, WORSE, Build, Comparison, Regression
 
 BAD_RATIO = 2.0
-# A fix may leave a factor of two, or of a very large regression a quarter of its logarithm.
-_AFTER_A_FIX = Tolerance(BAD_RATIO, share_of_logarithm=LITTLE)
 _MOST_EXCLUSIONS = 3
 _FEW = 0.1  # Of the series. Where more get worse, they are no exceptions.
 
@@ -90,12 +87,11 @@ def to_avoid(
         ends = [c.head for c in changes[number + 1 :] if _key(c) == key and _undoes(c, change)]
         if is_costly(change) and start >= bad_until.get(key, 0):
             # It may also have crept back, by steps too small to list.
-            slight = Tolerance(change.metric.threshold(same_jaxlib=False).ratio)
             ends += [
                 build
                 for build in builds[start + 1 :]
                 if (value := curves[key].get(build.label)) is not None
-                if is_over(change.values, value, slight)
+                if _recovery_at(value, change) == "fixed"
             ]
         elif is_costly(change) and not ends:  # Within a bad span, only a spike is listed by itself.
             continue
@@ -108,7 +104,12 @@ def to_avoid(
 def _undoes(later: Comparison, start: Comparison) -> bool:
     if not start.is_step:
         return later.head != start.head
-    return later.verdict == "improvement" and is_over(start.values, later.values[1], _AFTER_A_FIX)
+    return later.verdict == "improvement" and _recovery_at(later.values[1], start) != "open"
+
+
+def _recovery_at(value: float, start: Comparison) -> Recovery:
+    threshold = start.metric.threshold(same_jaxlib=False)
+    return recovery(start.values, (start.values[0], value), threshold)
 
 
 def _key(change: Comparison) -> Key:

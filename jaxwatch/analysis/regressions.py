@@ -1,47 +1,41 @@
 """When a regression is over, and what became of each one in a stored series."""
 
 import itertools
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal
 
 import numpy as np
 
+from jaxwatch.analysis.attribution import LITTLE
 from jaxwatch.analysis.levels import Levels
 from jaxwatch.analysis.network import Edge
 from jaxwatch.metrics import Threshold
 from jaxwatch.model import Comparison, Pair, Regression
 
-
-@dataclass(frozen=True)
-class Tolerance:
-    """What may be left of a regression that counts as over: any one of the first three."""
-
-    ratio: float = 1.0
-    difference: float = 0.0
-    share_of_logarithm: float = 0.0
-    at_most_share: float = math.inf  # Of the rise itself, whatever the others allow.
-
-    @classmethod
-    def short_of(cls, threshold: Threshold) -> Self:
-        """Too little for a step, and half of the way back: 1.49 times does not undo 1.5 times."""
-        barely = 1 - 1e-9
-        return cls(threshold.ratio * barely, threshold.difference * barely, at_most_share=0.5)
-
-    def allows(self, regression: Pair) -> float:
-        """The highest value that ends a regression, given its values before and after."""
-        usual, worst = regression
-        share = self.share_of_logarithm
-        allowed = max(
-            usual * self.ratio, usual + self.difference, usual ** (1 - share) * worst**share
-        )
-        return float(min(allowed, usual + self.at_most_share * (worst - usual)))
+Recovery = Literal["fixed", "mostly fixed", "open"]
 
 
-def is_over(regression: Pair, now: float, tolerance: Tolerance) -> bool:
-    return now <= tolerance.allows(regression)
+def recovery(rise: Pair, left: Pair, threshold: Threshold) -> Recovery:
+    """Say how far a regression has been undone. Every command takes "fixed" from here.
+
+    `rise` holds the values before and after the regression. `left` holds the value from before it
+    and the value now, and may come from another machine or sitting, since only its ratio counts.
+
+    A regression is fixed when what is left is too small for a step, and at least half of the rise
+    is gone: 1.49 times does not undo 1.5 times. It is mostly fixed when no more than a quarter of
+    its logarithm is left, such as 2 times of 16 times.
+
+    >>> [recovery((1, 40), (1, now), Threshold(1.25)) for now in (1.2, 1.89, 10)]
+    ['fixed', 'mostly fixed', 'open']
+    """
+    usual, worst = rise
+    now = usual * left[1] / left[0] if left[0] else left[1]
+    if now <= usual or (now <= (usual + worst) / 2 and not threshold.is_met(usual, now)):
+        return "fixed"
+    is_little = usual > 0 and now / usual <= (worst / usual) ** LITTLE
+    return "mostly fixed" if is_little else "open"
 
 
 class SeriesHistory:
@@ -152,12 +146,11 @@ class SeriesHistory:
     def _low_points(self, start: int, end: int, rise: Comparison) -> Iterator[int]:
         """The later points whose level is near enough to the old one for a closer look."""
         usual = float(self.levels.values[start])
-        rise_on_scale = (
-            usual,
-            max(usual * (rise.ratio or 1) if usual else 0, self.levels.values[end]),
-        )
-        widest = Tolerance.short_of(rise.metric.threshold(same_jaxlib=False))
-        is_low = self.levels.values[end + 1 :] <= 1.1 * widest.allows(rise_on_scale)
+        worst = max(usual * (rise.ratio or 1) if usual else 0, self.levels.values[end])
+        widest = rise.metric.threshold(same_jaxlib=False)
+        near = min(max(usual * widest.ratio, usual + widest.difference), (usual + worst) / 2)
+        # Levels are fitted, and a direct comparison may find a little less.
+        is_low = self.levels.values[end + 1 :] <= 1.1 * near
         return (end + 1 + int(offset) for offset in np.flatnonzero(is_low))
 
     def _ends(self, start: int, end: int, rise: Comparison, point: int) -> bool:
@@ -174,9 +167,8 @@ class SeriesHistory:
         left = self.levels.between(start, point)
         if left.before is None or left.after is None:
             return False
-        now = rise.values[0] * left.after / left.before if left.before else left.after
-        tolerance = Tolerance.short_of(self.levels.threshold(start, point))
-        return left.verdict != "regression" and is_over(rise.values, now, tolerance)
+        found = recovery(rise.values, left.values, self.levels.threshold(start, point))
+        return left.verdict != "regression" and found == "fixed"
 
     def _slow_rises(self) -> Iterator[Edge]:
         """Within each stretch without a step, among the points that comparisons join."""
@@ -194,11 +186,8 @@ class SeriesHistory:
         low = peak = points[0]
         found = None
         for point, value in values.items():
-            is_back = found and is_over(
-                (values[low], values[peak]),
-                value,
-                Tolerance.short_of(self.levels.threshold(low, point)),
-            )
+            rise, left = (values[low], values[peak]), (values[low], value)
+            is_back = found and recovery(rise, left, self.levels.threshold(low, point)) == "fixed"
             if value <= values[low] or is_back:
                 if found:
                     yield found

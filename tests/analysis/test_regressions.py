@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up import chain, link, row_of, timeline_of
 
-from jaxwatch.analysis.regressions import Tolerance, is_over
+from jaxwatch.analysis.regressions import recovery
 from jaxwatch.metrics import METRICS
 from jaxwatch.model import Cause
 
@@ -145,7 +145,26 @@ def test_a_first_calls_phase_is_the_one_that_grew_most():
 
 
 @given(st.integers(1, 10**7), st.integers(1, 10**7), st.integers(0, 2 * 10**7))
-def test_a_regression_is_over_short_of_a_step_and_half_of_the_way_back(usual, rise, now):
+def test_a_regression_is_fixed_short_of_a_step_and_half_of_the_way_back(usual, rise, now):
     threshold = METRICS["temp_bytes"].threshold(same_jaxlib=False)
     is_back = now <= usual or (now <= usual + rise / 2 and not threshold.is_met(usual, now))
-    assert is_over((usual, usual + rise), now, Tolerance.short_of(threshold)) == is_back
+    found = recovery((usual, usual + rise), (usual, now), threshold)
+    assert (found == "fixed") == is_back
+    assert recovery((usual, usual + rise), (8 * usual, 8 * now), threshold) == found
+
+
+@pytest.mark.parametrize(
+    ("rise", "now", "expected"),
+    [
+        ((1, 40), 1.2, "fixed"),
+        ((1, 40), 1.89, "mostly fixed"),
+        ((1, 40), 10, "open"),
+        ((1, 2.2), 1.89, "open"),
+        ((1, 1.3), 1.2, "open"),
+        ((0, 7), 0, "fixed"),
+        ((0, 7), 1, "open"),
+    ],
+)
+def test_a_fix_that_leaves_a_step_is_at_best_mostly_one(rise, now, expected):
+    threshold = METRICS["run_time"].threshold(same_jaxlib=False)
+    assert recovery(rise, (rise[0], now), threshold) == expected
