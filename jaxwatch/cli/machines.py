@@ -1,14 +1,18 @@
 """Commands for long runs, on one machine or many."""
 
 import logging
+import os
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
+from jaxwatch.asv_plugin.console import clear_errors
 from jaxwatch.asv_plugin.run import record_commit
 from jaxwatch.cli.projects import own_project
 from jaxwatch.cli.suite import Bench
+from jaxwatch.errors import JaxwatchError
 from jaxwatch.report import backfill as report
 from jaxwatch.store import shards
 from jaxwatch.store.merge import Merger
@@ -66,6 +70,30 @@ def backfill(
         causes = work.find_causes(plan, workers.machine) if is_complete and not scheduler else {}
     print()
     report.print_summary(work, plan, is_complete, causes)
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def dask(
+    context: typer.Context,
+    role: Annotated[
+        Literal["scheduler", "worker"], typer.Argument(help="Followed by Dask's own arguments.")
+    ],
+) -> None:
+    """Start a Dask scheduler or worker that lets in only those who hold your cluster's key."""
+    with clear_errors(2):
+        try:
+            from jaxwatch.track import cluster_key
+        except ModuleNotFoundError as error:
+            raise JaxwatchError(
+                f"This needs Dask ({error}). Install it with: pip install -e '.[dask]'"
+            ) from None
+        if role == "scheduler":
+            cluster_key.create_unless_valid()
+        variables = cluster_key.variables_for_dask()
+    # With --no-dashboard alone, Dask still listens for HTTP on every interface.
+    private = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    command = [sys.executable, "-m", "dask", role, *private, *context.args]
+    os.execve(sys.executable, command, variables)
 
 
 @app.command()

@@ -5,6 +5,7 @@ beside whatever that worker is timing.
 """
 
 import contextlib
+import json
 import logging
 import time
 import uuid
@@ -19,7 +20,7 @@ import distributed
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.project import Project
 from jaxwatch.store.merge import Merger
-from jaxwatch.track import machines, worker
+from jaxwatch.track import cluster_key, machines, worker
 from jaxwatch.track.assignments import Assignment
 from jaxwatch.track.bundle import Bundler
 
@@ -32,18 +33,31 @@ MOST_LOSSES = 3  # Of workers on one assignment. Then it may be the assignment t
 
 @contextlib.contextmanager
 def open_cluster(address: str, project: Project, prefix: str) -> Iterator["Cluster"]:
+    """Connect to a scheduler, by its address or its scheduler file, and wait for a worker."""
     for name in ("distributed", "distributed.client"):  # They log tracebacks of what is handled.
         logging.getLogger(name).setLevel(logging.CRITICAL)
-    place = {"scheduler_file" if Path(address).is_file() else "address": address}
     try:
-        if "address" in place:  # A client that fails on its spelling hangs when it is collected.
-            distributed.comm.get_address_host_port(address)
-        client = distributed.Client(**place, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, KeyError) as error:
+        if Path(address).is_file():
+            address = json.loads(Path(address).read_bytes())["address"]
+        # A client that fails on the address's spelling hangs when it is collected.
+        distributed.comm.get_address_host_port(address)
+        is_encrypted = address.startswith(("tls://", "wss://"))
+        security = cluster_key.security() if is_encrypted else None
+        client = distributed.Client(
+            address, security=security, timeout=CONNECT_SECONDS, set_as_default=False
+        )
+    except (OSError, ValueError, KeyError, TypeError) as error:
         raise JaxwatchError(
-            f"Cannot reach a Dask scheduler at {address}: {error}. Start one with "
-            "'dask scheduler', and give the address that it prints, or its --scheduler-file."
+            f"Cannot reach a Dask scheduler at {address}: {error}. Start one with 'jaxwatch dask "
+            "scheduler', and give the tls:// address that it prints, or its --scheduler-file. "
+            f"{cluster_key.key_file()} must be the same here as on its machine."
         ) from None
+    if not is_encrypted:
+        log.warning(
+            "Anyone who reaches %s can run code on this cluster. Start it with 'jaxwatch dask', "
+            "which lets in only those who hold its key.",
+            address,
+        )
     with client:
         yield Cluster(client, project, prefix)
 
@@ -112,7 +126,7 @@ class Cluster:
             raise JaxwatchError("No worker can measure. Their reasons are further up.")
         has_workers = bool(self._usable() if self.machine else self._present)
         if not (has_workers or self._is_waiting):
-            log.warning("Waiting for a worker. Start one with 'dask worker'.")
+            log.warning("Waiting for a worker. Start one with 'jaxwatch dask worker'.")
         self._is_waiting = not has_workers
         return has_workers
 
