@@ -103,8 +103,10 @@ jobs:
         env:
           GITHUB_TOKEN: ${{ github.token }}
 
+  # Pages are public even where the repository is not, and the site shows the cases' source.
   deploy:
     needs: measure
+    if: github.event.repository.visibility == 'public' || vars.JAXWATCH_PUBLIC_DASHBOARD == 'true'
     runs-on: ubuntu-latest
     timeout-minutes: 15
     permissions:
