@@ -13,8 +13,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from jaxwatch.builds.environments import Builds
-from jaxwatch.builds.revisions import History
-from jaxwatch.builds.sources import remove_cut_bytecode
+from jaxwatch.builds.revisions.history import History
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import cache_in_use, short_digest, write_whole
 from jaxwatch.model import Checkout, library_in
@@ -140,6 +139,5 @@ class Project:
             except Timeout:
                 log.warning("Another run is measuring in this project. Waiting for it to end.")
                 stack.enter_context(lock)
-            remove_cut_bytecode(self.root / "benchmarks")
             with cache_in_use(), no_orphans():
                 yield

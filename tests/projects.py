@@ -18,8 +18,9 @@ import uv
 
 from jaxwatch import cli
 from jaxwatch.asv_plugin import console
-from jaxwatch.builds import index_settings, sources
-from jaxwatch.builds.interpreter import find_python
+from jaxwatch.builds import sources
+from jaxwatch.builds.packages import index_settings
+from jaxwatch.builds.packages.pythons import find_python
 from jaxwatch.files import cache_dir, short_digest
 from jaxwatch.investigate import comparison
 from jaxwatch.workloads import suite

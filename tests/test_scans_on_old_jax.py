@@ -7,8 +7,8 @@ import pytest
 from projects import ROOT
 
 from jaxwatch.builds.environments import Builds
-from jaxwatch.builds.interpreter import run_uv
-from jaxwatch.builds.revisions import History
+from jaxwatch.builds.packages.uv import run_uv
+from jaxwatch.builds.revisions.history import History
 from jaxwatch.probe.process import Interpreter
 
 pytestmark = pytest.mark.slow

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from packaging.version import Version
 from projects import git, replace_in
 
-from jaxwatch.builds.catalog import Catalog
+from jaxwatch.builds.releases.catalog import Catalog
 from jaxwatch.builds.sources import read_tar
 
 

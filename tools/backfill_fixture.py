@@ -14,8 +14,8 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from jaxwatch.builds.catalog import Catalog
 from jaxwatch.builds.git import Git
+from jaxwatch.builds.releases.catalog import Catalog
 from jaxwatch.builds.sources import read_tar
 
 SHARE_OUTSIDE_JAX = 0.39  # As upstream.

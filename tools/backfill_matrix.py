@@ -9,7 +9,7 @@ import json
 import sys
 from pathlib import Path
 
-from jaxwatch.builds.revisions import History
+from jaxwatch.builds.revisions.history import History
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.model import Line
 

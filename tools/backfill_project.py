@@ -10,8 +10,8 @@ from typing import Any
 
 import uv
 
-from jaxwatch.builds.index_settings import configured_url
-from jaxwatch.builds.interpreter import find_python
+from jaxwatch.builds.packages.index_settings import configured_url
+from jaxwatch.builds.packages.pythons import find_python
 
 ROOT = Path(__file__).parents[1]
 UPSTREAM_URL = "https://jax.invalid/jax.git"  # Redirected to the fixture, so that git must fetch.

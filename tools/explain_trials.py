@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from jaxwatch.builds.interpreter import run_uv
+from jaxwatch.builds.packages.uv import run_uv
 
 ROOT = Path(__file__).resolve().parents[1]
 KNOWN = {

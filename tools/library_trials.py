@@ -16,8 +16,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxwatch.builds import index, sources
-from jaxwatch.builds.interpreter import run_uv
+from jaxwatch.builds import sources
+from jaxwatch.builds.packages import index
+from jaxwatch.builds.packages.uv import run_uv
 from jaxwatch.files import write_whole
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -30,7 +30,7 @@ from playwright.sync_api import sync_playwright
 
 from jaxwatch.analysis import partners
 from jaxwatch.builds.git import Git
-from jaxwatch.builds.revisions import History
+from jaxwatch.builds.revisions.history import History
 from jaxwatch.metrics import metric_named
 from jaxwatch.model import Build, Comparison, Line, Revision, Series
 from jaxwatch.store import confirmations

@@ -18,7 +18,7 @@ from functools import partial
 from pathlib import Path
 
 from jaxwatch.builds.environments import Builds
-from jaxwatch.builds.revisions import History
+from jaxwatch.builds.revisions.history import History
 
 MOVES = [("same jaxlib", "0.5.1", "0.5.2"), ("another cached jaxlib", "0.5.1", "0.12.1")]
 STOCK_COMMANDS = [  # asv's defaults for uninstalling, building and installing.

@@ -22,7 +22,7 @@ from jaxwatch.asv_plugin.profile import profile
 from jaxwatch.asv_plugin.publish import publish
 from jaxwatch.asv_plugin.run import run
 from jaxwatch.asv_plugin.serving import serving
-from jaxwatch.builds.stretches import oldest_first
+from jaxwatch.builds.revisions.stretches import oldest_first
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import write_whole
 from jaxwatch.investigate.bisection import greatest_change

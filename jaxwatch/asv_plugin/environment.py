@@ -7,9 +7,9 @@ from asv import environment, util
 
 from jaxwatch.asv_plugin.patches import ORIGINAL
 from jaxwatch.asv_plugin.repo import JaxRepo
-from jaxwatch.builds.backends import chosen_backend
 from jaxwatch.builds.environments import Builds, Environment
-from jaxwatch.builds.interpreter import PYTHON_VERSION, find_python
+from jaxwatch.builds.packages.pythons import PYTHON_VERSION, find_python
+from jaxwatch.builds.releases.backends import chosen_backend
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.investigate.runner import environment_for, require_no_trouble_of_ours
 from jaxwatch.model import Workload

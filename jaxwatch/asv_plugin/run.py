@@ -18,7 +18,7 @@ from jaxwatch.asv_plugin.repo import JaxRepo
 from jaxwatch.asv_plugin.results import DoneView, RecordedResults
 from jaxwatch.asv_plugin.serving import as_benchmarks, serving
 from jaxwatch.asv_plugin.spawner import ProbeSpawner
-from jaxwatch.builds.venvs import identify
+from jaxwatch.builds.cache.venvs import identify
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import require_room
 from jaxwatch.model import Line

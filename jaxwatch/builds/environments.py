@@ -19,22 +19,15 @@ from typing import Literal
 
 from packaging.version import Version
 
-from jaxwatch.builds import (
-    backends,
-    disk,
-    libraries,
-    nightlies,
-    outside,
-    pairing,
-    seals,
-    sources,
-    venvs,
-    wheels,
-)
-from jaxwatch.builds.catalog import resolve
+from jaxwatch.builds import sources
+from jaxwatch.builds.cache import disk, seals, trees, venvs
 from jaxwatch.builds.git import Git, GitError
-from jaxwatch.builds.interpreter import PYTHON_VERSION
-from jaxwatch.builds.revisions import History, fork_point_in
+from jaxwatch.builds.libraries import installing, wheels
+from jaxwatch.builds.packages.pythons import PYTHON_VERSION
+from jaxwatch.builds.releases import backends, pairing
+from jaxwatch.builds.releases.catalog import resolve
+from jaxwatch.builds.revisions import nightlies, outside
+from jaxwatch.builds.revisions.history import History, fork_point_in
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.model import Build, Checkout, Line, Revision, library_in
 from jaxwatch.probe.origins import STAMP_FILE
@@ -179,7 +172,7 @@ class Builds:
                 files |= sources.inside(folder.name, package)
             else:
                 files |= sources.inside(folder.name, sources.read_folder(folder))
-        return sources.importable_tree({**files, "jaxwatch/__init__.py": b""})
+        return trees.importable_tree({**files, "jaxwatch/__init__.py": b""})
 
     def _with_jax_and_checkouts(self, build: Build) -> Environment:
         if (origin := build.revision.outside) and origin.kind == "nightly":
@@ -192,7 +185,7 @@ class Builds:
                 "A nightly is installed for the CPU only. Install it with its plug-in in an "
                 "environment of your own, and name that."
             )
-        tree = sources.tree_of_commit(f"nightly-{version}", lambda: nightlies.jax_files(version))
+        tree = trees.tree_of_commit(f"nightly-{version}", lambda: nightlies.jax_files(version))
         paths = (str(tree), str(self._code_tree(build.checkouts)))
         *others, last = nightlies.jaxlibs_for(self.history.catalog, version)
         for jaxlib in others:
@@ -243,7 +236,7 @@ class Builds:
             _stamp_version(committed, f"{pairing.read_bounds(committed).version}.dev0")
             return sources.inside("jax", committed)
 
-        return sources.tree_of_commit(revision.commit, files)
+        return trees.tree_of_commit(revision.commit, files)
 
     def _with_libraries(self, under: Environment, build: Build) -> Environment:
         built = {each: self._wheel(each) for each in build.checkouts if each.distribution}
@@ -272,7 +265,7 @@ class Builds:
         fixed = {"jax": str((build.pinned_jax or build.revision).release or jaxlib), **under.pins}
         fixed["jaxlib"] = str(jaxlib)
         superseded = min(later, default=None)
-        return libraries.add(under.interpreter, wanted, fixed, superseded, under.python)
+        return installing.add(under.interpreter, wanted, fixed, superseded, under.python)
 
     def _raised_pins(
         self, revision: Revision, pins: dict[str, str], date: datetime
@@ -309,7 +302,7 @@ def read_committed(git: Git, commit: str, folder: str) -> dict[str, bytes]:
 def _working_tree(clone: str, version: Version) -> Path:
     files = sources.read_folder(Path(clone, "jax"))
     _stamp_version(files, str(version))
-    return sources.importable_tree(sources.inside("jax", files))
+    return trees.importable_tree(sources.inside("jax", files))
 
 
 def _as_it_is(build: Build, code: Path) -> Environment:

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from jaxwatch.builds import spans
-from jaxwatch.builds.catalog import OLDEST
+from jaxwatch.builds.releases.catalog import OLDEST
+from jaxwatch.builds.revisions import spans
 from jaxwatch.cli.options import REVISION, Rev
 from jaxwatch.cli.questions import Question, command
 from jaxwatch.cli.sides import EnvA, EnvB, Followed, Later, WithA, WithB, compared, followed

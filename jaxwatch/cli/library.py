@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 
 import jinja2
 
-from jaxwatch.builds import requirements
-from jaxwatch.builds.catalog import Catalog
 from jaxwatch.builds.git import Git, GitError
+from jaxwatch.builds.libraries import requirements
+from jaxwatch.builds.releases.catalog import Catalog
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import write_whole
 from jaxwatch.model import Line

@@ -15,7 +15,7 @@ from typing import Any
 import typer
 
 from jaxwatch.asv_plugin.console import clear_errors
-from jaxwatch.builds import requirements
+from jaxwatch.builds.libraries import requirements
 from jaxwatch.cli.options import Request, parse_settings
 from jaxwatch.cli.projects import any_project
 from jaxwatch.errors import BrokenRevision, JaxwatchError

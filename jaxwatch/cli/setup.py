@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from jaxwatch.asv_plugin.console import clear_errors, end_line, start_without_asv
-from jaxwatch.builds import disk
+from jaxwatch.builds.cache import disk
 from jaxwatch.cli import library
 from jaxwatch.cli.template import create_project
 from jaxwatch.errors import JaxwatchError

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from jaxwatch.analysis.halving import narrow
-from jaxwatch.builds import spans
+from jaxwatch.builds.revisions import spans
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.investigate.cases import (
     compare_cases,

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from jaxwatch.builds import requirements
 from jaxwatch.builds.environments import Builds
-from jaxwatch.builds.index import PackageRefused
+from jaxwatch.builds.libraries import requirements
+from jaxwatch.builds.packages.index import PackageRefused
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.model import Build, library_in
 

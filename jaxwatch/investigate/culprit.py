@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from jaxwatch.builds import spans
+from jaxwatch.builds.revisions import spans
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.investigate import shares
 from jaxwatch.investigate.answer import Answer

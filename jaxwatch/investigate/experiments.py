@@ -9,8 +9,8 @@ from typing import Literal
 
 from packaging.version import Version
 
-from jaxwatch.builds.stretches import around_the_switch
-from jaxwatch.builds.venvs import LacksWheels
+from jaxwatch.builds.cache.venvs import LacksWheels
+from jaxwatch.builds.revisions.stretches import around_the_switch
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.investigate.programs import MOST_PROGRAMS, Survey, series_of_program
 from jaxwatch.investigate.runner import Runner, value_in

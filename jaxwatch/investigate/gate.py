@@ -10,6 +10,7 @@ from pathlib import Path
 
 from jaxwatch.analysis.judging import GateVerdict, gate_verdict
 from jaxwatch.builds import sources
+from jaxwatch.builds.cache import trees
 from jaxwatch.builds.environments import read_committed
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.investigate import remarks
@@ -176,7 +177,7 @@ class Gate:
         with contextlib.suppress(BrokenRevision):
             cases = read_committed(git, revision.commit, str(folder.with_name("cases")))
             files |= sources.inside("cases", cases)
-        return sources.importable_tree(files) / folder.name
+        return trees.importable_tree(files) / folder.name
 
     def _notes(self, old: Revision, new: Revision) -> Iterator[str]:
         git, config = self.project.history.project, self.project.config

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from jaxwatch.analysis.avoid import pin_for
 from jaxwatch.analysis.halving import narrow
-from jaxwatch.builds import spans
+from jaxwatch.builds.revisions import spans
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.investigate.comparison import Comparer
 from jaxwatch.investigate.results import result_difference

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from jaxwatch.builds.requirements import folder_in
-from jaxwatch.builds.revisions import History
+from jaxwatch.builds.libraries.requirements import folder_in
+from jaxwatch.builds.revisions.history import History
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.model import Build, Line, Workload, library_in
 from jaxwatch.probe.origins import ON_DISK

@@ -8,10 +8,10 @@ from typing import Self
 
 from packaging.version import Version
 
+from jaxwatch.builds.cache.venvs import LacksWheels
 from jaxwatch.builds.environments import Builds, Environment
-from jaxwatch.builds.index import PackageRefused
-from jaxwatch.builds.interpreter import NoPython
-from jaxwatch.builds.venvs import LacksWheels
+from jaxwatch.builds.packages.index import PackageRefused
+from jaxwatch.builds.packages.pythons import NoPython
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.files import require_room
 from jaxwatch.metrics import RUN_TIME

@@ -3,7 +3,7 @@
 import platform
 from collections.abc import Iterator
 
-from jaxwatch.builds.upstream import GITHUB_URL
+from jaxwatch.builds.revisions.upstream import GITHUB_URL
 from jaxwatch.investigate.answer import Answer
 from jaxwatch.investigate.shares import parts_of
 from jaxwatch.model import Comparison

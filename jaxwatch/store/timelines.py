@@ -9,7 +9,7 @@ from jaxwatch.analysis.judging import main_phase
 from jaxwatch.analysis.levels import Disagreement, Levels, Stored, levels_of
 from jaxwatch.analysis.links import Link
 from jaxwatch.analysis.regressions import RegressionGroup, SeriesHistory, grouped
-from jaxwatch.builds.revisions import History
+from jaxwatch.builds.revisions.history import History
 from jaxwatch.metrics import FIRST_CALL
 from jaxwatch.model import HISTORIES, Build, Comparison, Explanation, Line, Reading, Series
 from jaxwatch.store import explanations

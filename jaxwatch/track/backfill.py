@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Self
 from jaxwatch.analysis.backfill import Goal, Job, Plan
 from jaxwatch.analysis.halving import Gap
 from jaxwatch.analysis.links import Link
-from jaxwatch.builds import spans
-from jaxwatch.builds.backends import chosen_backend
-from jaxwatch.builds.stretches import Stretch, oldest_first, stretches_of
+from jaxwatch.builds.releases.backends import chosen_backend
+from jaxwatch.builds.revisions import spans
+from jaxwatch.builds.revisions.stretches import Stretch, oldest_first, stretches_of
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import short_digest
 from jaxwatch.model import Build, Cause, Comparison, Line

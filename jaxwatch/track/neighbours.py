@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from jaxwatch.analysis import partners
-from jaxwatch.builds.backends import chosen_backend
+from jaxwatch.builds.releases.backends import chosen_backend
 from jaxwatch.model import Build, Line, Revision
 from jaxwatch.project import Project
 from jaxwatch.store.results import Params, Result

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from jaxwatch.analysis.links import Link
-from jaxwatch.builds.backends import chosen_backend
+from jaxwatch.builds.releases.backends import chosen_backend
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.investigate.comparison import Comparer
 from jaxwatch.investigate.runner import Runner

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from jaxwatch.builds import requirements
+from jaxwatch.builds.libraries import requirements
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.metrics import METRICS, OF_A_PROGRAM, OF_A_SCRIPT
 from jaxwatch.model import SHARING_A_COMPILATION, Series, Workload, library_in

@@ -17,7 +17,7 @@ from typing import Self
 
 from packaging.requirements import Requirement
 
-from jaxwatch.builds import requirements
+from jaxwatch.builds.libraries import requirements
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import short_digest
 from jaxwatch.metrics import metric_named

@@ -12,8 +12,8 @@ from made_up import paired, series_of
 
 from jaxwatch.analysis.backfill import Goal, Plan
 from jaxwatch.builds.environments import Builds
-from jaxwatch.builds.revisions import History
-from jaxwatch.builds.stretches import oldest_first, stretches_of
+from jaxwatch.builds.revisions.history import History
+from jaxwatch.builds.revisions.stretches import oldest_first, stretches_of
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.model import Build, Line, Revision
 from jaxwatch.store import shards

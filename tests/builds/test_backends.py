@@ -8,9 +8,9 @@ from asv.environment import get_environments
 from packaging.version import Version
 
 from jaxwatch.asv_plugin.serving import serving
-from jaxwatch.builds.backends import _libtpu_version, plug_in_pins
-from jaxwatch.builds.catalog import Catalog
-from jaxwatch.builds.index import PackageRefused
+from jaxwatch.builds.packages.index import PackageRefused
+from jaxwatch.builds.releases.backends import _libtpu_version, plug_in_pins
+from jaxwatch.builds.releases.catalog import Catalog
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.project import Config, Project
 

@@ -7,7 +7,7 @@ import pytest
 from projects import column, git
 
 from jaxwatch.builds.environments import Builds
-from jaxwatch.builds.revisions import History
+from jaxwatch.builds.revisions.history import History
 from jaxwatch.model import Checkout
 from jaxwatch.workloads.case_files import requirements_in
 

@@ -16,9 +16,10 @@ import pytest
 from packaging import tags
 from projects import ROOT
 
-from jaxwatch.builds import index, index_settings, sources, stacks, venvs
-from jaxwatch.builds.catalog import Catalog, resolve
+from jaxwatch.builds.cache import stacks, trees, venvs
 from jaxwatch.builds.environments import Environment
+from jaxwatch.builds.packages import index, index_settings
+from jaxwatch.builds.releases.catalog import Catalog, resolve
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.probe.process import Interpreter
 
@@ -102,7 +103,7 @@ def installed(name):
 @pytest.mark.parametrize("damage", ["unlink", "write_bytes"])
 def test_a_damaged_environment_or_tree_is_built_anew(damage):
     def tree():
-        return sources.tree_of_commit("0" * 40, lambda: {"p/a.py": b"X = 1\n"}) / "p/a.py"
+        return trees.tree_of_commit("0" * 40, lambda: {"p/a.py": b"X = 1\n"}) / "p/a.py"
 
     for file in (lambda: installed("__init__.py"), tree):
         getattr(file(), damage)(*[b""] * (damage == "write_bytes"))
@@ -186,9 +187,9 @@ def test_so_has_the_package_on_windows():
 
 
 def test_an_empty_note_in_the_cache_is_written_anew(tmp_path):
-    tree = sources.tree_of_commit("0" * 40, lambda: {"p/a.py": b"X = 1\n"})
+    tree = trees.tree_of_commit("0" * 40, lambda: {"p/a.py": b"X = 1\n"})
     (tmp_path / "cache/trees/commits" / ("0" * 40)).write_text("")
-    assert sources.tree_of_commit("0" * 40, lambda: {"p/a.py": b"X = 1\n"}) == tree
+    assert trees.tree_of_commit("0" * 40, lambda: {"p/a.py": b"X = 1\n"}) == tree
 
 
 def test_damage_during_a_run_is_not_the_revisions_failure():

@@ -16,9 +16,12 @@ from hypothesis import strategies as st
 from packaging.version import Version
 from projects import NOWHERE
 
-from jaxwatch.builds import index, index_settings, interpreter, manifest, pairing, sources
-from jaxwatch.builds.catalog import MANIFEST_FOLDER, Catalog, resolve
-from jaxwatch.builds.revisions import History
+from jaxwatch.builds import sources
+from jaxwatch.builds.cache import trees
+from jaxwatch.builds.packages import index, index_settings, pythons
+from jaxwatch.builds.releases import manifest, pairing
+from jaxwatch.builds.releases.catalog import MANIFEST_FOLDER, Catalog, resolve
+from jaxwatch.builds.revisions.history import History
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 
 JAXLIBS = manifest.read_table(MANIFEST_FOLDER / manifest.JAXLIBS_FILE, manifest.Jaxlib.from_row)
@@ -234,7 +237,7 @@ def test_without_python_312_the_error_says_how_to_get_it(tmp_path, monkeypatch):
     monkeypatch.setattr("sys.executable", "/bin/false")
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(JaxwatchError, match="uv python install"):
-        interpreter.find_python("3.99")  # No machine has it.
+        pythons.find_python("3.99")  # No machine has it.
 
 
 @pytest.mark.parametrize(
@@ -331,12 +334,12 @@ def test_a_listing_or_a_download_over_the_limit_is_refused(publish, monkeypatch)
 
 def test_trees_share_the_bytecode_of_unchanged_files(monkeypatch):
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    trees = [
-        sources.importable_tree({"p/same.py": b"a = 1", "p/other.py": text})
+    both = [
+        trees.importable_tree({"p/same.py": b"a = 1", "p/other.py": text})
         for text in (b"b = 1", b"b = 2")
     ]
     inodes = {
-        name: {(tree / f"p/__pycache__/{name}.cpython-312.pyc").stat().st_ino for tree in trees}
+        name: {(tree / f"p/__pycache__/{name}.cpython-312.pyc").stat().st_ino for tree in both}
         for name in ("same", "other")
     }
     assert (len(inodes["same"]), len(inodes["other"])) == (1, 2)

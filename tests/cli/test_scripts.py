@@ -13,7 +13,7 @@ from users import User
 
 from jaxwatch.builds import sources
 from jaxwatch.builds.environments import Builds
-from jaxwatch.builds.revisions import History
+from jaxwatch.builds.revisions.history import History
 
 pytestmark = pytest.mark.slow
 TWO_LOOPS = """

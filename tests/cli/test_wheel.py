@@ -8,7 +8,7 @@ import zipfile
 import pytest
 from projects import ROOT, Project, column
 
-from jaxwatch.builds.interpreter import run_uv
+from jaxwatch.builds.packages.uv import run_uv
 
 pytestmark = pytest.mark.slow
 

@@ -13,7 +13,7 @@ from packaging.version import Version
 from projects import ask
 
 from jaxwatch.analysis import paired
-from jaxwatch.builds import nightlies, outside
+from jaxwatch.builds.revisions import nightlies, outside
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.metrics import RUN_TIME
 from jaxwatch.probe.case import Unsupported
@@ -150,7 +150,7 @@ def test_a_wrong_name_gets_its_reason(scripted, words, message):
 
 
 def test_installed_is_never_the_environment_that_is_only_jaxwatchs(monkeypatch, tmp_path):
-    ours = outside.Path(outside.__file__).resolve().parents[2] / ".venv"
+    ours = outside.Path(__file__).resolve().parents[2] / ".venv"
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/python").touch(0o755)
     monkeypatch.setattr("sys.prefix", str(ours))

@@ -9,7 +9,7 @@ import pytest
 import scripted as scripting
 from projects import ask, git
 
-from jaxwatch.builds.venvs import LacksWheels
+from jaxwatch.builds.cache.venvs import LacksWheels
 
 WARM = "slow_loop.track_run_time"
 

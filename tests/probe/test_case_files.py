@@ -9,7 +9,7 @@ import pytest
 from projects import ROOT
 
 from jaxwatch.analysis.results import difference
-from jaxwatch.builds import requirements
+from jaxwatch.builds.libraries import requirements
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.probe.case_text import sizes_in
 from jaxwatch.probe.client import Probe, ProbeFailure, measure_in_turns

@@ -13,8 +13,7 @@ from long_history import SIZE, SIZE_NAME, LongHistory
 from projects import ROOT, column, git, replace_in
 
 from jaxwatch import files
-from jaxwatch.builds import sources
-from jaxwatch.builds.upstream import Upstream
+from jaxwatch.builds.revisions.upstream import Upstream
 
 pytestmark = pytest.mark.slow
 PLAIN = """
@@ -112,13 +111,12 @@ def test_a_replaced_folder_is_never_absent(tmp_path):
 def test_bytecode_that_a_full_disk_cut_short_is_never_used(tmp_path, monkeypatch):
     monkeypatch.setenv("JAXWATCH_CACHE_DIR", str(tmp_path))
     code = (
-        "import sys; from jaxwatch.builds import sources\n"
-        "tree = sources.tree_of_commit(sys.argv[1][-7:], lambda: {sys.argv[1]: b'def f(): pass\\n' * 200})\n"
+        "import sys; from jaxwatch.builds.cache import trees\n"
+        "tree = trees.tree_of_commit(sys.argv[1][-7:], lambda: {sys.argv[1]: b'def f(): pass\\n' * 200})\n"
         "import importlib.machinery as m; sys.dont_write_bytecode = False\n"
         "m.SourceFileLoader('x', str(tree / sys.argv[1])).get_code('x')"
     )
-    assert sources._COMPILED_ON_DEMAND[0] == "jax/experimental/"
-    for name in ("jax/at_once.py", "jax/experimental/on_demand.py"):
+    for name in ("jax/api.py", "jax/experimental/other.py"):
         python(code, name, limit="8", PYTHONDONTWRITEBYTECODE="1")  # Room for the source alone.
         again = python(code, name)
         assert again.returncode == 0, again.stderr

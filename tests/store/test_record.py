@@ -30,7 +30,7 @@ def timeline(published):
 
 @pytest.fixture(scope="module")
 def releases():
-    rows = (ROOT / "jaxwatch/builds/releases.tsv").read_text().splitlines()[1:]
+    rows = (ROOT / "jaxwatch/builds/releases/releases.tsv").read_text().splitlines()[1:]
     versions = sorted(Version(row.split("\t")[0]) for row in rows)
     return [str(version) for version in versions if version <= NEWEST]
 

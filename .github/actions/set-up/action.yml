@@ -14,6 +14,6 @@ runs:
         path: ~/.cache/jaxwatch
         key: >-
           jaxwatch-${{ runner.os }}-${{ steps.python.outputs.python-version }}-${{
-          hashFiles('asv.conf.json', 'jaxwatch/builds/*.tsv', 'jaxwatch/builds/environments.py') }}
+          hashFiles('asv.conf.json', 'jaxwatch/builds/releases/*.tsv', 'jaxwatch/builds/environments.py') }}
     - shell: bash
       run: make setup

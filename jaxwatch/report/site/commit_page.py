@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 
-from jaxwatch.builds.upstream import GITHUB_URL
+from jaxwatch.builds.revisions.upstream import GITHUB_URL
 
 _PAGE = """<!doctype html>
 <meta charset="utf-8">

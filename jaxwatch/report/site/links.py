@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 from urllib.parse import quote, urlencode
 
-from jaxwatch.builds.upstream import GITHUB_URL
+from jaxwatch.builds.revisions.upstream import GITHUB_URL
 from jaxwatch.model import Comparison, Line, Revision, Series
 from jaxwatch.store.timelines import Row, Timeline
 from jaxwatch.workloads.suite import tags_of

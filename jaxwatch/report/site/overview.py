@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 
 from jaxwatch.analysis.avoid import BAD_RATIO
-from jaxwatch.builds.upstream import GITHUB_URL
+from jaxwatch.builds.revisions.upstream import GITHUB_URL
 from jaxwatch.files import short_digest
 from jaxwatch.report.site.about import About
 from jaxwatch.report.site.data import cells, outline

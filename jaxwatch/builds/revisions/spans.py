@@ -5,8 +5,9 @@ from datetime import timedelta
 
 from packaging.version import Version
 
-from jaxwatch.builds import nightlies, pairing
-from jaxwatch.builds.revisions import History
+from jaxwatch.builds.releases import pairing
+from jaxwatch.builds.revisions import nightlies
+from jaxwatch.builds.revisions.history import History
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.model import Line, Revision
 

@@ -12,10 +12,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from jaxwatch.builds import seals, sources, venvs
-from jaxwatch.builds.index import NoUploadTimes
-from jaxwatch.builds.interpreter import run_uv
-from jaxwatch.builds.requirements import code_in, folder_in
+from jaxwatch.builds.cache import seals, trees, venvs
+from jaxwatch.builds.libraries.requirements import code_in, folder_in
+from jaxwatch.builds.packages.index import NoUploadTimes
+from jaxwatch.builds.packages.uv import run_uv
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.files import cache_dir, new_folder, short_digest
 from jaxwatch.probe.process import Interpreter
@@ -46,7 +46,7 @@ def add(
             if not folder.exists():
                 with new_folder(folder) as draft:
                     _fill(draft, interpreter, requirements, fixed, cut_off, fresh)
-                    sources.compile_folder(draft, python=python)
+                    trees.compile_folder(draft, python=python)
                     _vouch_for(draft, interpreter, requirements)
         except NoUploadTimes as error:
             log.warning("%s Going on with the newest %s.", error, ", ".join(requirements))

@@ -13,9 +13,10 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
 
-from jaxwatch.builds import requirements
 from jaxwatch.builds.git import Git, GitError
-from jaxwatch.builds.interpreter import find_python, run_uv
+from jaxwatch.builds.libraries import requirements
+from jaxwatch.builds.packages.pythons import find_python
+from jaxwatch.builds.packages.uv import run_uv
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.files import cache_dir, new_folder, short_digest
 from jaxwatch.model import Checkout

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from jaxwatch.builds import backends, disk, seals, sources
-from jaxwatch.builds.index_settings import hide_passwords, jax_index
-from jaxwatch.builds.interpreter import find_python, run_uv
-from jaxwatch.builds.stacks import clear_executable_stacks
+from jaxwatch.builds.cache import disk, seals, trees
+from jaxwatch.builds.cache.stacks import clear_executable_stacks
+from jaxwatch.builds.packages.index_settings import hide_passwords, jax_index
+from jaxwatch.builds.packages.pythons import find_python
+from jaxwatch.builds.packages.uv import run_uv
+from jaxwatch.builds.releases import backends
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import cache_dir, new_folder, require_room, short_digest, write_whole
 from jaxwatch.probe.limits import ProbeFailure
@@ -48,7 +50,7 @@ def install(pins: dict[str, str], python: str) -> Path:
             run_uv("venv", "--no-project", "--relocatable", "--python", find_python(python), draft)
             _install_packages(["--python", str(draft), "--only-binary=:all:", *fresh], requirements)
             clear_executable_stacks(draft / "lib")
-            sources.compile_folder(draft / "lib", "-x", "site-packages/.*/tests/", python=python)
+            trees.compile_folder(draft / "lib", "-x", "site-packages/.*/tests/", python=python)
             seals.seal(draft)
     return venv
 

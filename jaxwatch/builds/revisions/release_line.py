@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jaxwatch.builds.git import Git
-from jaxwatch.builds.manifest import Release
+from jaxwatch.builds.releases.manifest import Release
 from jaxwatch.files import new_folder, short_digest
 
 

@@ -7,11 +7,13 @@ from datetime import UTC, datetime
 
 from packaging.version import Version
 
-from jaxwatch.builds import index, sources
-from jaxwatch.builds.catalog import Catalog, resolve
-from jaxwatch.builds.index_settings import hide_passwords, jax_index
-from jaxwatch.builds.interpreter import find_python, run_uv
-from jaxwatch.builds.manifest import Jaxlib
+from jaxwatch.builds import sources
+from jaxwatch.builds.packages import index
+from jaxwatch.builds.packages.index_settings import hide_passwords, jax_index
+from jaxwatch.builds.packages.pythons import find_python
+from jaxwatch.builds.packages.uv import run_uv
+from jaxwatch.builds.releases.catalog import Catalog, resolve
+from jaxwatch.builds.releases.manifest import Jaxlib
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import cache_dir, scratch_folder
 from jaxwatch.model import Line, Outside, Revision

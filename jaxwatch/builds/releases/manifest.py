@@ -9,7 +9,7 @@ from typing import Self, TypeVar
 
 from packaging.version import Version
 
-from jaxwatch.builds.interpreter import PYTHON_VERSION
+from jaxwatch.builds.packages.pythons import PYTHON_VERSION
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import write_whole
 

@@ -9,9 +9,11 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from jaxwatch.builds import index, manifest
-from jaxwatch.builds.interpreter import PYTHON_VERSION, find_python, run_uv
-from jaxwatch.builds.manifest import Jaxlib, Release
+from jaxwatch.builds.packages import index
+from jaxwatch.builds.packages.pythons import PYTHON_VERSION, find_python
+from jaxwatch.builds.packages.uv import run_uv
+from jaxwatch.builds.releases import manifest
+from jaxwatch.builds.releases.manifest import Jaxlib, Release
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import cache_dir, write_whole
 

@@ -11,11 +11,11 @@ from datetime import UTC, datetime, timedelta
 
 from packaging.version import Version
 
-from jaxwatch.builds import pairing
-from jaxwatch.builds.catalog import OLDEST_DATE
 from jaxwatch.builds.environments import Builds
 from jaxwatch.builds.git import Git
-from jaxwatch.builds.revisions import History, UnknownRevision
+from jaxwatch.builds.releases import pairing
+from jaxwatch.builds.releases.catalog import OLDEST_DATE
+from jaxwatch.builds.revisions.history import History, UnknownRevision
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.model import Line, Revision
 

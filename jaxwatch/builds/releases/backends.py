@@ -7,8 +7,8 @@ from datetime import timedelta
 from pathlib import Path
 
 from jaxwatch.builds import sources
-from jaxwatch.builds.catalog import Catalog, resolve
-from jaxwatch.builds.manifest import Jaxlib
+from jaxwatch.builds.releases.catalog import Catalog, resolve
+from jaxwatch.builds.releases.manifest import Jaxlib
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import cache_dir, short_digest, write_whole
 from jaxwatch.probe.process import backend

@@ -12,7 +12,12 @@ from urllib.request import url2pathname
 
 from packaging.version import InvalidVersion, Version
 
-from jaxwatch.builds.index_settings import certificate_bundle, configured_url, hide_passwords, urls
+from jaxwatch.builds.packages.index_settings import (
+    certificate_bundle,
+    configured_url,
+    hide_passwords,
+    urls,
+)
 from jaxwatch.errors import JaxwatchError
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from urllib.request import url2pathname
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from jaxwatch.builds.manifest import DEPENDENCIES
+from jaxwatch.builds.releases.manifest import DEPENDENCIES
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import short_digest
 from jaxwatch.model import library_in

@@ -9,7 +9,7 @@ from urllib.request import url2pathname
 from filelock import FileLock
 
 from jaxwatch.builds.git import Git, GitError
-from jaxwatch.builds.index_settings import hide_passwords
+from jaxwatch.builds.packages.index_settings import hide_passwords
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import new_folder, require_room, short_digest, write_whole
 

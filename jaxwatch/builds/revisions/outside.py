@@ -13,7 +13,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from jaxwatch.builds import pairing
+from jaxwatch.builds.releases import pairing
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import cache_dir, short_digest
 from jaxwatch.model import Line, Outside, Revision
@@ -127,7 +127,7 @@ def _active_python() -> Path:
 def _users_pythons() -> Iterator[Path]:
     """jaxwatch's environment counts only where it was installed into one of the user's."""
     ours = Path(sys.prefix).resolve()
-    is_for_us_alone = ours == Path(__file__).resolve().parents[2] / ".venv"
+    is_for_us_alone = ours == Path(__file__).resolve().parents[3] / ".venv"
     for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"):
         if (prefix := os.environ.get(variable)) and not (
             is_for_us_alone and Path(prefix).resolve() == ours

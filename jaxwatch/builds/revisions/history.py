@@ -9,11 +9,11 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from jaxwatch.builds import nightlies, outside
-from jaxwatch.builds.catalog import OLDEST, OLDEST_DATE, Catalog
 from jaxwatch.builds.git import Git
-from jaxwatch.builds.release_line import ReleaseLine
-from jaxwatch.builds.upstream import Upstream
+from jaxwatch.builds.releases.catalog import OLDEST, OLDEST_DATE, Catalog
+from jaxwatch.builds.revisions import nightlies, outside
+from jaxwatch.builds.revisions.release_line import ReleaseLine
+from jaxwatch.builds.revisions.upstream import Upstream
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.model import HISTORIES, Build, Line, Revision
 

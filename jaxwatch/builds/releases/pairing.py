@@ -7,7 +7,7 @@ from datetime import datetime
 
 from packaging.version import Version
 
-from jaxwatch.builds.manifest import DEPENDENCIES, Jaxlib
+from jaxwatch.builds.releases.manifest import DEPENDENCIES, Jaxlib
 from jaxwatch.errors import BrokenRevision
 
 VERSION_FILES = ("version.py", "_src/version.py")  # A few commits keep it in the second.

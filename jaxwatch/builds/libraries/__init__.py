@@ -1,0 +1,1 @@
+"""Reads, builds and installs the libraries that a workload needs beside JAX."""

@@ -1,0 +1,1 @@
+"""Reaches the package indexes, and runs uv on the right Python."""
