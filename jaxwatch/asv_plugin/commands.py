@@ -16,8 +16,10 @@ from asv.benchmarks import Benchmarks
 from asv.commands.setup import Setup
 
 from jaxwatch.analysis.judging import GateVerdict
+from jaxwatch.asv_plugin import upkeep
 from jaxwatch.asv_plugin.console import USERS_ERRORS, clear_errors, end_line
 from jaxwatch.asv_plugin.patches import COMMANDS, ORIGINAL, patch, patched
+from jaxwatch.asv_plugin.preview import preview
 from jaxwatch.asv_plugin.profile import profile
 from jaxwatch.asv_plugin.publish import publish
 from jaxwatch.asv_plugin.run import run
@@ -151,12 +153,6 @@ def _compare(project: Project, conf: Any, args: Any) -> Any:
     return ORIGINAL["asv compare"](conf, args)
 
 
-def _preview(_: Project, conf: Any, args: Any) -> Any:
-    if not Path(args.html_dir or conf.html_dir).is_dir():
-        raise JaxwatchError("There is no site to show yet. Make it with 'asv publish'.")
-    return ORIGINAL["asv preview"](conf, args)
-
-
 def _setup(_: Project, conf: Any, args: Any) -> None:
     Setup.run(conf, parallel=1, env_spec=args.env_spec)
 
@@ -166,7 +162,9 @@ _OURS: dict[str, Callable[[Project, Any, Any], Any]] = {
     "compare": _compare,
     "continuous": _gate,
     "find": _find,
-    "preview": _preview,
+    "preview": preview,
     "profile": profile,
+    "rm": upkeep.remove,
     "setup": _setup,
+    "update": upkeep.update,
 }

@@ -118,7 +118,9 @@ class RecordedResults(results.Results):
         # What could not be installed is always tried again, since an index can change.
         if reason and (entry.libraries or not benchmark["requirements"]):
             entry.circumstances = self.project.circumstances_of(benchmark)
-        self.stored.add(entry, selected_idx)
+        if selected_idx is not None:
+            entry.unmeasured = [i for i in range(len(entry.values)) if i not in selected_idx]
+        self.stored.add(entry)
         # A revision that cannot run fails everything at once, and is saved once.
         if self._is_kept and not self.stored.notes["install_failure"]:
             self.save()

@@ -19,7 +19,7 @@ from jaxwatch.asv_plugin.spawner import ProbeSpawner
 from jaxwatch.files import write_whole
 from jaxwatch.project import Project
 from jaxwatch.store.folder import Store
-from jaxwatch.store.formats import DamagedFile
+from jaxwatch.store.formats import UnreadableFile
 from jaxwatch.track import machines
 from jaxwatch.workloads.suite import Suite
 
@@ -57,7 +57,7 @@ def _load_json(store: Store, path: str, api_version: int | None = None, **option
     """asv's own takes no BOM, and lets a wrong shape crash its callers."""
     try:
         content = store.checked_json(Path(path).absolute())
-    except DamagedFile as error:
+    except UnreadableFile as error:
         raise util.UserError(str(error)) from None  # asv then names it, and goes on.
     if content is None:
         return ORIGINAL["load_json"](path, api_version, **options)

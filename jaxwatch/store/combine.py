@@ -1,13 +1,12 @@
 """Two results of one commit, machine and environment, as one."""
 
-import itertools
 import math
 from collections.abc import Mapping
 from typing import Any
 
 from jaxwatch.metrics import Metric, metric_named
-from jaxwatch.store.formats import MAX_VALUES, VALUE_COLUMNS, Content
-from jaxwatch.store.results import Entry, Params, Result
+from jaxwatch.store.formats import Content
+from jaxwatch.store.results import Entry, Result
 
 
 def combine(ours: Result, theirs: Result, suite: Mapping[str, Content]) -> tuple[Result, list[str]]:
@@ -43,43 +42,24 @@ def _filled_in(own: Entry, other: Entry, metric: Metric, conflicts: list[str]) -
     if own.libraries and other.libraries and own.libraries != other.libraries:
         conflicts.append(f"{own.name} ran on {other.libraries} there, and {own.libraries} here")
         return own
-    axes = [list(dict.fromkeys(a + b)) for a, b in zip(own.params, other.params, strict=False)]
-    if len(own.params) != len(other.params) or math.prod(map(len, axes)) > MAX_VALUES:
+    if (axes := own.axes_with(other)) is None:
         conflicts.append(f"{own.name} has other parameters there")
         return own
-    cells = _cells(own)
-    for params, cell in _cells(other).items():
+    cells = own.cells()
+    for params, cell in other.cells().items():
         old, new = cells.get(params, {}).get("result"), cell["result"]
         if old is None:
             cells[params] = cell
         elif new is not None and _disagree(metric, old, new):
             label = f"{own.name}({', '.join(params)})" if params else own.name
             conflicts.append(f"{label} is {new} there, and {old} here")
-    combinations = list(itertools.product(*axes))
-    row = {**own.row(), "params": axes}
-    for key in VALUE_COLUMNS:
-        column = [cells.get(params, {"result": math.nan}).get(key) for params in combinations]
-        row[key] = column if any(each is not None for each in column) else None
-    merged = Entry.of_row(
-        own.name,
-        row,
-        unmeasured=[index for index, params in enumerate(combinations) if params not in cells],
-        description=own.description or other.description,
-        libraries=own.libraries or other.libraries,
-    )
+    merged = own.holding(cells, axes)
+    merged.description = own.description or other.description
+    merged.libraries = own.libraries or other.libraries
     if None in merged.values:
         failed = own if own.failure else other
         merged.failure, merged.circumstances = failed.failure, failed.circumstances
     return merged
-
-
-def _cells(entry: Entry) -> dict[Params, dict[str, Any]]:
-    """Each combination's part of each column."""
-    row = entry.row()
-    return {
-        params: {key: row[key][index] if row.get(key) else None for key in VALUE_COLUMNS}
-        for params, index in entry.measured().items()
-    }
 
 
 def _disagree(metric: Metric, old: float, new: float) -> bool:

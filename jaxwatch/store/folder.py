@@ -12,17 +12,23 @@ from typing import Any
 from jaxwatch.analysis.links import Link
 from jaxwatch.analysis.packed import Links
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.files import append_lines, write_whole
-from jaxwatch.store import confirmations, explanations, formats, shards
+from jaxwatch.files import write_whole
+from jaxwatch.store import confirmations, explanations, formats, line_files, shards
 from jaxwatch.store.confirmations import CONFIRMATIONS_FILE, ConfirmationLine
 from jaxwatch.store.explanations import EXPLANATIONS_FILE, ExplanationLine
-from jaxwatch.store.formats import Content, DamagedFile
+from jaxwatch.store.formats import (
+    BENCHMARKS_FILE,
+    HARDWARE_FILE,
+    MACHINE_FILE,
+    Content,
+    DamagedFile,
+    UnreadableFile,
+)
 from jaxwatch.store.results import Entry, Result
 from jaxwatch.store.shards import SHARDS_FILE, Shard
 
 log = logging.getLogger(__name__)
 
-BENCHMARKS_FILE, MACHINE_FILE, HARDWARE_FILE = "benchmarks.json", "machine.json", "hardware.txt"
 _LONGEST_ENVIRONMENT_NAME = 127  # In a file's name.
 
 SeriesKey = tuple[str, str, str]  # A back end, a series' name, and its version.
@@ -36,7 +42,7 @@ class Store:
 
     def __init__(self, folder: Path, set_aside: Path) -> None:
         self.folder, self._set_aside = folder, set_aside
-        self._parsed: dict[Path, Result | DamagedFile] = {}
+        self._parsed: dict[Path, Result | UnreadableFile] = {}
         self._first_entries: dict[tuple[str, str | None], Entry] = {}
         self._paths = functools.cache(self._list)
         self._links = functools.cache(self._read_links)
@@ -47,12 +53,12 @@ class Store:
         return sorted(path.parent.name for path in self.folder.glob(f"*/{MACHINE_FILE}"))
 
     def results(self, machine: str | None = None, commit: str = "") -> Iterator[Result]:
-        """Those of every machine or one, and of every commit or one. Damaged ones are named."""
+        """Yield those of every machine or one, and of every commit or one. Bad files are named."""
         for name in [machine] if machine else self.machines():
             by_prefix = self._paths(name)
             for paths in [by_prefix.get(commit[:8], [])] if commit else by_prefix.values():
                 for path in paths:
-                    if isinstance(found := self._read(path), DamagedFile):
+                    if isinstance(found := self._read(path), UnreadableFile):
                         log.warning("%s", found)
                     elif found.machine != name:
                         log.warning("%s is left out: it is not of the machine '%s'.", path, name)
@@ -60,16 +66,35 @@ class Store:
                         yield found
 
     def stored_version_of(self, result: Result) -> Result | DamagedFile | None:
-        """What is there of the same machine, commit and environment."""
-        path = self._path_of(result)
-        return self._read(path) if path.exists() else None
+        """Return what is stored of the same machine, commit and environment.
+
+        Ask this before extending a result. It raises NewerFormat where that cannot be done.
+        """
+        found = self._read(path) if (path := self._path_of(result)).exists() else None
+        if isinstance(found, Result | DamagedFile | None):
+            return found
+        raise found
+
+    def require_known_formats(self) -> None:
+        """Raise NewerFormat if a later jaxwatch wrote any file of the folder."""
+        for path in [*self.folder.glob("*.json"), *self.folder.glob("*/*.json")]:
+            formats.require_known_format(path)
+
+    def write(self, path: Path, content: str | bytes) -> None:
+        """Replace one of the folder's files, unless a later jaxwatch wrote it."""
+        formats.require_known_format(path)
+        write_whole(path, content)
 
     def save(self, result: Result) -> None:
         path = self._path_of(result)
-        write_whole(path, json.dumps(result.content()))
+        self.write(path, json.dumps(result.content()))
         self._parsed[path] = result
         if path not in (paths := self._paths(result.machine).setdefault(path.name[:8], [])):
             paths.append(path)
+
+    def remove(self, result: Result) -> None:
+        self._path_of(result).unlink()
+        self._paths.cache_clear()
 
     def set_aside(self, result: Result) -> Path:
         """Keeps a copy of the file that this result is about to replace."""
@@ -96,19 +121,20 @@ class Store:
             old = stored.get(identity := _identity(line, own))
             if not old or (line is last[identity] and line.blame and not old.cause.evidence):
                 added.append(line)
-        if added:
-            text = b"".join(confirmations.LINE.dump_json(line) + b"\n" for line in added)
-            append_lines(self.folder / machine / CONFIRMATIONS_FILE, text)
-            _take_in(known, added, own)
+        line_files.append(self.folder / machine / CONFIRMATIONS_FILE, confirmations.LINE, added)
+        _take_in(known, added, own)
+
+    def confirmation_lines(self, machine: str) -> Iterator[ConfirmationLine]:
+        """Yield a machine's comparisons as they were written, with their samples."""
+        return line_files.read(self.folder / machine / CONFIRMATIONS_FILE, confirmations.LINE)
 
     def explanations(self, machine: str) -> list[ExplanationLine]:
-        path = self.folder / machine / EXPLANATIONS_FILE
-        return list(formats.read_lines(path, explanations.LINE))
+        return list(line_files.read(self.folder / machine / EXPLANATIONS_FILE, explanations.LINE))
 
     def add_explanations(self, machine: str, lines: Iterable[ExplanationLine]) -> None:
         known = self.explanations(machine)
-        if new := [explanations.LINE.dump_json(line) for line in lines if line not in known]:
-            append_lines(self.folder / machine / EXPLANATIONS_FILE, b"\n".join([*new, b""]))
+        new = [line for line in lines if line not in known]
+        line_files.append(self.folder / machine / EXPLANATIONS_FILE, explanations.LINE, new)
 
     def benchmarks(self) -> dict[str, Content]:
         """The suite as the last run listed it. Empty where that list is missing or damaged."""
@@ -127,12 +153,13 @@ class Store:
         return {name: each for name, each in listed.items() if isinstance(each, dict)}
 
     def save_benchmarks(self, benchmarks: Mapping[str, Content]) -> None:
-        write_whole(self.folder / BENCHMARKS_FILE, _readable({**benchmarks, "version": 2}))
+        listed = {**benchmarks, "version": formats.BENCHMARKS_VERSION}
+        self.write(self.folder / BENCHMARKS_FILE, _readable(listed))
         self.require_benchmarks.cache_clear()
 
     def save_machine(self, described: Mapping[str, Any]) -> None:
         path = self.folder / described["machine"] / MACHINE_FILE
-        write_whole(path, _readable({**described, "version": 1}))
+        self.write(path, _readable({**described, "version": formats.MACHINE_VERSION}))
         self.machine.cache_clear()
 
     def hardware(self, machine: str) -> str | None:
@@ -161,7 +188,7 @@ class Store:
             return {**self.require_benchmarks(), "version": 2}
         if path.name == MACHINE_FILE:
             return {**(self.machine(path.parent.name) or {}), "version": 1}
-        if isinstance(found := self._read(path), DamagedFile):
+        if isinstance(found := self._read(path), UnreadableFile):
             raise found
         return found.content()
 
@@ -201,12 +228,12 @@ class Store:
         is_taken = isinstance(there, Result) and there.commit != result.commit
         return whole if is_taken or whole.exists() else usual
 
-    def _read(self, path: Path) -> Result | DamagedFile:
+    def _read(self, path: Path) -> Result | UnreadableFile:
         if found := self._parsed.get(path):
             return found
         try:
             found = Result.read(path)
-        except DamagedFile as error:
+        except UnreadableFile as error:
             found = error
         self._parsed[path] = found
         for entry in found.entries.values() if isinstance(found, Result) else ():
@@ -221,9 +248,8 @@ class Store:
                 setattr(entry, field, getattr(first, field))
 
     def _read_links(self, machine: str) -> dict[SeriesKey, Links]:
-        lines = formats.read_lines(self.folder / machine / CONFIRMATIONS_FILE, confirmations.LINE)
         known: dict[SeriesKey, Links] = {}
-        _take_in(known, lines, self.hardware(machine) or machine)
+        _take_in(known, self.confirmation_lines(machine), self.hardware(machine) or machine)
         return known
 
     def _read_machine(self, machine: str) -> Content | None:
@@ -234,7 +260,7 @@ class Store:
             content = formats.parse_object(formats.read_bytes(path), path)
             if not isinstance(content.get("machine"), str) or content.pop("version", None) != 1:
                 raise DamagedFile(path, "it describes no machine")
-        except DamagedFile as error:
+        except UnreadableFile as error:
             log.warning("%s. The description in its results is used instead.", error)
             found = (self._read(path) for path in self.result_paths(machine))
             described = (each.machine_description() for each in found if isinstance(each, Result))

@@ -1,5 +1,6 @@
 """Checks the files of a results folder, which may be damaged or come from another machine."""
 
+import contextlib
 import io
 import json
 import logging
@@ -15,8 +16,13 @@ from jaxwatch.errors import JaxwatchError
 
 log = logging.getLogger(__name__)
 
+BENCHMARKS_FILE, MACHINE_FILE, HARDWARE_FILE = "benchmarks.json", "machine.json", "hardware.txt"
+# The formats: ours, under "jaxwatch" in a result file, and asv's "version" of each kind of file.
+FORMAT = 1
+RESULT_VERSION, BENCHMARKS_VERSION, MACHINE_VERSION = 2, 2, 1
+
 MAX_FILE_BYTES = 50 * 2**20  # The whole suite takes under 0.1 MB.
-MAX_LINES_BYTES = 2**30  # Of a .jsonl file, which is read line by line.
+MAX_LINES_BYTES = 2**30  # Of a .jsonl file. One from before they had parts may be that large.
 MAX_VALUES = 100_000  # In one file, counting those that a failure stands for.
 
 Content = dict[str, Any]
@@ -26,11 +32,25 @@ _Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _Line = TypeVar("_Line")
 
 
-class DamagedFile(JaxwatchError):
-    """A command names the file, and goes on without it where it can."""
+class UnreadableFile(JaxwatchError):
+    """A file cannot be used. A command that only reads names it, and goes on without it."""
+
+
+class DamagedFile(UnreadableFile):
+    """A file is faulty. A command that has something to store there may replace it."""
 
     def __init__(self, path: Path | str, reason: object) -> None:
         super().__init__(f"{path} is damaged: {reason}")
+
+
+class NewerFormat(UnreadableFile):
+    """A later jaxwatch wrote this file. Writing it again would lose what only that one knows."""
+
+    def __init__(self, path: Path | str) -> None:
+        super().__init__(
+            f"{path} has a newer format than this jaxwatch knows, so it stays as it is. "
+            "Update jaxwatch to use it"
+        )
 
 
 @with_config(ConfigDict(strict=True, extra="forbid"))
@@ -135,13 +155,27 @@ def _checked(path: Path, most_bytes: int) -> Path:
 
 
 def parse_object(text: bytes, source: Path | str) -> Content:
+    """Parse any of the folder's .json files. Raises DamagedFile or NewerFormat."""
     try:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise DamagedFile(source, error) from None
     if not isinstance(content, dict):
         raise DamagedFile(source, "it is not a JSON object")
+    versions = {BENCHMARKS_FILE: BENCHMARKS_VERSION, MACHINE_FILE: MACHINE_VERSION}
+    version, notes = content.get("version"), content.get("jaxwatch")
+    if isinstance(version, int) and version > versions.get(Path(source).name, RESULT_VERSION):
+        raise NewerFormat(source)
+    if isinstance(notes, dict) and notes.get("format", FORMAT) != FORMAT:
+        raise NewerFormat(source)
     return content
+
+
+def require_known_format(path: Path) -> None:
+    """Raise NewerFormat if a later jaxwatch wrote this file. A missing or damaged one passes."""
+    if path.suffix == ".json" and path.is_file() and path.stat().st_size <= MAX_FILE_BYTES:
+        with contextlib.suppress(DamagedFile):
+            parse_object(path.read_bytes(), path)
 
 
 def parse_result(text: bytes, source: Path | str) -> Content:

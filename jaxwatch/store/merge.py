@@ -6,11 +6,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.store import confirmations, formats, shards
+from jaxwatch.store import confirmations, formats, line_files, shards
 from jaxwatch.store.combine import combine
 from jaxwatch.store.confirmations import CONFIRMATIONS_FILE
-from jaxwatch.store.folder import HARDWARE_FILE, MACHINE_FILE, Store
-from jaxwatch.store.formats import Content, DamagedFile, is_plain_name
+from jaxwatch.store.folder import Store
+from jaxwatch.store.formats import (
+    HARDWARE_FILE,
+    MACHINE_FILE,
+    Content,
+    DamagedFile,
+    UnreadableFile,
+    is_plain_name,
+)
 from jaxwatch.store.results import Result
 
 _HARDWARE_FIELDS = ("arch", "cpu", "num_cpu", "ram")
@@ -30,7 +37,7 @@ class Merger:
         for folder in machines:
             try:
                 self._add_machine(sources[folder.parent], folder)
-            except DamagedFile as error:
+            except UnreadableFile as error:
                 self.problems.append(f"{error}. Its folder is left out.")
         arrived = [shard for source in sources.values() for shard in source.shards()]
         self._store.add_shards(arrived)
@@ -38,7 +45,7 @@ class Merger:
 
     def add_file(self, machine: str, name: str, content: bytes, source: str) -> None:
         """One file of a machine's folder, which came over the network."""
-        if name == CONFIRMATIONS_FILE:
+        if line_files.part_number(name, CONFIRMATIONS_FILE):
             lines = formats.parse_lines(io.BytesIO(content), source, confirmations.LINE)
             self._store.add_lines(machine, lines)
         else:
@@ -67,6 +74,7 @@ class Merger:
         files = [*folder.glob("*.json"), *folder.glob("*.jsonl"), folder / HARDWARE_FILE]
         if link := next((path for path in files if path.is_symlink()), None):
             raise DamagedFile(link, "it is a link, which could lead anywhere")
+        formats.require_known_format(folder / MACHINE_FILE)
         described = source.machine(folder.name)
         if not (described and is_plain_name(name := described["machine"])):
             raise DamagedFile(folder / MACHINE_FILE, "its machine has no plain name")
@@ -83,10 +91,9 @@ class Merger:
                 if (result := Result.read(path)).machine != name:
                     raise DamagedFile(path, f"it is not of the machine '{name}'")
                 self._add_result(result, path)
-            except DamagedFile as error:
+            except UnreadableFile as error:
                 self.problems.append(f"{error}. It is left out.")
-        lines = formats.read_lines(folder / CONFIRMATIONS_FILE, confirmations.LINE)
-        self._store.add_lines(name, lines)
+        self._store.add_lines(name, source.confirmation_lines(folder.name))
         self._store.add_explanations(name, source.explanations(folder.name))
 
     def _is_same_hardware(self, described: Content, source: Path | str) -> bool:

@@ -3,16 +3,15 @@
 import itertools
 import json
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 from jaxwatch.model import Build, Reading
 from jaxwatch.store import formats
-from jaxwatch.store.formats import COLUMNS, Content, DamagedFile, Row
+from jaxwatch.store.formats import COLUMNS, FORMAT, VALUE_COLUMNS, Content, DamagedFile, Row
 
-FORMAT = 1
 # What the site needs to know of a benchmark once benchmarks.json has forgotten it.
 DESCRIBING = ("type", "metric", "unit", "param_names", "pretty_name")
 MACHINE_FIELDS = ("machine", "os", "arch", "cpu", "num_cpu", "ram")
@@ -25,7 +24,8 @@ _NOTES = {
     "circumstances": "circumstances",
 }
 
-Params = tuple[str, ...]
+Params = tuple[str, ...]  # One combination of a benchmark's parameters, each as its repr.
+Cell = dict[str, Any]  # What is stored of one combination: its "result", statistics and samples.
 
 
 @dataclass(slots=True)
@@ -64,6 +64,32 @@ class Entry:
         left_out = set(self.unmeasured or ())
         combinations = enumerate(itertools.product(*self.params))
         return {params: index for index, params in combinations if index not in left_out}
+
+    def cells(self) -> dict[Params, Cell]:
+        """Return what is stored of each combination that was measured, or tried."""
+        row = self.row()
+        return {
+            params: {key: row[key][index] if row.get(key) else None for key in VALUE_COLUMNS}
+            for params, index in self.measured().items()
+        }
+
+    def holding(self, cells: Mapping[Params, Cell], axes: list[list[str]]) -> Self:
+        """Return a copy with these values and parameters. Other combinations are unmeasured."""
+        combinations, row = list(itertools.product(*axes)), {**self.row(), "params": axes}
+        for key in VALUE_COLUMNS:
+            column = [cells.get(params, {"result": math.nan}).get(key) for params in combinations]
+            row[key] = column if any(each is not None for each in column) else None
+        notes = {attribute: getattr(self, attribute) for attribute in _NOTES.values()}
+        notes["unmeasured"] = [i for i, params in enumerate(combinations) if params not in cells]
+        return self.of_row(self.name, row, **notes)
+
+    def axes_with(self, other: "Entry") -> list[list[str]] | None:
+        """Return the values of each parameter in either entry, or None if no one table has both."""
+        if len(self.params) != len(other.params):
+            return None
+        both = zip(self.params, other.params, strict=True)
+        axes = [list(dict.fromkeys(own + others)) for own, others in both]
+        return axes if math.prod(map(len, axes)) <= formats.MAX_VALUES else None
 
     def is_worth_retrying(self, circumstances: str) -> bool:
         """Whether it failed, and the cause may be gone."""
@@ -160,26 +186,29 @@ class Result:
         """The machine.json that goes with it."""
         return {k: v for k, v in self.header["params"].items() if k in MACHINE_FIELDS}
 
-    def add(self, entry: Entry, selected: Collection[int] | None) -> None:
-        """Takes a benchmark's new values, of which only those at these positions were measured."""
-        old = self.entries.get(entry.name)
-        if old and old.version != entry.version:
-            self.freeze(old)
-            old = None
-        known = old.measured() if old else {}
-        entry.unmeasured = [
-            index
-            for params, index in entry.measured().items()
-            if selected is not None and index not in selected and params not in known
-        ]
-        if old and not entry.failure and None in entry.values:
-            entry.failure, entry.circumstances = old.failure, old.circumstances
-        for params, index in entry.measured().items():  # A failure never replaces a value.
-            if old and params in known and entry.values[index] is None:
-                entry.values[index] = old.values[known[params]]
-        if old and entry.failure and entry.values == old.values:
-            entry.details, entry.libraries = old.details, old.libraries
-        self.entries[entry.name] = entry
+    def add(self, new: Entry) -> None:
+        """Take a benchmark's new values, and keep every stored one that they do not replace.
+
+        That includes the sizes which the benchmark no longer lists, and a value whose new
+        measurement failed. The values of another version are frozen.
+        """
+        old = self.entries.get(new.name)
+        axes = new.axes_with(old) if old and old.version == new.version else None
+        if old is None or axes is None:
+            if old:
+                self.freeze(old)
+            self.entries[new.name] = new
+            return
+        cells, measured = old.cells(), new.cells()
+        for params, cell in measured.items():
+            if cell["result"] is not None or params not in cells:
+                cells[params] = cell
+        both = new.holding(cells, axes)
+        if not new.failure and None in both.values:
+            both.failure, both.circumstances = old.failure, old.circumstances
+        if all(cell["result"] is None for cell in measured.values()):
+            both.libraries = old.libraries or new.libraries
+        self.entries[new.name] = both
 
     def freeze(self, entry: Entry) -> None:
         """Keeps the values of a version that is no longer the benchmark's."""

@@ -17,7 +17,7 @@ from jaxwatch.builds.git import Git
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.model import Line
 from jaxwatch.project import CONFIG_FILE, Project
-from jaxwatch.store.folder import BENCHMARKS_FILE
+from jaxwatch.store.formats import BENCHMARKS_FILE
 from jaxwatch.track import machines
 from jaxwatch.track.assignments import Assignment
 

@@ -1,13 +1,12 @@
 """Keeps the hosted runners' results on the branch "results" of origin."""
 
 import logging
+import re
 import tempfile
 import time
 from pathlib import Path
 
-from jaxwatch.builds import sources
 from jaxwatch.builds.git import Git, GitError
-from jaxwatch.files import write_whole
 from jaxwatch.project import Project
 
 log = logging.getLogger(__name__)
@@ -29,11 +28,12 @@ _SETTINGS = {
 
 
 def restore(project: Project) -> None:
-    """Lays that branch's files over the project's results."""
+    """Lay that branch's files over the project's results."""
     git = project.history.project
     if (tip := _tip(git)) and (tree := git.folder_id(tip, project.config.results_dir)):
-        for name, content in sources.read_tar(git.archive(tree)).items():
-            write_whole(project.store.folder / name, content)
+        files = _files_in(git, tree)
+        for name, (_, content) in zip(files, git.blobs(files.values()), strict=True):
+            project.store.write(project.store.folder / name, content)
 
 
 def save(project: Project) -> None:
@@ -63,6 +63,13 @@ def _push(git: Git, folders: str) -> None:
             message = f"Add the results of {time.strftime('%F', time.gmtime())}"
             commit = run("commit-tree", tree, *(["-p", tip] if tip else []), "-m", message)
             run("push", "--quiet", "origin", f"{commit}:{_BRANCH}")
+
+
+def _files_in(git: Git, tree: str) -> dict[str, str]:
+    """Return the hash of each regular file by its path. An archive's limits would soon be met."""
+    listing = git.run("ls-tree", "-r", "-z", "--full-tree", tree).decode()
+    rows = re.findall(r"(?:^|\0)100[0-7]{3} blob (\w+)\t([^\0]+)", listing)
+    return {name: blob for blob, name in rows if not re.search(r"(^|/)[./]", name)}
 
 
 def _tip(git: Git) -> str | None:

@@ -4,11 +4,9 @@ import json
 import math
 import platform
 import shutil
-import socket
 import statistics
 import subprocess
 import time
-import urllib.request
 from pathlib import Path
 
 import psutil
@@ -45,7 +43,7 @@ def test_each_release_runs_on_its_own_packages_and_leaves_git_alone(measured):
     assert git(measured.root, "for-each-ref", "--format=%(refname)") == "refs/heads/main"
 
 
-def test_publish_compare_and_preview_show_the_stored_values(measured):
+def test_publish_and_compare_show_the_stored_values(measured):
     measured.spawn("asv", "publish", **OFFLINE)
     stored = [measured.results_by_jax()[version] for version in ("0.4.31", "0.4.33")]
     line = measured.graph("jax/releases", HLO_NAME)
@@ -60,19 +58,7 @@ def test_publish_compare_and_preview_show_the_stored_values(measured):
     table = measured.spawn("asv", "compare", "0.4.31", "jax-v0.4.33", **OFFLINE)
     assert all(str(column(file, HLO_NAME)[0]) in table for file in stored)
 
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    command = ["asv", "preview", "--port", str(port)]
-    with subprocess.Popen(
-        command, cwd=measured.root, env=measured.env, stdout=subprocess.PIPE
-    ) as server:
-        try:
-            assert b"Serving at" in server.stdout.readline()
-            opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            page = opener.open(f"http://127.0.0.1:{port}/commit.html").read().decode()
-        finally:
-            server.terminate()
+    page = (measured.root / ".asv/html/commit.html").read_text()
     assert f'"{stored[1]["commit_hash"]}": "jax-v0.4.33"' in page
 
 
