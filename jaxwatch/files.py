@@ -5,6 +5,7 @@ import errno
 import fcntl
 import functools
 import hashlib
+import itertools
 import os
 import platform
 import shutil
@@ -60,6 +61,31 @@ def write_whole(path: Path, content: str | bytes) -> None:
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(path)
+
+
+def write_unasked(path: Path, content: bytes) -> Path:
+    """Write a file that the user did not name, and return where it went."""
+    write_whole(path := name_for_unasked(path), content)
+    write_whole(_receipt_for(path), b"")
+    return path
+
+
+def name_for_unasked(path: Path) -> Path:
+    """This name, or else a numbered one if a file is there that jaxwatch did not write as it is."""
+    stem, dot, ending = path.name.partition(".")
+    numbered = (path.with_name(f"{stem}-{n}{dot}{ending}") for n in itertools.count(2))
+    return next(
+        each
+        for each in itertools.chain([path], numbered)
+        if not each.is_symlink()
+        if not each.exists() or (each.is_file() and _receipt_for(each).exists())
+    )
+
+
+def _receipt_for(path: Path) -> Path:
+    with path.open("rb") as stream:
+        content = hashlib.file_digest(stream, "sha256").digest()
+    return cache_dir() / "receipts" / short_digest(path.resolve(), content)
 
 
 def append_lines(path: Path, lines: bytes) -> None:

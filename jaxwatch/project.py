@@ -15,10 +15,11 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from jaxwatch.builds.environments import Builds
 from jaxwatch.builds.revisions.history import History
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.files import cache_in_use, short_digest, write_whole
+from jaxwatch.files import cache_dir, cache_in_use, short_digest, write_whole
 from jaxwatch.model import Checkout, library_in
 from jaxwatch.orphans import no_orphans
-from jaxwatch.probe.limits import memory_limit
+from jaxwatch.probe.conditions import Conditions
+from jaxwatch.probe.sandbox import protections
 from jaxwatch.store.folder import Store
 from jaxwatch.workloads import shipped
 from jaxwatch.workloads.suite import Setting, Suite, discover
@@ -61,15 +62,26 @@ class Config(BaseModel):
             raise JaxwatchError(f"Correct {path}, which is not JSON: {error}") from None
 
 
+def chosen_conditions(memory: str | None = None, allowed: tuple[str, ...] = ()) -> Conditions:
+    """What a command's options and the `JAXWATCH_*` settings ask of every run."""
+    try:
+        return Conditions.chosen(memory, allowed, str(cache_dir()))
+    except ValueError as error:
+        raise JaxwatchError(error) from None
+
+
 class Project:
     """The configuration, the builds, the suite and the store of one folder."""
 
-    def __init__(self, root: Path, config: Config, is_shared: bool = False) -> None:
+    def __init__(
+        self,
+        root: Path,
+        config: Config,
+        is_shared: bool = False,
+        conditions: Conditions | None = None,
+    ) -> None:
         """A shared one serves commands that are typed outside any project, and stores nothing."""
-        try:  # Every command comes through here before it measures.
-            memory_limit()
-        except ValueError as error:
-            raise JaxwatchError(f"The memory limit {error}") from None
+        self.conditions = conditions or chosen_conditions()
         self.root, self.config, self._is_shared = root, config, is_shared
         self.history = History(root)
         self.state = self.history.state  # Kept between commands, and never committed.
@@ -81,7 +93,7 @@ class Project:
         """For questions. A revision of JAX gets the library as it is on disk."""
         name = self.config.library
         library = Checkout(self.root, None, library_in(name)) if name else None
-        return Builds(self.history, self.config.pinned_jax, library)
+        return Builds(self.history, self.config.pinned_jax, library, self.conditions)
 
     @functools.cached_property
     def builds(self) -> Builds:
@@ -95,7 +107,8 @@ class Project:
                 f'"pinned_library" in {CONFIG_FILE} must be a tag or a hash that is here. '
                 "In a shallow checkout, get it with: git fetch --unshallow --tags"
             )
-        return Builds(self.history, self.config.pinned_jax, replace(working.library, commit=commit))
+        library = replace(working.library, commit=commit)
+        return Builds(self.history, self.config.pinned_jax, library, self.conditions)
 
     @functools.cached_property
     def suite(self) -> Suite:
@@ -116,7 +129,7 @@ class Project:
     def circumstances_of(self, benchmark: Mapping[str, Any]) -> str:
         """A digest of what can make a benchmark fail, beside its version and the revision."""
         timeout = benchmark.get("timeout") or self.config.default_benchmark_timeout
-        limits = (timeout, f"{memory_limit():.2g}")
+        limits = (timeout, f"{self.conditions.memory_limit:.2g}")
         code = self.working_builds.working_code.name
         return short_digest(code, limits, benchmark["requirements"])[:8]
 
@@ -139,5 +152,6 @@ class Project:
             except Timeout:
                 log.warning("Another run is measuring in this project. Waiting for it to end.")
                 stack.enter_context(lock)
+            log.info("%s", protections.DESCRIPTIONS[protections.chosen(self.conditions.sandbox)])
             with cache_in_use(), no_orphans():
                 yield

@@ -24,7 +24,8 @@ class User:
 
     def run(self, *args, status, **variables):
         done = call(["jaxwatch", *args], self.folder, {**self.env, **variables})
-        assert done.returncode == status and "Traceback" not in done.stderr, done
+        allowed = status if isinstance(status, tuple) else (status,)
+        assert done.returncode in allowed and "Traceback" not in done.stderr, done
         return done
 
     def ask(self, *args, **options):

@@ -78,7 +78,13 @@ class ProbeSpawner(runner.Spawner):
     ) -> tuple[str, int]:
         try:
             arguments = [words[0], self.benchmark_dir, *words[1:]]
-            done = run_script(interpreter_for(self.env, part), arguments, timeout, cwd)
+            done = run_script(
+                interpreter_for(self.env, part),
+                arguments,
+                timeout,
+                cwd,
+                *(str(Path(word).parent) for word in words[3:]),
+            )
         except ProbeFailure as failure:
             return self._failed(part, failure)
         if done.returncode:

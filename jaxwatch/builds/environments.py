@@ -30,6 +30,7 @@ from jaxwatch.builds.revisions import nightlies, outside
 from jaxwatch.builds.revisions.history import History, fork_point_in
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.model import Build, Checkout, Line, Revision, library_in
+from jaxwatch.probe.conditions import Conditions
 from jaxwatch.probe.origins import STAMP_FILE
 from jaxwatch.probe.process import Interpreter
 
@@ -80,12 +81,17 @@ class Builds:
     """Says which build a revision stands for, and installs each build once."""
 
     def __init__(
-        self, history: History, pinned_jax: str | None, library: Checkout | None = None
+        self,
+        history: History,
+        pinned_jax: str | None,
+        library: Checkout | None = None,
+        conditions: Conditions | None = None,
     ) -> None:
         """`library` goes with each revision of JAX. Without one, it is `scan_impls` on disk."""
         own = history.root / DEFAULT_LIBRARY
         self.library = library or Checkout(own if own.is_dir() else _JAXWATCH.parent / own.name)
         self.history, self._pinned_jax = history, pinned_jax
+        self.conditions = conditions or Conditions.chosen()
         self._installed: dict[Build, Environment | BrokenRevision] = {}
         # Read once, so that an edit cannot split a run.
         self._wheel = functools.cache(wheels.of)
@@ -118,7 +124,9 @@ class Builds:
         """Raises BrokenRevision if the build is at fault, and JaxwatchError otherwise."""
         if build not in self._installed:
             try:
-                self._installed[build] = self._add_last_part(build)
+                made = self._add_last_part(build)
+                interpreter = replace(made.interpreter, conditions=self.conditions)
+                self._installed[build] = replace(made, interpreter=interpreter)
             except BrokenRevision as error:
                 self._installed[build] = error
         if isinstance(found := self._installed[build], BrokenRevision):

@@ -32,6 +32,9 @@ Timeout = Annotated[float | None, typer.Option(help="Seconds for one process.", 
 Memory = Annotated[
     str | None, typer.Option(help="For one process, such as 4GB.", show_default="40% of RAM")
 ]
+AllowWrite = Annotated[
+    list[str] | None, repeatable("--allow-write", "FOLDER", "Let every run really write there.")
+]
 Tolerance = Annotated[
     float | None,
     typer.Option(min=0, help="The share by which a result may differ.", show_default="rounding"),
@@ -61,11 +64,13 @@ class Request:
     size: Size = None
     timeout: Timeout = None
     memory: Memory = None
+    allowed: AllowWrite = None
     tolerance: Tolerance = None
     ignores_result: AnyResult = False
     plot: Plot = None
     report: Report = None
     as_json: Json = False
+    default_plot: Path | None = dataclasses.field(default=None, init=False)
 
     @property
     def stem(self) -> str:
@@ -78,7 +83,9 @@ def parse_settings(texts: Sequence[str] | None) -> dict[str, str]:
     for text in texts or []:
         name, equals, value = text.partition("=")
         if not (equals and re.fullmatch(r"[A-Za-z_]\w*", name)):
-            raise JaxwatchError(f"--env {text!r} is not NAME=VALUE, as in XLA_FLAGS=--a_flag=true.")
+            raise JaxwatchError(
+                f"--env {name[:20]!r} is not NAME=VALUE, as in XLA_FLAGS=--a_flag=true."
+            )
         if name in _RESERVED_SETTINGS:
             raise JaxwatchError(
                 f"--env cannot set {name}, which jaxwatch chooses. For a library use --with, and "

@@ -8,6 +8,7 @@ from pathlib import Path
 from jaxwatch.asv_plugin import console
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import cache_dir
+from jaxwatch.probe.conditions import Conditions
 from jaxwatch.project import CONFIG_FILE, Config, Project
 from jaxwatch.workloads import shipped
 
@@ -25,16 +26,16 @@ def own_project() -> Iterator[Project]:
             yield project
 
 
-def any_project() -> contextlib.AbstractContextManager[Project]:
+def any_project(conditions: Conditions | None = None) -> contextlib.AbstractContextManager[Project]:
     """The current folder's project, or else one in the cache, with the shipped suite."""
     if root := _find_root():
-        return _opened(root, Config.read(root / CONFIG_FILE))
+        return _opened(root, Config.read(root / CONFIG_FILE), conditions=conditions)
     config = Config.read(shipped.folder() / CONFIG_FILE)
     # A checkout's record is there to be read too.
     suite = {
         k: str(shipped.folder() / getattr(config, k)) for k in ("benchmark_dir", "results_dir")
     }
-    return _opened(cache_dir() / "workspace", config.model_copy(update=suite), is_shared=True)
+    return _opened(cache_dir() / "workspace", config.model_copy(update=suite), True, conditions)
 
 
 def _find_root() -> Path | None:
@@ -46,7 +47,9 @@ def _find_root() -> Path | None:
 
 
 @contextlib.contextmanager
-def _opened(root: Path, config: Config, is_shared: bool = False) -> Iterator[Project]:
+def _opened(
+    root: Path, config: Config, is_shared: bool = False, conditions: Conditions | None = None
+) -> Iterator[Project]:
     """Changes to its folder, as asv does."""
     clone = Path(os.environ.get("JAXWATCH_JAX_REPO") or os.devnull)
     if clone.is_dir():
@@ -56,7 +59,7 @@ def _opened(root: Path, config: Config, is_shared: bool = False) -> Iterator[Pro
     with contextlib.chdir(root):
         console.start_without_asv()
         try:
-            project = Project(root, config, is_shared)
+            project = Project(root, config, is_shared, conditions)
             project.history.typed_in = typed_in
             yield project
         finally:

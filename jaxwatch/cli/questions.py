@@ -6,6 +6,7 @@ import functools
 import inspect
 import math
 import os
+import re
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -19,16 +20,19 @@ from jaxwatch.builds.libraries import requirements
 from jaxwatch.cli.options import Request, parse_settings
 from jaxwatch.cli.projects import any_project
 from jaxwatch.errors import BrokenRevision, JaxwatchError
-from jaxwatch.files import write_whole
+from jaxwatch.files import name_for_unasked, write_unasked, write_whole
 from jaxwatch.investigate import remarks
 from jaxwatch.investigate.answer import Answer
 from jaxwatch.investigate.explaining import lowered_text, workload_of, worst_of
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.model import Line, Revision, Workload
 from jaxwatch.probe import case_text
+from jaxwatch.probe.redaction import is_public, without_secrets
+from jaxwatch.probe.sandbox import protections
+from jaxwatch.project import chosen_conditions
 from jaxwatch.report import answer_json, answer_text, plots
 from jaxwatch.workloads import notebooks, standalone
-from jaxwatch.workloads.case_files import workload_of_file, workload_of_script
+from jaxwatch.workloads.case_files import sizes_of, workload_of_file, workload_of_script
 from jaxwatch.workloads.names import Ladder, ladders_of, workloads_named
 
 _SIZELESS_TASKS = ("import", "repeated", "stability")
@@ -49,8 +53,8 @@ def command(
         def entry(**typed: Any) -> None:
             arguments = {each.name: typed.pop(each.name) for each in own}
             request = Request(**typed)
-            if "plot" not in without and not request.plot:
-                request.plot = Path(f"{request.stem}-{ask.__name__}.png")
+            if "plot" not in without:
+                request.default_plot = Path(f"{request.stem}-{ask.__name__}.png")
             _run(request, functools.partial(ask, **arguments))
 
         parameters = [context, case, *own, *(each for each in options if each.name not in without)]
@@ -81,15 +85,16 @@ class Question:
             raise JaxwatchError(
                 f"Arguments after -- are for a script, and {request.case} is a case."
             )
-        self.sizes = case_text.sizes_in(self.file) if self.file and not self._script else []
+        self.sizes = sizes_of(self.file) if self.file and not self._script else []
         self._requirements = list(map(self.library, request.libraries or []))
         if request.timeout is not None and not request.timeout > 0:
             raise JaxwatchError("--timeout takes a number of seconds above 0.")
-        if request.memory:
-            os.environ["JAXWATCH_MEMORY_LIMIT"] = request.memory
+        self._conditions = chosen_conditions(request.memory, tuple(request.allowed or ()))
         if request.size is not None and not self.sizes:
             raise JaxwatchError("--size is for a case file with SIZES and build(size).")
         self._report, self._plot = (p and self.output(p) for p in (request.report, request.plot))
+        if request.default_plot and not request.plot:
+            self._plot = name_for_unasked(self._typed_in / request.default_plot)
         if self._plot and self._plot.suffix.lower() not in plots.FORMATS:
             raise JaxwatchError(f"--plot takes a name that ends in {' or '.join(plots.FORMATS)}.")
         if self.file and self.file in (self._report, self._plot):
@@ -98,7 +103,7 @@ class Question:
     @contextlib.contextmanager
     def runner(self) -> Iterator[Runner]:
         """Opens the project, and finds the workloads."""
-        with any_project() as project, project.measuring_alone():
+        with any_project(self._conditions) as project, project.measuring_alone():
             if self._script:
                 found = [self._script]
             elif self.file:
@@ -174,25 +179,20 @@ class Question:
         return whole
 
     def go_on_with(self, file: Path) -> None:
-        """From now on the question is about a standalone file."""
+        """From now on a report shows this standalone file."""
         self.file, self._notebook, self._is_standalone = file, None, True
-        is_case = case_text.is_case_file(case_text.parse(file))
-        old = self.workloads[0]
-        new = workload_of_file(file, None) if is_case else old
-        case = dataclasses.replace(new.case, path=str(file), cells="")
-        self.workloads = [dataclasses.replace(self._limited(new), name=old.name, case=case)]
 
     def retyped(self, command: str, *revisions: str) -> str:
         """Another command on this case, with the options that decide what is measured."""
         request = self._request
         words = ["jaxwatch", command, request.case, *revisions]
         words += [word for text in request.env or [] for word in ("--env", text)]
+        words += [word for text in request.allowed or [] for word in ("--allow-write", text)]
         words += [word for text in request.libraries or [] for word in ("--with", text)]
         for name in ("size", "timeout", "memory", "tolerance"):
             words += [] if (value := getattr(request, name)) is None else [f"--{name}", str(value)]
         words += ["--ignore-result"] * request.ignores_result
-        arguments = request.context.obj.for_the_script
-        return shlex.join([*words, *["--"] * bool(arguments), *arguments])
+        return self._publishable(words)
 
     def add_stablehlo(self, runner: Runner, answer: Answer) -> None:
         """For a report. XLA's maintainers ask for it."""
@@ -204,17 +204,21 @@ class Question:
         for title, path in answer.files.items():
             print(f"{title}: {os.path.relpath(path)}")
         if self._report:
+            attached = self._report.with_suffix(".stablehlo.txt")
             if answer.stablehlo:
-                write_whole(self._report.with_suffix(".stablehlo.txt"), answer.stablehlo)
+                attached = write_unasked(attached, answer.stablehlo.encode())
             source = self._source(answer)
             is_plain = self._is_standalone and source
             command = shlex.join(["python", source[0]]) if source and is_plain else self._command()
-            attached = self._report.with_suffix(".stablehlo.txt").name
-            write_whole(self._report, answer_text.markdown(answer, command, source, attached))
+            text = answer_text.markdown(answer, command, source, attached.name)
+            for build in answer.builds:  # The file itself may spell one out.
+                text = without_secrets(text, dict(build.settings))
+            write_whole(self._report, text)
             print(f"Report: {self._request.report}")
         if self._plot:
-            plots.save(answer, self._plot)
-            print(f"Plot: {self._request.plot}")
+            write = write_whole if self._request.plot else write_unasked
+            write(self._plot, plots.picture(answer, self._plot.suffix))
+            print(f"Plot: {self._request.plot or self._plot.name}")
 
     def _source(self, answer: Answer) -> tuple[str, str] | None:
         """The file's name and text. A case gets an ending with which it runs by itself."""
@@ -241,8 +245,20 @@ class Question:
             is_output = word.startswith(("--report", "--plot", "--json"))
             if not (is_output or before in ("--report", "--plot")):
                 words.append(self.file.name if self.file and word == self._request.case else word)
-        arguments = self._request.context.obj.for_the_script
-        return shlex.join(["jaxwatch", *words, *["--"] * bool(arguments), *arguments])
+        return self._publishable(["jaxwatch", *words])
+
+    def _publishable(self, words: Sequence[str]) -> str:
+        """A command line with the script's arguments, in which the shell fills in each secret."""
+        arguments, quoted = self._request.context.obj.for_the_script, []
+        for before, word in zip(["", *words], words, strict=False):
+            setting = re.fullmatch(r"(--env(?:-[ab])?=)?(\w+)=.*", word, re.DOTALL)
+            is_setting = setting and (setting[1] or before in ("--env", "--env-a", "--env-b"))
+            if setting and is_setting and not is_public(setting[2]):
+                quoted.append(f'{setting[1] or ""}{setting[2]}="${setting[2]}"')
+            else:
+                quoted.append(shlex.quote(word))
+        rest = shlex.join(["--", *arguments]) if arguments else ""
+        return without_secrets(" ".join([*quoted, rest]).strip(), self._settings)
 
 
 def _run(request: Request, ask: Callable[[Question, Runner], Answer]) -> None:
@@ -255,6 +271,7 @@ def _run(request: Request, ask: Callable[[Question, Runner], Answer]) -> None:
             with question.runner() as runner:
                 answer = ask(question, runner)
                 answer.notes += question.remarks(runner, answer)
+                answer.protection = protections.chosen(runner.builds.conditions.sandbox)
                 question.add_stablehlo(runner, answer)
         except Exception as error:
             is_broken = isinstance(error, BrokenRevision)

@@ -2,7 +2,6 @@
 
 import ast
 import sys
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -24,6 +23,8 @@ from jaxwatch.investigate.precedents import with_precedents
 from jaxwatch.investigate.runner import Runner, environment_for
 from jaxwatch.model import Comparison, Workload
 from jaxwatch.probe.limits import ProbeFailure
+from jaxwatch.probe.sandbox import protections
+from jaxwatch.probe.sandbox.run import Access
 from jaxwatch.report import answer_text
 from jaxwatch.track.explain_record import explain_open_regressions
 from jaxwatch.workloads import standalone
@@ -99,6 +100,10 @@ def shrink(
     budget: Annotated[
         float, typer.Option(min=0, help="Seconds for trying smaller versions.")
     ] = shrinking.DEFAULT_SECONDS,
+    is_trusted: Annotated[
+        bool,
+        typer.Option("--unprotected", help="Run edited code even where the system has no sandbox."),
+    ] = False,
     env_a: EnvA = None,
     env_b: EnvB = None,
     with_a: WithA = None,
@@ -110,22 +115,38 @@ def shrink(
         raise JaxwatchError("Only a file can be shrunk. Put this benchmark's function in a case.")
     if any(path == Path(each.case.path) for each in workloads):
         raise JaxwatchError("--output would replace the case file. Give it another name.")
+    if (
+        protections.chosen(runner.builds.conditions.sandbox) == protections.WEAKEST
+        and not is_trusted
+    ):
+        raise JaxwatchError(
+            "shrink runs edited versions of your code, and this system has no sandbox for them. "
+            "One could change or delete a file outside its folder. Run this on Linux 6.2 or "
+            "later, or accept that risk with --unprotected."
+        )
     answer = compared(question, runner, workloads, (good, bad), (env_a, env_b), (with_a, with_b))
     worst = explaining.worst_of([c for c in answer.changes if wanted in (None, c.metric)])
     if not worst:
         answer.notes.append(f"Nothing got worse, so {output} was not written.")
         return answer
     workload = explaining.workload_of(worst, workloads)
-    with tempfile.TemporaryDirectory() as folder:
-        search = shrinking.Shrinking(runner, workload, worst, Path(folder).resolve())
-        if not (found := search.run(budget)):
-            raise JaxwatchError("It did not show again in fresh pairs. Try on a quieter machine.")
-    tree, change = found
+    search = shrinking.Shrinking(runner, workload, worst)
+    if not (found := search.run(budget)):
+        raise JaxwatchError(
+            f"No version was found that shows it and does not write {search.changed_files[0]}, so "
+            f"{output} was not written. Raise --budget, or take that write out of the file."
+            if search.changed_files
+            else "It did not show again in fresh pairs. Try on a quieter machine. If the code "
+            "needs the network, fetch its data first: its edited versions get none."
+        )
+    shrunk, change = found
+    tree = ast.parse(shrunk.case.text)
     needed = standalone.metadata_for(tree, [*workload.requirements, *change.head.overrides])
-    write_whole(path, standalone.with_ending(needed + ast.unparse(tree), change.metric.name))
+    write_whole(path, text := standalone.with_ending(needed + shrunk.case.text, change.metric.name))
     question.go_on_with(path)
-    changes = with_causes(runner, question.workloads, [change]) if question.has_report else [change]
-    notes = [_in_plain_python(runner, workload, change, path)]
+    question.workloads = [shrunk]
+    changes = with_causes(runner, [shrunk], [change]) if question.has_report else [change]
+    notes = [_in_plain_python(runner, shrunk, change, text)]
     if not search.is_finished:
         notes.append(f"The time ran out. Shrink {output} again to go on, or raise --budget.")
     if beside := [n for n in standalone.libraries_in(tree) if _is_beside(workload, n)]:
@@ -133,15 +154,20 @@ def shrink(
     return Answer("shrink", answer.builds, changes, notes=notes, files={"Reproducer": path})
 
 
-def _in_plain_python(runner: Runner, workload: Workload, change: Comparison, path: Path) -> str:
-    printed = []
+def _in_plain_python(runner: Runner, workload: Workload, change: Comparison, text: str) -> str:
+    case, printed = workload.case, []
+    folders = (case.folder or str(Path(case.path).parent), str(Path(case.path).parent))
     for build in (change.base, change.head):
         environment = environment_for(runner.builds, build, workload)
         try:
             if isinstance(environment, ProbeFailure):
                 raise environment
-            done = environment.interpreter.run(
-                str(path), *workload.case.arguments, timeout=workload.timeout
+            done = environment.interpreter.run_users_code(
+                *(case.path, *case.arguments),
+                timeout=workload.timeout,
+                access=Access(folders, replaced={case.path: text}),
+                start_in=folders[0],
+                variables={"PYTHONSAFEPATH": ""},
             )
             lines = (done.stderr if done.returncode else done.stdout).strip().splitlines()
             ending = f" (exit status {done.returncode})" if done.returncode else ""

@@ -34,6 +34,7 @@ class Answer:
     files: dict[str, Path] = field(default_factory=dict)  # What was written, by its title.
     stablehlo: str | None = None  # Of the worst change's program, where jaxlib is at fault.
     next_command: str | None = None
+    protection: str | None = None  # What kept the runs away from the user's files.
 
     @property
     def is_worse(self) -> bool:

@@ -5,7 +5,6 @@ import json
 import logging
 import math
 import re
-import shutil
 import statistics
 import tempfile
 import time
@@ -17,7 +16,7 @@ from pathlib import Path
 from jaxwatch.analysis import costs
 from jaxwatch.analysis.costs import Profile
 from jaxwatch.analysis.hlo_places import Places, temporary_buffers, without_number
-from jaxwatch.files import write_whole
+from jaxwatch.files import write_unasked
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.metrics import FIRST_CALL, RUN_TIME, WALL_TIME
 from jaxwatch.model import Build, Comparison, Cost, Explanation, Workload
@@ -96,7 +95,7 @@ class Profiler:
         for build, profile in ((change.base, old), (change.head, new)):
             if path := self._path(change, build, "python"):
                 trace = json.dumps(costs.as_trace(profile, change.series.unit))
-                write_whole(path, gzip.compress(trace.encode()))
+                write_unasked(path, gzip.compress(trace.encode()))
         if "total" in sides[0][0] or change.metric is WALL_TIME:
             return _ranked(change, old, new)
         # It holds tracing and lowering together, so its own rise is what there is to explain.
@@ -196,7 +195,7 @@ class Profiler:
                     answers.append(self._answer(self._part(change, task, folder), build))
                     trace = Path(folder, TRACE_FILE)
                     if trace.exists() and (path := self._path(change, build, "xla")):
-                        shutil.copy(trace, path)
+                        write_unasked(path, trace.read_bytes())
         return sides
 
     def _part(self, change: Comparison, task: str, folder: str) -> Workload:

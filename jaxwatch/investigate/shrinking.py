@@ -14,7 +14,7 @@ from pathlib import Path
 from jaxwatch.investigate.cases import status_change
 from jaxwatch.investigate.comparison import Comparer
 from jaxwatch.investigate.results import result_change, result_difference
-from jaxwatch.investigate.runner import Runner, value_in
+from jaxwatch.investigate.runner import Runner, value_in, values_in
 from jaxwatch.metrics import RESULT, RUN_TIME, STATUS, Threshold, ratio_of
 from jaxwatch.model import Comparison, Series, Workload
 from jaxwatch.probe import case_text
@@ -33,23 +33,24 @@ _EMPTY_SCRIPT = "import jax\njax.jit(lambda x: -x)(1.0)"
 
 @dataclass
 class Shrinking:
-    """Of one change. `folder` is empty, and the versions of the code are written there."""
+    """The search for a smaller version of the code behind one change.
+
+    Each version runs in a sandbox without a network, where it stands in for the user's file.
+    """
 
     runner: Runner
     workload: Workload
     change: Comparison
-    folder: Path
     kept: list[ast.Module] = field(default_factory=list)  # Each smaller than the one before.
     is_finished: bool = False
+    changed_files: list[str] = field(default_factory=list)  # By a version that was passed over.
     _tried: set[str] = field(default_factory=set)
     _timeout: float = math.inf
     _overheads: dict[str, float] = field(default_factory=dict)  # By empty program.
 
-    def run(self, seconds: float) -> tuple[ast.Module, Comparison] | None:
-        """The smallest version that a fresh comparison confirms, and that comparison."""
-        deadline, path = time.monotonic() + seconds, Path(self.workload.case.path)
-        for neighbour in path.parent.iterdir():  # For what it imports and reads.
-            (self.folder / neighbour.name).symlink_to(neighbour)
+    def run(self, seconds: float) -> tuple[Workload, Comparison] | None:
+        """The smallest version that writes no file and is confirmed, with that comparison."""
+        deadline = time.monotonic() + seconds
         self._start()
         while not self.is_finished and time.monotonic() < deadline:
             count = len(self.kept)
@@ -61,8 +62,8 @@ class Shrinking:
         back = 1
         while back < 2 * len(self.kept):  # A lucky sample may have let a step through.
             tree = self.kept[-min(back, len(self.kept))]
-            if found := self._confirmed(tree):
-                return tree, found
+            if self._writes_nothing(tree) and (found := self._confirmed(tree)):
+                return replace(self._written(tree)[0], timeout=self.workload.timeout), found
             back *= 2
         return None
 
@@ -104,13 +105,21 @@ class Shrinking:
     def _written(self, tree: ast.Module) -> tuple[Workload, Series]:
         """As a workload, with the series that stands for the change's."""
         own, series = self.workload, self.change.series
-        path = self.folder / f"shrunk_{len(list(self.folder.glob('shrunk_*')))}.py"
-        path.write_text(ast.unparse(tree), "utf-8")
-        case = replace(own.case, path=str(path), params=(), cells="")
         if own.case.is_script and case_text.is_case_file(tree):
-            whole = workload_of_file(path, None)
-            case, series = whole.case, next(s for s in whole.series if s.metric is series.metric)
+            whole = workload_of_file(Path(own.case.path), None)
+            series = next(each for each in whole.series if each.metric is series.metric)
+            own = replace(own, case=whole.case, series=whole.series)
+        path = str(Path(own.case.path).with_suffix(".py"))
+        case = replace(own.case, path=path, params=(), cells="", text=ast.unparse(tree) + "\n")
         return replace(own, case=case, timeout=min(own.timeout, self._timeout)), series
+
+    def _writes_nothing(self, tree: ast.Module) -> bool:
+        """Whether it leaves the user's files alone, since they will run it without a sandbox."""
+        ends = self.change.base, self.change.head
+        outcomes = self.runner.measure_once(self._written(tree)[0], *ends)
+        changed = [path for each in outcomes for path in values_in(each).get("changed_files", ())]
+        self.changed_files = self.changed_files or changed
+        return not changed
 
     def _shows_it(self, tree: ast.Module) -> bool:
         (workload, series), change = self._written(tree), self.change

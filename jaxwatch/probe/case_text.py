@@ -1,8 +1,10 @@
 """What a case file's text says, without running it."""
 
 import ast
+import json
 import linecache
 import operator
+import sys
 import traceback
 from collections.abc import Iterable
 from pathlib import Path
@@ -120,3 +122,10 @@ def users_frames(frames: Iterable[traceback.FrameSummary], case: Path) -> list[t
     """The calls in the case file and in files beside it, outermost first."""
     calls = [(Path(frame.filename), frame.lineno or 1) for frame in frames]
     return [(path, line) for path, line in calls if path.parent == case.parent]
+
+
+if __name__ == "__main__":  # So that a caller can have SIZES worked out in a sandbox.
+    try:
+        print(f"\n{json.dumps(sizes_in(Path(sys.argv[1])))}")
+    except BadCase as error:
+        sys.exit(f"\n{error}")

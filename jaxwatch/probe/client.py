@@ -15,10 +15,14 @@ from typing import IO, Any, Self
 from jaxwatch.probe.case import Unsupported
 from jaxwatch.probe.limits import POLL_SECONDS, FailureKind, ProbeFailure, Watch, end_with_children
 from jaxwatch.probe.process import Interpreter, backend, describe_exit
+from jaxwatch.probe.redaction import without_secrets
 from jaxwatch.probe.reference import CaseRef
+from jaxwatch.probe.sandbox import refusals
+from jaxwatch.probe.sandbox.run import Access, Sandbox
 from jaxwatch.probe.tether import tethered
 
 DEFAULT_TIMEOUT_SECONDS = 120.0
+_MOST_PATHS_COPIED = 40  # After refusals, each of which costs a run.
 
 Values = dict[str, Any]
 Outcome = Values | Unsupported | ProbeFailure
@@ -46,7 +50,7 @@ def measure_in_turns(
 
 def _wait_for(probes: Sequence["Probe"], timeout: float) -> None:
     """Until each has paused or ended."""
-    watch = Watch(timeout)
+    watch = Watch(timeout, min((p._interpreter.conditions.memory_limit for p in probes), default=0))
     while busy := [p for p in probes if p._outcome is None and p._paused_on is None]:
         ready = select.select([probe._events for probe in busy], [], [], POLL_SECONDS)[0]
         for probe in busy:
@@ -77,6 +81,8 @@ class Probe:
         self._settings: dict[str, dict[str, str]] = {}  # Variables that a case file sets, by path.
         self._server_settings: dict[str, str] = {}
         self._hash_seeds = itertools.count(1)
+        self._sandbox: Sandbox | None = None
+        self._copied: list[str] = []  # Paths that a run has had to change, and could not.
 
     def __enter__(self) -> Self:
         return self
@@ -86,6 +92,7 @@ class Probe:
 
     def close(self) -> None:
         self.restart()
+        self._leave_sandbox()
         self._folder.cleanup()
 
     def measure(self, case: CaseRef, task: str, timeout: float = DEFAULT_TIMEOUT_SECONDS) -> Values:
@@ -126,14 +133,35 @@ class Probe:
         seed = {"PYTHONHASHSEED": str(next(self._hash_seeds))} if is_reseeded else {}
         self._server = self._server or self._start(seed, *["--without-jax"] * imports_jax_itself)
         self._measuring_pid = self._server.pid
+        sandbox = self._new_sandbox(case)
+        inside = {"path": sandbox.inside(case.path), "folder": sandbox.inside(case.folder)}
+        inside |= {"saved_in": case.saved_in or self._folder.name, "text": ""}
         request = {
-            "case": dataclasses.asdict(case) | {"saved_in": case.saved_in or self._folder.name},
+            "case": dataclasses.asdict(case) | inside,
+            "sandbox": sandbox.plan,
+            "writes_for_real": bool(self._interpreter.conditions.allowed),
             "task": task,
             "may_fork": may_fork,
             "has_settings": bool(settings),
             "answer_file": str(self._answer_file),
         }
         self._send(json.dumps(request))
+
+    def _new_sandbox(self, case: CaseRef) -> Sandbox:
+        self._leave_sandbox()
+        access = Access(
+            folders=() if case.owner else (str(Path(case.path).parent), case.folder),
+            ours=(self._folder.name, case.saved_in),
+            copied=() if case.owner else (case.path, *self._copied),
+            replaced={case.path: case.text} if case.text else {},
+        )
+        self._sandbox = self._interpreter.sandbox(access, is_mirrored=bool(self._copied))
+        return self._sandbox
+
+    def _leave_sandbox(self) -> None:
+        if self._sandbox:
+            self._sandbox.close()
+            self._sandbox = None
 
     def _send(self, line: str) -> None:
         assert self._server and self._server.stdin
@@ -179,11 +207,12 @@ class Probe:
             self._settings[self._request[0].path] = answer["settings"]
             self._begin(*self._request)
         elif "unsupported" in answer:
-            self._outcome = Unsupported(answer["unsupported"])
+            self._outcome = Unsupported(self._publishable(answer["unsupported"]))
         elif "error" in answer:
             self._fail(answer["kind"], answer["error"], answer["traceback"])
         else:
             self._outcome = dict(answer["values"])
+            self._outcome |= self._changes()
 
     def _written(self) -> dict[str, Any]:
         try:
@@ -192,10 +221,30 @@ class Probe:
             return {}
 
     def _fail(self, kind: FailureKind, summary: str, details: str = "") -> None:
-        written = self._written()
-        stage = f" (while {written['stage']})" if "stage" in written else ""
-        self._outcome = ProbeFailure(kind, summary + stage, details)
-        self._outcome.values = written.get("so_far", {})
+        assert self._sandbox
+        written, case = self._written(), self._request[0]
+        summary += f" (while {written['stage']})" if "stage" in written else ""
+        printed = self._output.read_text(errors="replace")[-4000:] + details
+        start = Path(case.folder or Path(case.path).parent)
+        named = refusals.refused_paths(self._sandbox.with_real_paths(printed), start)
+        refused = [path for path in named if refusals.could_be_written(path)]
+        if refused and kind in ("error", "crash"):
+            new = [str(p) for p in refused if self._sandbox.is_private(p)]
+            if set(new) - set(self._copied) and len(self._copied) < _MOST_PATHS_COPIED:
+                self._copied += new
+                self._begin(*self._request)
+                return
+            kind, summary, written = "bad_case", refusals.advice(refused[-1]), {}
+        self._outcome = ProbeFailure(kind, self._publishable(summary), self._publishable(details))
+        self._outcome.values = written.get("so_far", {}) | self._changes()
+
+    def _changes(self) -> Values:
+        assert self._sandbox
+        return {"changed_files": self._sandbox.changed_files()} if self._request[0].text else {}
+
+    def _publishable(self, text: str) -> str:
+        assert self._sandbox
+        return without_secrets(self._sandbox.with_real_paths(text), self._interpreter.settings)
 
     def _start(self, variables: dict[str, str], *options: str) -> subprocess.Popen[bytes]:
         with self._output.open("a") as output:

@@ -7,9 +7,13 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from jaxwatch.probe.conditions import Conditions
 from jaxwatch.probe.limits import POLL_SECONDS, Watch, end_with_children
+from jaxwatch.probe.redaction import without_secrets
+from jaxwatch.probe.sandbox import protections
+from jaxwatch.probe.sandbox.run import Access, Sandbox
 from jaxwatch.probe.tether import tethered
 
 CHOSEN_SETTINGS = "JAXWATCH_SETTINGS"
@@ -43,6 +47,7 @@ class Interpreter:
     expects: tuple[str, str] | None = None
     settings: Mapping[str, str] = field(default_factory=dict)
     python_variables: Mapping[str, str] = field(default_factory=dict)  # In place of those below.
+    conditions: Conditions = field(default_factory=Conditions.chosen)
 
     def variables(self) -> dict[str, str]:
         kept = {
@@ -63,35 +68,58 @@ class Interpreter:
             **self.settings,
         }
 
-    def run(self, *args: str, timeout: float) -> subprocess.CompletedProcess[str]:
-        return run_within_limits([self.executable, *args], self.variables(), timeout)
+    def sandbox(self, access: Access, is_mirrored: bool = False) -> Sandbox:
+        """A new sandbox for one run, in which the user's own permissions apply too."""
+        allowed, ours = self.conditions.allowed, [*access.ours, self.conditions.cache]
+        if access.replaced:  # Code that jaxwatch has edited is trusted with nothing.
+            access = replace(access, folders=[*access.folders, *allowed], is_offline=True)
+            allowed = ()
+        protection = protections.chosen(self.conditions.sandbox)
+        return Sandbox(protection, replace(access, allowed=allowed, ours=ours), is_mirrored)
 
+    def run(self, *arguments: str, timeout: float) -> subprocess.CompletedProcess[str]:
+        """Run Python on code of jaxwatch's own. Raises ProbeFailure at a limit."""
+        return self._run([self.executable, *arguments], self.variables(), timeout)
 
-def run_within_limits(
-    command: Sequence[str], variables: Mapping[str, str], timeout: float, cwd: str | None = None
-) -> subprocess.CompletedProcess[str]:
-    """Raises ProbeFailure at a limit. Unlike asv's timeout, this one is not reset by output."""
-    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-        watch = Watch(timeout)
-        process = subprocess.Popen(
-            tethered(*command),
-            cwd=cwd,
-            env=variables,
-            stdin=subprocess.DEVNULL,
-            stdout=out,
-            stderr=err,
+    def run_users_code(
+        self,
+        *arguments: str,
+        timeout: float,
+        access: Access,
+        start_in: str = "",
+        variables: Mapping[str, str] | None = None,
+    ) -> subprocess.CompletedProcess[str]:
+        """Run Python in a sandbox. Raises ProbeFailure at a limit."""
+        with self.sandbox(access) as sandbox:
+            own = map(sandbox.inside, arguments)
+            command = sandbox.around(self.executable, *own, start_in=start_in)
+            done = self._run(command, {**self.variables(), **(variables or {})}, timeout)
+        done.stdout, done.stderr = (
+            without_secrets(sandbox.with_real_paths(text), self.settings)
+            for text in (done.stdout, done.stderr)
         )
-        try:
-            while process.poll() is None:
-                watch.check(process.pid)
-                time.sleep(POLL_SECONDS)
-        finally:
-            end_with_children(process)
-        texts = []
-        for stream in (out, err):
-            stream.seek(max(0, stream.seek(0, os.SEEK_END) - _KEPT_OUTPUT_BYTES))
-            texts.append(stream.read().decode(errors="replace"))
-    return subprocess.CompletedProcess(command, process.returncode, *texts)
+        return done
+
+    def _run(
+        self, command: Sequence[str], variables: Mapping[str, str], timeout: float
+    ) -> subprocess.CompletedProcess[str]:
+        """Unlike asv's timeout, this one is not reset by output."""
+        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+            watch = Watch(timeout, self.conditions.memory_limit)
+            process = subprocess.Popen(
+                tethered(*command), env=variables, stdin=subprocess.DEVNULL, stdout=out, stderr=err
+            )
+            try:
+                while process.poll() is None:
+                    watch.check(process.pid)
+                    time.sleep(POLL_SECONDS)
+            finally:
+                end_with_children(process)
+            texts = []
+            for stream in (out, err):
+                stream.seek(max(0, stream.seek(0, os.SEEK_END) - _KEPT_OUTPUT_BYTES))
+                texts.append(stream.read().decode(errors="replace"))
+        return subprocess.CompletedProcess(command, process.returncode, *texts)
 
 
 def describe_exit(code: int) -> str:

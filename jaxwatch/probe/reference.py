@@ -24,6 +24,7 @@ class CaseRef:
     # The programs whose inputs are kept, and where.
     programs: Sequence[str] = ()
     saved_in: str = ""
+    text: str = ""  # Code that runs in place of the file's own, as `shrink` tries it.
 
     @property
     def is_script(self) -> bool:

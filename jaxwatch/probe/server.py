@@ -18,6 +18,7 @@ from typing import Any, NoReturn
 from jaxwatch.probe import dispatch, failures, linux, origins, settings, stages, tether
 from jaxwatch.probe.case import Unsupported
 from jaxwatch.probe.reference import CaseRef
+from jaxwatch.probe.sandbox.restrict import restrict
 
 _TIMED_WHEN_COLD = (
     "first_call",
@@ -38,19 +39,23 @@ class _Server:
         os.dup2(2, 1)
         if origins.LIBRARY_PATHS:
             sys.meta_path.insert(0, origins.LibraryFirst)
-        if "--without-jax" not in sys.argv:
-            dispatch.import_jax()
 
     def serve(self) -> None:
         """Never starts a back end itself, because its threads would not survive a fork."""
-        can_fork = linux.can_fork_faithfully()
-        ranges = linux.resident_ranges() if can_fork else []
-        parent = os.getpid()
+        can_fork, parent = linux.can_fork_faithfully(), os.getpid()
+        ranges = None
         while line := self._requests.readline():
             request = json.loads(line)
             if not (can_fork and request["may_fork"]):
+                restrict(request["sandbox"])  # First, because NumPy starts threads.
+                if "--without-jax" not in sys.argv:
+                    dispatch.import_jax()
                 self._answer_and_exit(request)
+            if ranges is None:
+                dispatch.import_jax()
+                ranges = linux.resident_ranges()
             if (child := os.fork()) == 0:
+                restrict(request["sandbox"])
                 tether.die_with(parent)
                 if request["task"] in _TIMED_WHEN_COLD:
                     linux.take_own_copy(ranges)
@@ -80,7 +85,8 @@ class _Server:
         finally:
             with contextlib.suppress(ValueError):  # A script may have closed it.
                 sys.stdout.flush()
-            if status or answer.get("stage") != _EXITING:
+            # Only a proper exit writes out the files that the code has left open.
+            if status or not (answer.get("stage") == _EXITING or request["writes_for_real"]):
                 os._exit(status)  # JAX's clean-up takes longer than many measurements.
         sys.exit()  # But once for each case it does run, because it can crash.
 

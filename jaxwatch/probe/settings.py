@@ -8,6 +8,7 @@ from typing import Any
 
 from jaxwatch.probe.case_text import BadCase
 from jaxwatch.probe.process import CHOSEN_SETTINGS, JAX_SETTINGS
+from jaxwatch.probe.redaction import is_public
 
 _LISTS_OF_FLAGS = ("XLA_FLAGS", "LIBTPU_INIT_ARGS")
 
@@ -50,5 +51,7 @@ def _both(name: str, own: str, chosen: str) -> str:
         raise BadCase(
             f"The case sets {clashes[0]}, and --env sets {name}={chosen}. Both cannot hold: "
             "remove one of them."
+            if is_public(name)
+            else f"The case and --env both set {name}, to different values. Remove one of them."
         )
     return " ".join(dict.fromkeys([*own.split(), *chosen.split()])) if own != chosen else own

@@ -8,6 +8,7 @@ from typing import Any
 from jaxwatch.analysis import growth
 from jaxwatch.investigate.answer import Answer, Curve
 from jaxwatch.model import Build, Comparison
+from jaxwatch.probe.redaction import shown
 from jaxwatch.report.answer_words import headline, kind_of
 
 
@@ -16,7 +17,11 @@ def dump(answer: Answer, plot: str | None) -> str:
         "summary": headline(answer),
         "changes": [_change(change) for change in answer.changes],
         "revisions": [
-            {"name": _name(b), "packages": {**b.packages, **b.libraries}, "env": dict(b.settings)}
+            {
+                "name": _name(b),
+                "packages": {**b.packages, **b.libraries},
+                "env": shown(dict(b.settings)),
+            }
             for b in answer.builds
         ],
         "metrics": [{**_series(c), "outcome": c.verdict, **_values(c)} for c in answer.comparisons],
@@ -31,6 +36,7 @@ def dump(answer: Answer, plot: str | None) -> str:
             for regression in answer.avoid
         ],
         "notes": answer.notes,
+        "protection": answer.protection,
         "plot": plot,
         "files": {title.lower(): str(path) for title, path in answer.files.items()},
     }

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from jaxwatch.analysis import growth
 from jaxwatch.investigate.answer import Answer, Curve
 from jaxwatch.model import WORSE, Build, Comparison, Regression
+from jaxwatch.probe.redaction import shown
 from jaxwatch.report.numbers import format_change, format_value
 
 _TIME_METRICS = ("run_time", "first_call_time", "lower_time")
@@ -104,7 +105,7 @@ def kind_of(change: Comparison) -> str:
 
 def describe_build(build: Build) -> str:
     parts = [f"{name} {version}" for name, version in {**build.packages, **build.libraries}.items()]
-    parts += [f"{name}={value}" for name, value in build.settings]
+    parts += [f"{name}={value}" for name, value in shown(dict(build.settings)).items()]
     return f"{build.label}: {', '.join(parts)}"
 
 

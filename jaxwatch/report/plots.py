@@ -3,10 +3,8 @@
 import io
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-from jaxwatch.files import write_whole
 from jaxwatch.investigate.answer import Answer, Curve
 from jaxwatch.model import WORSE
 from jaxwatch.report.answer_words import main_curves
@@ -18,7 +16,8 @@ _BETTER, _WORSE = "#0072B2", "#D55E00"
 _ALWAYS_DRAWN = ("wall_time", "run_time", "first_call_time")
 
 
-def save(answer: Answer, path: Path) -> None:
+def picture(answer: Answer, suffix: str) -> bytes:
+    """Draw an answer in the format that a file's suffix names."""
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
     import matplotlib  # Takes half a second.
     from matplotlib.figure import Figure
@@ -26,9 +25,9 @@ def save(answer: Answer, path: Path) -> None:
     with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}):
         figure = Figure(layout="constrained")
         (_draw_growth if answer.question == "scale" else _draw_history)(figure, answer)
-        picture = io.BytesIO()
-        figure.savefig(picture, format=path.suffix[1:].lower(), dpi=120)
-    write_whole(path, picture.getvalue())
+        content = io.BytesIO()
+        figure.savefig(content, format=suffix[1:].lower(), dpi=120)
+    return content.getvalue()
 
 
 def _draw_history(figure: Any, answer: Answer) -> None:

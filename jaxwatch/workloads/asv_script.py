@@ -11,26 +11,30 @@ from pathlib import Path
 from jaxwatch.model import Workload
 from jaxwatch.probe.case import Unsupported
 from jaxwatch.probe.client import Outcome, ProbeFailure
-from jaxwatch.probe.process import Interpreter, run_within_limits
+from jaxwatch.probe.process import Interpreter
+from jaxwatch.probe.sandbox.run import Access
 
 # The tasks of such a benchmark, without and with a `setup_cache`.
 PLAIN, PLAIN_CACHED = PLAIN_TASKS = ("asv", "asv-cached")
 
 
-def variables_for(interpreter: Interpreter) -> dict[str, str]:
-    variables = interpreter.variables()
-    # The script takes PYTHONPATH off its path again, unless this is set too.
-    return {**variables, "ASV": "true", "ASV_PYTHONPATH": variables["PYTHONPATH"]}
-
-
 def run_script(
-    interpreter: Interpreter, arguments: list[str], timeout: float, cwd: str
+    interpreter: Interpreter, arguments: list[str], timeout: float, *folders: str
 ) -> subprocess.CompletedProcess[str]:
-    """Runs one of the script's commands. Raises ProbeFailure at a limit."""
+    """Run one of the script's commands, which may write only in these folders.
+
+    It starts in the first of them. Raises ProbeFailure at a limit.
+    """
     package = importlib.util.find_spec("asv")
     assert package and package.origin
-    command = [interpreter.executable, str(Path(package.origin).with_name("benchmark.py"))]
-    return run_within_limits([*command, *arguments], variables_for(interpreter), timeout, cwd)
+    return interpreter.run_users_code(
+        *(str(Path(package.origin).with_name("benchmark.py")), *arguments),
+        timeout=timeout,
+        access=Access(ours=folders),
+        start_in=folders[0],
+        # The script takes PYTHONPATH off its path again, unless this is set too.
+        variables={"ASV": "true", "ASV_PYTHONPATH": interpreter.variables()["PYTHONPATH"]},
+    )
 
 
 def measure(workload: Workload, interpreter: Interpreter) -> Outcome:

@@ -1,18 +1,24 @@
 """A case file, a script or a notebook as a workload, and the libraries that a file needs."""
 
 import functools
+import json
 import logging
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+import jaxwatch
 from jaxwatch.builds.libraries import requirements
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.metrics import METRICS, OF_A_PROGRAM, OF_A_SCRIPT
 from jaxwatch.model import SHARING_A_COMPILATION, Series, Workload, library_in
+from jaxwatch.probe import case_text
 from jaxwatch.probe.client import DEFAULT_TIMEOUT_SECONDS
+from jaxwatch.probe.process import Interpreter
 from jaxwatch.probe.reference import CaseRef
+from jaxwatch.probe.sandbox.run import Access
 from jaxwatch.workloads.fingerprint import imported_by, script_trees
 
 log = logging.getLogger(__name__)
@@ -32,6 +38,22 @@ def workload_of_file(path: Path, size: int | None) -> Workload:
     return Workload(
         name, case, series, DEFAULT_TIMEOUT_SECONDS, _needed_by(path), program_metrics=OF_A_PROGRAM
     )
+
+
+def sizes_of(path: Path) -> list[int]:
+    """A case file's SIZES. The lines that work them out are the user's code, like any other."""
+    if "SIZES" not in case_text.names_in(case_text.parse(path)):
+        return []
+    interpreter = Interpreter(sys.executable, (str(Path(jaxwatch.__file__).parents[1]),))
+    done = interpreter.run_users_code(
+        *("-m", case_text.__name__, str(path)),
+        timeout=DEFAULT_TIMEOUT_SECONDS,
+        access=Access([str(path.parent)], copied=[str(path)]),
+        start_in=str(path.parent),
+    )
+    if done.returncode:
+        raise JaxwatchError(done.stderr.strip().rpartition("\n")[2])
+    return list(json.loads(done.stdout.splitlines()[-1]))
 
 
 def workload_of_script(

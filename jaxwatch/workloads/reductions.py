@@ -64,6 +64,7 @@ def without_arguments(tree: ast.Module) -> Iterator[ast.Module]:
 
 def without_operations(tree: ast.Module) -> Iterator[ast.Module]:
     """An expression as one of its operands."""
+    discarded = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
     for place, node in enumerate(ast.walk(tree)):
         operands: list[ast.expr] = []
         if isinstance(node, ast.BinOp):
@@ -71,6 +72,8 @@ def without_operations(tree: ast.Module) -> Iterator[ast.Module]:
         elif isinstance(node, ast.Call):
             owner = [node.func.value] if isinstance(node.func, ast.Attribute) else []
             operands = [each for each in owner if isinstance(each, ast.Call)] + node.args[:1]
+            if node in discarded:  # As in `np.save(name, f(x))`, which must go and leave `f(x)`.
+                operands += [*node.args[1:], *(each.value for each in node.keywords)]
         for operand in operands:
             if not isinstance(operand, ast.Constant | ast.Tuple | ast.Starred):
                 yield _replaced(tree, place, operand)

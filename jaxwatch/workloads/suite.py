@@ -200,7 +200,9 @@ def read_benchmarks(
 ) -> tuple[dict[str, Definition], dict[str, dict[str, str]]]:
     """Each benchmark with its libraries and the version of its code, and what made that version."""
     with tempfile.TemporaryDirectory() as scratch:
-        ask_asv(folder, code, "discover", listing := f"{scratch}/benchmarks.json")
+        ask_asv(
+            folder, code, "discover", listing := f"{scratch}/benchmarks.json", answers_in=scratch
+        )
         benchmarks = {each["name"]: each for each in json.loads(Path(listing).read_bytes())}
     versions, requirements_of = Versions(folder, code), requirements_in(folder.parent / "cases")
     for benchmark in benchmarks.values():
@@ -213,7 +215,7 @@ def read_benchmarks(
     return benchmarks, {name: versions.assign(each) for name, each in benchmarks.items()}
 
 
-def ask_asv(folder: Path, code: Path, command: str, *arguments: str) -> str:
+def ask_asv(folder: Path, code: Path, command: str, *arguments: str, answers_in: str = "") -> str:
     """Has asv's script import a suite, with this Python, so that no build need be installed."""
     if not (folder / "__init__.py").is_file():
         raise JaxwatchError(
@@ -221,7 +223,9 @@ def ask_asv(folder: Path, code: Path, command: str, *arguments: str) -> str:
         )
     interpreter = Interpreter(sys.executable, (str(code),))
     with tempfile.TemporaryDirectory() as scratch:
-        done = run_script(interpreter, [command, str(folder), *arguments], math.inf, scratch)
+        done = run_script(
+            interpreter, [command, str(folder), *arguments], math.inf, scratch, answers_in
+        )
     output = (done.stdout + done.stderr).strip()
     if done.returncode:
         raise JaxwatchError(f"The benchmarks in {folder} are faulty:\n{output[-2000:]}")

@@ -103,12 +103,12 @@ def test_a_debugging_aid_that_became_the_default_is_switched_off_again():
 
 
 def test_a_warm_call_shrinks_no_further_than_plain_python_can_show(scripted, monkeypatch):
-    def size_in(path):
-        return int((re.findall(r"ones\((\d+)", Path(path).read_text()) or [0])[0])
+    def size_in(text):
+        return int((re.findall(r"ones\((\d+)", text) or [0])[0])
 
     def by_size(case, task, jax, jaxlib, settings):
         step = 1e-7 if jaxlib == "0.4.33" else 1e-8
-        return {"run_time": 1e-6 + size_in(case.path) * step, "arrays": []}
+        return {"run_time": 1e-6 + size_in(case.text or Path(case.path).read_text()) * step, "arrays": []}
 
     monkeypatch.setattr(made_up_jax, "outcome", by_size)
     monkeypatch.setattr(reasons, "_in_plain_python", lambda *_: "")  # This JAX has no Python.
@@ -126,7 +126,7 @@ def test_a_warm_call_shrinks_no_further_than_plain_python_can_show(scripted, mon
         "s.py",
         status=1,
     )
-    assert 1_111 < size_in(scripted.root / "s.py") < 2_223  # Each adds 90 ns to the rise.
+    assert 1_111 < size_in((scripted.root / "s.py").read_text()) < 2_223  # Each adds 90 ns to the rise.
 
 
 def test_a_first_call_says_why_its_phase_has_no_profile(scripted, offered):

@@ -3,6 +3,7 @@
 import base64
 import sys
 import textwrap
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from jaxwatch.builds.libraries import requirements
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.probe.case_text import sizes_in
 from jaxwatch.probe.client import Probe, ProbeFailure, measure_in_turns
+from jaxwatch.probe.conditions import Conditions
 from jaxwatch.probe.hlo import without_names
 from jaxwatch.probe.process import Interpreter
 from jaxwatch.probe.reference import CaseRef
@@ -169,8 +171,7 @@ def test_a_fault_is_named_with_the_users_own_line(probe, case, body, kind, messa
     assert failure.value.kind == kind
 
 
-def test_a_runaway_side_is_stopped_while_the_other_is_still_busy(probe, case, monkeypatch):
-    monkeypatch.setenv("JAXWATCH_MEMORY_LIMIT", "600MB")
+def test_a_runaway_side_is_stopped_while_the_other_is_still_busy(probe, case):
     body = """
     import time
     held = []
@@ -179,7 +180,8 @@ def test_a_runaway_side_is_stopped_while_the_other_is_still_busy(probe, case, mo
     time.sleep(4)
     def build(): return jnp.sin, (1.0,)
     """
-    with Probe(Interpreter(sys.executable, (str(ROOT),), settings={"GREEDY": "1"})) as greedy:
+    limited = replace(INTERPRETER, settings={"GREEDY": "1"}, conditions=Conditions(600_000_000))
+    with Probe(limited) as greedy:
         fine, stopped = measure_in_turns([probe, greedy], case(body), "exact", 60)
     assert fine["compilations"] == 1
     assert stopped.kind == "out_of_memory" and "0.6 GB" in str(stopped)

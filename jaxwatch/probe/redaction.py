@@ -1,0 +1,46 @@
+"""Keeps the values of the user's variables out of all that jaxwatch prints, writes and stores."""
+
+import os
+import re
+from collections.abc import Mapping
+
+HIDDEN = "<hidden>"
+_PUBLIC = re.compile(
+    r"(JAX|XLA|PJRT|LIBTPU|TF_CPP|TF_XLA|OMP|MKL|OPENBLAS|NUMEXPR|VECLIB|KMP|EQX|NCCL)_\w+"
+    r"|ENABLE_PJRT_\w+|NPROC|(CUDA|HIP|ROCR|TPU)_VISIBLE_\w+|NVIDIA_TF32_OVERRIDE|PYTHONHASHSEED"
+    r"|JAXWATCH_(OTHER_SCAN|TIER|BACKEND)"
+)
+_WORDS = r"token|secret|passw(?:or)?d|credentials?|(?:api|access|private|auth)[_-]?key"
+_SOUNDS_SECRET = re.compile(rf"(?i)(?:^|[\W_])(?:{_WORDS}|key|pass|auth)(?:$|[\W_])")
+# As in `%env HF_TOKEN=...`, `environ["API_KEY"] = "..."`, `token="..."` and `--token ...`.
+_SPELLED_OUT = re.compile(
+    rf"""(?ix) ( %env\s+\w*(?:{_WORDS})[=\s]\s* | --[\w-]*(?:{_WORDS})[=\s]['"]?
+    | (?:{_WORDS})['"]?\]?\s*[=:,]\s*['"] ) (?=[^\s'"]*\d)[^\s'"]{{8,}}"""
+)
+_LOGIN = re.compile(r"(?<=://)[^/@\s]+@")
+# A shorter value, such as the 1 of DEBUG=1, would match text that has nothing to do with it.
+_SHORTEST_SEARCHED = 6
+
+
+def is_public(name: str) -> bool:
+    """Whether a variable is a setting of JAX, XLA or a numerical library, which anyone may see."""
+    return bool(_PUBLIC.fullmatch(name)) and not _SOUNDS_SECRET.search(name)
+
+
+def shown(settings: Mapping[str, str]) -> dict[str, str]:
+    """Variables as a report may list them."""
+    return {k: _LOGIN.sub("***@", v) if is_public(k) else HIDDEN for k, v in settings.items()}
+
+
+def without_secrets(text: str, settings: Mapping[str, str]) -> str:
+    """Text that came from the user's code, which may have printed or spelled out any variable.
+
+    It loses the values of the given settings that are not public, and those of the inherited
+    variables whose names sound secret.
+    """
+    values = [value for name, value in settings.items() if not is_public(name)]
+    values += [value for name, value in os.environ.items() if _SOUNDS_SECRET.search(name)]
+    for value in sorted(values, key=len, reverse=True):
+        if len(value) >= _SHORTEST_SEARCHED:
+            text = text.replace(value, HIDDEN).replace(repr(value)[1:-1], HIDDEN)
+    return _SPELLED_OUT.sub(rf"\1{HIDDEN}", _LOGIN.sub("***@", text))
