@@ -58,7 +58,7 @@ def _users_settings():
     uv_cache = subprocess.check_output([uv.find_uv_bin(), "cache", "dir"], text=True).strip()
     return {
         **{k: v for k, v in os.environ.items() if not k.startswith("JAXWATCH_")},
-        **({"UV_DEFAULT_INDEX": url} if (url := index_settings.configured_url()) else {}),
+        "UV_DEFAULT_INDEX": index_settings.default_url(),
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
         "PYTHONDONTWRITEBYTECODE": "",  # Or every command would compile jaxwatch anew.
         "UV_CACHE_DIR": uv_cache,

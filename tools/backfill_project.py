@@ -10,7 +10,7 @@ from typing import Any
 
 import uv
 
-from jaxwatch.builds.packages.index_settings import configured_url
+from jaxwatch.builds.packages.index_settings import default_url
 from jaxwatch.builds.packages.pythons import find_python
 
 ROOT = Path(__file__).parents[1]
@@ -29,7 +29,7 @@ class Copy:
         uv_cache = subprocess.check_output([uv.find_uv_bin(), "cache", "dir"], text=True).strip()
         self.env = {
             **os.environ,
-            **({"UV_DEFAULT_INDEX": url} if (url := configured_url()) else {}),
+            "UV_DEFAULT_INDEX": default_url(),
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
             "HOME": str(home),
             "TMPDIR": str(temporary),

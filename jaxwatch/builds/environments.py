@@ -22,7 +22,7 @@ from packaging.version import Version
 from jaxwatch.builds import sources
 from jaxwatch.builds.cache import disk, seals, trees, venvs
 from jaxwatch.builds.git import Git, GitError
-from jaxwatch.builds.libraries import installing, wheels
+from jaxwatch.builds.libraries import declarations, installing, requirements, wheels
 from jaxwatch.builds.packages.pythons import PYTHON_VERSION
 from jaxwatch.builds.releases import backends, pairing
 from jaxwatch.builds.releases.catalog import resolve
@@ -254,17 +254,22 @@ class Builds:
             if floor := wheel.unmet_floor(under.build.packages["jax"]):
                 advice = ', so raise "pinned_jax"' * bool(build.pinned_jax)
                 raise BrokenRevision(f"{checkout.distribution} needs jax>={floor}{advice}")
-        asked = {*build.requirements, *(t for wheel in built.values() for t in wheel.libraries)}
+        asked = {*map(requirements.without_declarer, build.requirements)}
+        asked |= {text for wheel in built.values() for text in wheel.libraries}
         settled = {*own, *map(library_in, build.overrides)}
         wanted = sorted({*build.overrides, *(t for t in asked if library_in(t) not in settled)})
+        declared = [wheel.declaration for wheel in built.values()]
+        declared += declarations.behind(build.requirements, wanted)
         interpreter, versions = (
-            self._add(under, build, wanted) if wanted else (under.interpreter, {})
+            self._add(under, build, installing.Libraries(wanted, declared))
+            if wanted
+            else (under.interpreter, {})
         )
         installed = replace(build, packages=under.build.packages, libraries=versions | own)
         return replace(under, build=installed, interpreter=interpreter)
 
     def _add(
-        self, under: Environment, build: Build, wanted: Sequence[str]
+        self, under: Environment, build: Build, wanted: installing.Libraries
     ) -> tuple[Interpreter, dict[str, str]]:
         # A nightly is on no index that has libraries, so the release before it stands for it.
         released = (lib.version for lib in self.history.catalog.jaxlibs)

@@ -102,7 +102,8 @@ def requirements_in(cases: Path) -> Callable[[Path], tuple[str, ...]]:
 
 def _needed_by(path: Path) -> tuple[str, ...]:
     listed = requirements.from_script(path)
-    return requirements.without_fixed(requirements.located(listed, path.parent))
+    needed = requirements.without_fixed(requirements.located(listed, path.parent))
+    return requirements.with_declarers(needed, path)
 
 
 def _names(texts: Iterable[str]) -> set[str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 import jinja2
 from packaging.utils import canonicalize_name
 
+from jaxwatch.builds.libraries.declarations import script_metadata
 from jaxwatch.model import library_in
 from jaxwatch.probe import case_text
 from jaxwatch.probe.magics import without_options
@@ -61,7 +62,7 @@ def metadata_for(tree: ast.Module, requirements: Sequence[str]) -> str:
     imported = set(map(canonicalize_name, libraries_in(tree)))
     kept = [text for text in requirements if library_in(text) in imported]
     kept = kept if len(kept) >= len(imported) else list(requirements)
-    return f"# /// script\n# dependencies = {json.dumps(kept)}\n# ///\n" if kept else ""
+    return script_metadata(kept) if kept else ""
 
 
 def with_ending(source: str, metric: str, size: Sequence[int] = ()) -> str:

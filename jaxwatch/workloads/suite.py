@@ -18,6 +18,7 @@ from typing import Self
 from packaging.requirements import Requirement
 
 from jaxwatch.builds.libraries import requirements
+from jaxwatch.builds.libraries.folders import digest_of_code
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import short_digest
 from jaxwatch.metrics import metric_named
@@ -27,6 +28,7 @@ from jaxwatch.probe.process import Interpreter
 from jaxwatch.probe.reference import CaseRef
 from jaxwatch.workloads.asv_script import PLAIN, PLAIN_CACHED, PLAIN_TASKS, run_script
 from jaxwatch.workloads.case_files import requirements_in
+from jaxwatch.workloads.fingerprint import script_trees
 from jaxwatch.workloads.versions import Definition, Versions
 
 log = logging.getLogger(__name__)
@@ -125,6 +127,9 @@ class Suite:
         timeouts = [self.benchmarks[each.benchmark].get("timeout") for each in series]
         timeout = max(seconds or self.setting.default_timeout for seconds in timeouts)
         needs = self.setting.requirements_of(benchmark)
+        if needs and (script := _file_of(benchmark, self.folder)):
+            others = [*script_trees(script), *self.folder.parent.glob("cases/[!.]*.py")]
+            needs = requirements.with_declarers(needs, script, others)
         return Workload(name, case, (), timeout, needs, tags_of(first)).only(series)
 
 
@@ -191,7 +196,7 @@ def _moving_parts(setting: Setting, benchmark: Definition) -> dict[str, str | No
     if any(map(requirements.is_folder, benchmark["requirements"])):
         with contextlib.suppress(JaxwatchError):  # It is reported when the case is selected.
             folders = filter(None, map(requirements.folder_in, setting.requirements_of(benchmark)))
-            parts |= {folder.name: requirements.code_in(folder) for folder in folders}
+            parts |= {folder.name: digest_of_code(folder) for folder in folders}
     return parts
 
 

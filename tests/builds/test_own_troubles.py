@@ -4,6 +4,7 @@ import base64
 import http.server
 import io
 import json
+import os
 import shutil
 import struct
 import subprocess
@@ -86,6 +87,7 @@ def served(tmp_path, monkeypatch):
     monkeypatch.setenv("JAXWATCH_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     monkeypatch.setattr(venvs, "TOOLS", ())
     (tmp_path / "project").mkdir()
     monkeypatch.chdir(tmp_path / "project")

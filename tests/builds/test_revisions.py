@@ -5,6 +5,7 @@ import hashlib
 import http.server
 import io
 import json
+import os
 import shutil
 import tarfile
 import threading
@@ -38,6 +39,7 @@ AN_OLD_JAXLIB = {
 def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("JAXWATCH_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("UV_DEFAULT_INDEX", f"{NOWHERE}/simple")
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
 
 
 @pytest.fixture
@@ -214,7 +216,7 @@ def test_pips_configured_index_is_used_and_its_password_never_shown(tmp_path, mo
     (tmp_path / "pip.conf").write_bytes(f"\ufeff[global]\r\nindex-url = {url}\r\n".encode())
     monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
     monkeypatch.setenv("UV_CONFIG_FILE", str(tmp_path / "absent.toml"))
-    assert index_settings.configured_url() == url
+    assert index_settings.default_url() == url
     with pytest.raises(index.IndexUnreachable, match=r"127\.0\.0\.1:1") as error:
         index.list_files("jax")
     assert "secret" not in str(error.value)
@@ -222,8 +224,9 @@ def test_pips_configured_index_is_used_and_its_password_never_shown(tmp_path, mo
 
 @pytest.mark.parametrize("status", [401, 403, 407, 410, 429, 500, 503])
 def test_an_index_that_withholds_one_package_is_blamed_and_the_revision_is_not(
-    publish, monkeypatch, status
+    publish, monkeypatch, tmp_path, status
 ):
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", tmp_path.as_uri() * (status % 2))
     monkeypatch.setenv("UV_HTTP_RETRIES", "0")
     monkeypatch.setattr(manifest, "DEPENDENCIES", ())  # This index has none of them.
     with pytest.raises(JaxwatchError, match=f"status-{status}"):

@@ -1,4 +1,4 @@
-"""Libraries beside JAX, each at a version that fits it. They never move jax, jaxlib or numpy.
+"""Installs libraries beside JAX, each at a version that fits it. They never move jax or numpy.
 
 A library's stated bounds on jax are seldom right, so the choice goes by date: the newest version
 from the time when that JAX was current. It is kept only if it imports.
@@ -8,12 +8,17 @@ import dataclasses
 import json
 import logging
 import re
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 
+import tomli_w
+
 from jaxwatch.builds.cache import seals, trees, venvs
-from jaxwatch.builds.libraries.requirements import code_in, folder_in
+from jaxwatch.builds.libraries import folders, requirements
+from jaxwatch.builds.libraries.declarations import Declaration
+from jaxwatch.builds.packages import index_settings
 from jaxwatch.builds.packages.index import NoUploadTimes
 from jaxwatch.builds.packages.uv import run_uv
 from jaxwatch.errors import BrokenRevision
@@ -25,69 +30,146 @@ log = logging.getLogger(__name__)
 _VERSIONS_FILE = "versions.json"
 
 
+@dataclasses.dataclass(frozen=True)
+class Libraries:
+    """What is to be installed, and where from."""
+
+    wanted: Sequence[str]
+    declarations: Sequence[Declaration]
+
+    @property
+    def indexes(self) -> list[index_settings.Index]:
+        return [index for each in self.declarations for index in each.indexes]
+
+    @property
+    def local_paths(self) -> list[Path]:
+        named = filter(None, map(requirements.folder_in, self.wanted))
+        return [*named, *(path for each in self.declarations for path in each.paths)]
+
+    def __str__(self) -> str:
+        return index_settings.hide_passwords(", ".join(self.wanted))
+
+
 def add(
     interpreter: Interpreter,
-    requirements: Sequence[str],
-    fixed: dict[str, str],
+    libraries: Libraries,
+    fixed: Mapping[str, str],
     superseded: datetime | None,
     python: str,
 ) -> tuple[Interpreter, dict[str, str]]:
-    """An interpreter with these libraries too, and the versions that were chosen.
+    """Return an interpreter that has these libraries too, and the versions that were chosen.
 
-    `superseded` is when the next jaxlib came out.
+    `fixed` has the versions of jax and its dependencies, and `superseded` is when the next jaxlib
+    came out.
     """
-    edits = [code_in(folder) for folder in map(folder_in, requirements) if folder]
-    key = short_digest(requirements, sorted(fixed.items()), superseded, edits, python)
+    indexes = index_settings.settings_for_uv(libraries.indexes)["index"]
+    key = short_digest(
+        *(libraries.wanted, libraries.declarations, sorted(fixed.items()), superseded, python),
+        index_settings.hide_passwords(repr(indexes)),  # A token may change by the hour.
+        folders.digest_of_all_files(libraries.local_paths),
+    )
     folder = cache_dir() / "libraries" / key
-    fresh = ["--no-cache"] * seals.remove_if_damaged(folder)
+    # uv would reuse its last build of a local folder, although a file there has changed.
+    options = ["--refresh"] if libraries.local_paths else []
+    if seals.remove_if_damaged(folder):
+        options = ["--no-cache"]
     failure: Exception | None = None
     for cut_off in dict.fromkeys([superseded, None]):
         try:
             if not folder.exists():
+                log.info("Installing %s for jax %s", libraries, fixed["jax"])
                 with new_folder(folder) as draft:
-                    _fill(draft, interpreter, requirements, fixed, cut_off, fresh)
+                    pins = _choose_versions(libraries, interpreter, fixed, cut_off)
+                    _install(draft, libraries, interpreter, fixed, pins, options)
                     trees.compile_folder(draft, python=python)
-                    _vouch_for(draft, interpreter, requirements)
+                    _vouch_for(draft, interpreter, libraries.wanted)
         except NoUploadTimes as error:
-            log.warning("%s Going on with the newest %s.", error, ", ".join(requirements))
+            log.warning("%s Going on with the newest %s.", error, libraries)
         except BrokenRevision as error:
             failure = error
         else:
-            return _with_path(interpreter, folder), json.loads(
-                (folder / _VERSIONS_FILE).read_text()
-            )
-    raise BrokenRevision(f"no {', '.join(requirements)} fits jax {fixed['jax']}: {failure}")
+            versions = json.loads((folder / _VERSIONS_FILE).read_text())
+            return _with_path(interpreter, folder), versions
+    raise BrokenRevision(f"no {libraries} fits jax {fixed['jax']}: {failure}")
 
 
-def _fill(
-    folder: Path,
+def _choose_versions(
+    libraries: Libraries,
     interpreter: Interpreter,
-    requirements: Sequence[str],
-    fixed: dict[str, str],
+    fixed: Mapping[str, str],
     cut_off: datetime | None,
-    options: list[str],
+) -> list[str]:
+    """Return NAME==VERSION for each package from an index that the libraries need."""
+    options = []
+    if cut_off:
+        options = [f"--exclude-newer={cut_off.isoformat()}"]
+        options += [f"--exclude-newer-package={n}=false" for n in _private(libraries, interpreter)]
+    pins = [f"{name}=={version}" for name, version in fixed.items()]
+    chosen = _ask_uv("compile", libraries, interpreter, pins, "--no-annotate", *options)
+    return re.findall(r"(?m)^\S+==\S+", chosen)
+
+
+def _private(libraries: Libraries, interpreter: Interpreter) -> list[str]:
+    """Return the packages that come from another index than jax does.
+
+    No date applies to them. Such an index seldom gives one, and without its files a stranger's
+    package of the same name could be chosen.
+    """
+    if not libraries.indexes and len(index_settings.settings_for_uv()["index"]) == 1:
+        return []
+    options = ("--no-annotate", "--emit-index-annotation")
+    chosen = _ask_uv("compile", libraries, interpreter, ["jax"], *options)
+    index_of = dict(re.findall(r"(?m)^(\S+)==.*\n\s+# from (.*)", chosen))
+    return [name for name, index in index_of.items() if index != index_of.get("jax")]
+
+
+def _install(
+    folder: Path,
+    libraries: Libraries,
+    interpreter: Interpreter,
+    fixed: Mapping[str, str],
+    pins: Sequence[str],
+    options: Sequence[str],
 ) -> None:
-    log.info("Installing %s for jax %s", ", ".join(requirements), fixed["jax"])
-    python = ("--python", interpreter.executable)
-    resolved = run_uv(
-        *("pip", "compile", "-", "--no-header", "--no-annotate", *python),
-        *([f"--exclude-newer={cut_off.isoformat()}"] if cut_off else []),
-        *(f"--no-emit-package={name}" for name in fixed),
-        stdin="\n".join([*requirements, *(f"{name}=={v}" for name, v in fixed.items())]),
-    )
-    # uv would reuse its last build of a local folder, although the code there has changed.
-    local = [f"--refresh-package={name}" for name in re.findall(r"(?m)^(\S+) @ file:", resolved)]
-    install = ("pip", "install", "--no-deps", "--target", folder)
-    run_uv(*install, *python, *local, *options, "-r", "-", stdin=resolved)
+    """Fill the folder. uv is asked as before, since a pin alone has lost its index."""
+    with tempfile.TemporaryDirectory() as scratch:
+        (constraints := Path(scratch, "constraints.txt")).write_text("\n".join(pins))
+        (excludes := Path(scratch, "excludes.txt")).write_text("\n".join(fixed))
+        limits = ("--constraints", str(constraints), "--excludes", str(excludes))
+        target = ("--target", str(folder), "--no-editable")
+        _ask_uv("install", libraries, interpreter, [], *target, *limits, *options)
     # Some libraries ask for jax's metadata, which a bare source tree lacks.
     metadata = folder / f"jax-{fixed['jax']}.dist-info/METADATA"
     metadata.parent.mkdir()
     metadata.write_text(f"Metadata-Version: 2.1\nName: jax\nVersion: {fixed['jax']}\n")
 
 
-def _vouch_for(folder: Path, interpreter: Interpreter, requirements: Sequence[str]) -> None:
-    """Imports the libraries, and notes their versions."""
-    named = [re.split(r"[^\w.-]", text)[0] for text in requirements]
+def _ask_uv(
+    command: str,
+    libraries: Libraries,
+    interpreter: Interpreter,
+    also_wanted: Sequence[str],
+    *options: str,
+) -> str:
+    """Run `uv pip COMMAND` on the libraries, with each declaration as a project of its own."""
+    with tempfile.TemporaryDirectory() as scratch:
+        files = ["-"]
+        for number, declaration in enumerate(libraries.declarations):
+            (project := Path(scratch, str(number), "pyproject.toml")).parent.mkdir()
+            project.write_text(tomli_w.dumps(declaration.project_for(libraries.wanted)), "utf-8")
+            files.append(str(project))
+        return run_uv(
+            *("pip", command, "--python", interpreter.executable, *options),
+            *(f"--no-sources-package={name}" for name in requirements.FIXED),
+            *(files if command == "compile" else (f"--requirements={file}" for file in files)),
+            stdin="\n".join([*libraries.wanted, *also_wanted]),
+            declared=libraries.indexes,
+        )
+
+
+def _vouch_for(folder: Path, interpreter: Interpreter, wanted: Sequence[str]) -> None:
+    """Import the libraries, note their versions, and seal the folder."""
+    named = [re.split(r"[^\w.-]", text)[0] for text in wanted]
     # One from a folder goes by its own name, which only installing it has shown.
     named += [path.parent.name.partition("-")[0] for path in folder.glob("*/direct_url.json")]
     trial = ("-m", "jaxwatch.probe.import_libraries", str(folder), *named)

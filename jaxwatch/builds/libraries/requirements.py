@@ -1,52 +1,86 @@
-"""The libraries that a case asks for, by --with or by inline script metadata (PEP 723)."""
+"""Reads the libraries that a case asks for, by --with or by inline script metadata (PEP 723).
 
+A requirement is a line as in pip's requirements.txt. Where a script says which index or repository
+it comes from, a comment names that script: `mylib>=1 # /home/me/train.py`.
+"""
+
+import contextlib
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from jaxwatch.builds.packages.index_settings import path_of
 from jaxwatch.builds.releases.manifest import DEPENDENCIES
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.files import short_digest
 from jaxwatch.model import library_in
 
 # These belong to the revision, whatever a script asks for.
 FIXED = ("jax", "jaxlib", *map(library_in, DEPENDENCIES))
+_COMMENT = " # "
 _FOLDER = re.compile(r"(?:[\w.-]+\s*@\s*)?(?:file:(?=\.))?(?P<path>[./~].*)")
 
 
-def from_script(path: Path) -> list[str]:
-    """A folder is left as it was written, for `located`."""
-    lines = [line.rstrip() for line in path.read_text("utf-8-sig", "replace").splitlines()]
+def metadata_of(script: Path) -> dict[str, Any]:
+    """Return a script's inline metadata, which is empty where it has none."""
+    lines = [line.rstrip() for line in script.read_text("utf-8-sig", "replace").splitlines()]
     if "# /// script" not in lines:
-        return []
+        return {}
     start = lines.index("# /// script") + 1
-    where = f"{path.name}, line {start}: the script metadata"
+    where = f"{script.name}, line {start}: the script metadata"
     if "# ///" not in lines[start:]:
         raise JaxwatchError(f"{where} does not end. Add a line '# ///'.")
     block = [re.sub(r"^# ?", "", line) for line in lines[start : lines.index("# ///", start)]]
     try:
-        metadata = tomllib.loads("\n".join(block))
-        if not isinstance(listed := metadata.get("dependencies", []), list):
-            raise ValueError("dependencies is not a list")
-        sources = metadata.get("tool", {}).get("uv", {}).get("sources", {})
-        folders = {library_in(k): v["path"] for k, v in sources.items() if "path" in v}
-        return [_checked(str(text), folders) for text in listed]
+        _dependencies_in(metadata := tomllib.loads("\n".join(block)))
     except (ValueError, TypeError, AttributeError) as error:
         reason = str(error).partition("\n")[0]
         raise JaxwatchError(
             f"""{where} cannot be read ({reason}). Write: # dependencies = ["diffrax"]"""
         ) from None
+    return metadata
+
+
+def from_script(script: Path) -> list[str]:
+    """Return what a script depends on. A folder is left as it was written, for `located`."""
+    return _dependencies_in(metadata_of(script))
+
+
+def with_declarers(
+    texts: Iterable[str], script: Path, others: Iterable[Path] = ()
+) -> tuple[str, ...]:
+    """Note on each of a script's requirements which file says where it comes from, if any does.
+
+    That is the first file that lists it, since a case can borrow from `others`, or else the script.
+    """
+    listers: dict[str, Path] = {}
+    declaring = set()
+    for file in (script, *others):
+        with contextlib.suppress(JaxwatchError):  # Reported where its dependencies are read.
+            metadata = metadata_of(file)
+            listers = dict.fromkeys(map(library_in, _dependencies_in(metadata)), file) | listers
+            declaring |= {file} if metadata.get("tool", {}).get("uv") else set()
+    files = {text: listers.get(library_in(text), script) for text in texts}
+    return tuple(
+        f"{text}{_COMMENT}{file.resolve()}" if file in declaring else text
+        for text, file in files.items()
+    )
+
+
+def declarer_of(text: str) -> Path | None:
+    return Path(text.partition(_COMMENT)[2]) if _COMMENT in text else None
+
+
+def without_declarer(text: str) -> str:
+    return text.partition(_COMMENT)[0]
 
 
 def located(texts: Iterable[str], start: Path) -> tuple[str, ...]:
-    """With each folder, which may be relative to `start`, as pip takes it."""
+    """Return the requirements with each folder, which may be relative to `start`, as an address."""
     return tuple(_of_folder(text, start) if is_folder(text) else text for text in texts)
 
 
@@ -55,27 +89,17 @@ def is_folder(text: str) -> bool:
 
 
 def is_direct(text: str) -> bool:
-    """Whether it names a place, and no version."""
+    """Return whether a requirement names a place, and no version."""
     return bool(re.search(r"\b(file|https?|ssh):", text))
 
 
 def folder_in(text: str) -> Path | None:
     address = re.search(r"(?<!\+)\bfile:\S+", text)
-    return Path(url2pathname(urlsplit(address[0]).path)) if address else None
-
-
-def code_in(folder: Path) -> str:
-    """A digest of a local library, which changes with its code."""
-    paths = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*.py")}
-    own = {
-        n: p for n, p in paths.items() if not re.match(r"\.|(build|cases|venv)/", n) and p.is_file()
-    }
-    own |= {path.name: path for path in folder.glob("pyproject.toml")}
-    return short_digest(sorted((name, path.read_bytes()) for name, path in own.items()))
+    return path_of(address[0]) if address else None
 
 
 def project_in(folder: Path) -> dict[str, Any]:
-    """Its pyproject.toml, which is empty where it has none."""
+    """Return a folder's pyproject.toml, which is empty where it has none."""
     path = folder / "pyproject.toml"
     try:
         return tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
@@ -89,7 +113,7 @@ def name_in(project: Mapping[str, Any]) -> str | None:
 
 
 def from_option(text: str) -> str:
-    """A requirement as pip takes it, or the folder of a local package."""
+    """Check what --with was given: a requirement, or the folder of a local package."""
     if is_folder(text) or (text.endswith("/") and Path(text).is_dir()):
         return _of_folder(text, Path.cwd())
     try:
@@ -105,6 +129,15 @@ def from_option(text: str) -> str:
 
 def without_fixed(requirements: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(text for text in set(requirements) if library_in(text) not in FIXED))
+
+
+def _dependencies_in(metadata: Mapping[str, Any]) -> list[str]:
+    if not isinstance(listed := metadata.get("dependencies", []), list):
+        raise ValueError("dependencies is not a list")
+    # A library with a path is named by its folder, whose code is part of the benchmark's version.
+    sources = metadata.get("tool", {}).get("uv", {}).get("sources", {})
+    folders = {library_in(k): v["path"] for k, v in sources.items() if "path" in v}
+    return [_checked(str(text), folders) for text in listed]
 
 
 def _checked(text: str, folders: Mapping[str, str]) -> str:

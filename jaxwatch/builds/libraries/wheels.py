@@ -10,21 +10,23 @@ from dataclasses import dataclass
 from importlib.metadata import PathDistribution
 from pathlib import Path
 
+import tomli_w
 from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
 
 from jaxwatch.builds.git import Git, GitError
 from jaxwatch.builds.libraries import requirements
+from jaxwatch.builds.libraries.declarations import Declaration
+from jaxwatch.builds.libraries.folders import NOT_THE_LIBRARYS
 from jaxwatch.builds.packages.pythons import find_python
 from jaxwatch.builds.packages.uv import run_uv
 from jaxwatch.errors import BrokenRevision
-from jaxwatch.files import cache_dir, new_folder, short_digest
+from jaxwatch.files import cache_dir, new_folder, short_digest, write_whole
 from jaxwatch.model import Checkout
 
 log = logging.getLogger(__name__)
 
-# An edit there needs no new wheel, and a back end could take such a folder for a package.
-NOT_THE_LIBRARYS = (".asv", ".github", "asv.conf.json", "cases", "results", "jaxwatch-results")
+_SOURCE_FOLDER = "source"
 # For back ends that would ask git, which the copy lacks.
 _VERSION_VARIABLES = (
     "SETUPTOOLS_SCM_PRETEND_VERSION",
@@ -41,6 +43,7 @@ class Wheel:
     files: dict[str, bytes]
     version: str
     requires: list[Requirement]  # Without those of its extras.
+    declaration: Declaration  # Where those come from.
 
     @property
     def packages(self) -> list[str]:
@@ -60,27 +63,38 @@ class Wheel:
 
 
 def of(checkout: Checkout) -> Wheel:
-    """Raises BrokenRevision where it does not build."""
+    """Return the wheel of a checkout, built once. Raises BrokenRevision where it does not build."""
     git, commit = Git(checkout.folder), checkout.commit
     listing = _committed(git, commit) if commit else _on_disk(git)
     version = _last_tag(git, commit or "HEAD")
-    folder = cache_dir() / "wheels" / short_digest(listing, version)
+    folder = cache_dir() / "wheels" / short_digest(listing, version, _SOURCE_FOLDER)
     with contextlib.suppress(StopIteration, zipfile.BadZipFile):
-        return _read(next(folder.glob("*.whl")))
+        return _read(folder, checkout)
     shutil.rmtree(folder, ignore_errors=True)
     log.info("Building %s from %s", checkout.distribution, checkout.origin)
     with new_folder(folder) as draft:
-        source = draft / checkout.distribution
+        source = draft / _SOURCE_FOLDER
         if commit:
             _export(git, commit, source)
         else:
             _copy(git.path, list(listing), source)
         if not any((source / name).exists() for name in ("pyproject.toml", "setup.py")):
             raise BrokenRevision("it has no pyproject.toml or setup.py")
-        build = ("build", "--wheel", "--no-sources", "--python", find_python())
-        run_uv(*build, "-o", draft, source, variables=dict.fromkeys(_VERSION_VARIABLES, version))
-        shutil.rmtree(source)
-    return _read(next(folder.glob("*.whl")))
+        declaration = _declaration_in(draft, checkout)
+        run_uv(
+            *("build", "--wheel", "--python", find_python(), "-o", draft, source),
+            declared=declaration.indexes,
+            variables=dict.fromkeys(_VERSION_VARIABLES, version),
+        )
+        if not declaration.paths:  # Or else a dependency may lie in this same commit.
+            project = tomli_w.dumps(requirements.project_in(source))
+            shutil.rmtree(source)
+            write_whole(source / "pyproject.toml", project)
+    return _read(folder, checkout)
+
+
+def _declaration_in(folder: Path, checkout: Checkout) -> Declaration:
+    return Declaration.of(folder / _SOURCE_FOLDER / "pyproject.toml", home=checkout.folder)
 
 
 def _committed(git: Git, commit: str) -> dict[str, str]:
@@ -117,11 +131,11 @@ def _last_tag(git: Git, commit: str) -> str:
         return "0.0.0"
 
 
-def _read(path: Path) -> Wheel:
-    with zipfile.ZipFile(path) as wheel:
+def _read(folder: Path, checkout: Checkout) -> Wheel:
+    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
         files = {name: wheel.read(name) for name in wheel.namelist() if not name.endswith("/")}
         about = next(name for name in files if name.endswith(".dist-info/METADATA"))
         distribution = PathDistribution(zipfile.Path(wheel, about).parent)  # type: ignore[arg-type]
         listed = map(Requirement, distribution.requires or [])
         needed = [each for each in listed if "extra" not in str(each.marker)]
-        return Wheel(files, distribution.version, needed)
+        return Wheel(files, distribution.version, needed, _declaration_in(folder, checkout))

@@ -5,17 +5,16 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from packaging.version import InvalidVersion, Version
 
 from jaxwatch.builds.packages.index_settings import (
     certificate_bundle,
-    configured_url,
+    default_url,
     hide_passwords,
+    path_of,
     urls,
 )
 from jaxwatch.errors import JaxwatchError
@@ -32,7 +31,7 @@ class IndexUnreachable(JaxwatchError):
         self.reason = reason
         super().__init__(
             hide_passwords(
-                f"Cannot reach the package index {configured_url() or '(the default one)'}: "
+                f"Cannot reach the package index {default_url()}: "
                 f"{reason}. Check the network, or set PIP_INDEX_URL or UV_DEFAULT_INDEX."
             )
         )
@@ -98,11 +97,7 @@ def list_all_files(project: str, indexes: Iterable[str]) -> list[IndexFile]:
 
 
 def download(file: IndexFile, sha256: str) -> bytes:
-    if file.url.startswith("file:") and not any(url.startswith(("file:", "/")) for url in urls()):
-        raise JaxwatchError(
-            f"The package index points to a file on this machine for {file.filename}. "
-            "It was not read. Check your package index."
-        )
+    """Return a file's content, which must have this checksum."""
     try:
         content = _within_limit(_chunks(file.url), file.filename)
     except OSError as error:
@@ -120,9 +115,11 @@ def _project_page(base: str, project: str) -> "pypi_simple.ProjectPage | None":
     import requests
 
     name = f"The listing of {project}"
-    if base.startswith(("file:", "/")):
-        url = Path(url2pathname(urlsplit(base).path), project, "index.html").as_uri()
-        return pypi_simple.ProjectPage.from_html(project, _within_limit(_chunks(url), name), url)
+    if base.startswith("file:"):
+        if not (path := path_of(base) / project / "index.html").exists():
+            return None
+        page = _within_limit(_chunks(path.as_uri()), name)
+        return pypi_simple.ProjectPage.from_html(project, page, path.as_uri())
     with requests.get(  # pypi_simple's own client would read a page of any size.
         f"{base.rstrip('/')}/{project}/",
         headers={"Accept": pypi_simple.ACCEPT_ANY},
@@ -135,8 +132,15 @@ def _project_page(base: str, project: str) -> "pypi_simple.ProjectPage | None":
         response.raise_for_status()
         page = _within_limit(response.iter_content(2**20), name)
     if "json" in response.headers.get("Content-Type", ""):
-        return pypi_simple.ProjectPage.from_json_data(json.loads(page), response.url)
-    return pypi_simple.ProjectPage.from_html(project, page, response.url)
+        found = pypi_simple.ProjectPage.from_json_data(json.loads(page), response.url)
+    else:
+        found = pypi_simple.ProjectPage.from_html(project, page, response.url)
+    if local := [each.filename for each in found.packages if each.url.startswith("file:")]:
+        raise JaxwatchError(
+            f"The package index points to a file on this machine for {local[0]}. "
+            "It was not read. Check your package index."
+        )
+    return found
 
 
 def _within_limit(chunks: Iterable[bytes], name: str) -> bytes:
@@ -155,7 +159,7 @@ def _chunks(url: str) -> Iterator[bytes]:
     import requests
 
     if url.startswith("file:"):
-        with Path(url2pathname(urlsplit(url).path)).open("rb") as stream:
+        with path_of(url).open("rb") as stream:
             yield from iter(lambda: stream.read(2**20), b"")
         return
     target = urlsplit(url)
