@@ -117,6 +117,7 @@ class Build:
     overrides: tuple[str, ...] = ()  # Libraries too, which win over any other mention of them.
     settings: tuple[tuple[str, str], ...] = ()  # Environment variables.
     python: str | None = None  # In place of the one that its jaxlib goes with.
+    cuda: int | None = None  # A major version in place of the usual one, where its jaxlib has it.
     # The versions that were really imported, of JAX with its dependencies and of the libraries.
     packages: Mapping[str, str] = field(default_factory=dict, compare=False)
     libraries: Mapping[str, str] = field(default_factory=dict, compare=False)

@@ -1,4 +1,4 @@
-"""Reads source files into memory, from a folder or from an archive that may be a stranger's."""
+"""Reads source files into memory, from a folder, a commit or a stranger's archive."""
 
 import gzip
 import io
@@ -7,7 +7,8 @@ import zlib
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
-from jaxwatch.errors import BrokenRevision
+from jaxwatch.builds.git import Git, GitError
+from jaxwatch.errors import BrokenRevision, JaxwatchError
 
 Files = Mapping[str, bytes]
 
@@ -53,3 +54,16 @@ def read_folder(folder: Path) -> dict[str, bytes]:
 
 def inside(package: str, files: Files) -> dict[str, bytes]:
     return {f"{package}/{name}": content for name, content in files.items()}
+
+
+def read_committed(git: Git, commit: str, folder: str) -> dict[str, bytes]:
+    """Return a folder's files at a commit. Raises BrokenRevision where the commit lacks it."""
+    try:
+        if tree := git.folder_id(commit, folder):
+            return read_tar(git.archive(tree))
+    except GitError as error:
+        raise JaxwatchError(
+            f"Cannot read {folder}/ of commit {commit[:8]} in {git.path}: {error}\n"
+            "If that is a partial clone, it must be able to reach its origin."
+        ) from None
+    raise BrokenRevision(f"it has no folder named {folder}")

@@ -17,6 +17,7 @@ import typer
 
 from jaxwatch.asv_plugin.console import clear_errors
 from jaxwatch.builds.libraries import requirements
+from jaxwatch.builds.revisions import nightlies
 from jaxwatch.cli.options import Request, parse_settings
 from jaxwatch.cli.projects import any_project
 from jaxwatch.errors import BrokenRevision, JaxwatchError
@@ -128,6 +129,7 @@ class Question:
         history = self.project.history
         is_ours = self.project.config.library and any(map(history.is_projects, names))
         found = list(map(history.resolve_any if is_ours else history.resolve_jax, names))
+        nightlies.require_ahead(names, found)
         if len({each.line is Line.PROJECT for each in found}) > 1:
             raise JaxwatchError(
                 f"{' and '.join(names)} would change both JAX and {self.project.config.library}. "

@@ -11,7 +11,8 @@ from pathlib import Path
 from jaxwatch.analysis.judging import GateVerdict, gate_verdict
 from jaxwatch.builds import sources
 from jaxwatch.builds.cache import trees
-from jaxwatch.builds.environments import read_committed
+from jaxwatch.builds.revisions import nightlies
+from jaxwatch.builds.sources import read_committed
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.investigate import remarks
 from jaxwatch.investigate.answer import Answer
@@ -53,6 +54,7 @@ class Gate:
                 f"--factor {self.factor:g} is not a ratio of at least 1. Try 1.1 for 10%."
             )
         answer, (old, new) = self.answer, map(self.project.history.resolve_any, self.names)
+        nightlies.require_ahead(self.names, (old, new))
         old = self._merge_base(old, new)
         answer.builds, self.command = [Build(old), Build(new)], self._command(old, new)
         answer.notes += self._notes(old, new)

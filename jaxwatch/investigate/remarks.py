@@ -1,7 +1,7 @@
 """What a reader must know about the revisions of an answer, whatever it found."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from jaxwatch.builds.libraries.requirements import folder_in
 from jaxwatch.builds.revisions.history import History
@@ -10,7 +10,9 @@ from jaxwatch.model import Build, Line, Workload, library_in
 from jaxwatch.probe.origins import ON_DISK
 
 
-def on_revisions(history: History, builds: Iterable[Build]) -> Iterator[str]:
+def on_revisions(history: History, builds: Sequence[Build]) -> Iterator[str]:
+    if len(cudas := dict.fromkeys(b.packages["cuda"] for b in builds if "cuda" in b.packages)) > 1:
+        yield f"The sides ran on CUDA {' and '.join(cudas)}, so a change may be CUDA's."
     ours = [b for b in builds if b.revision.is_source and b.revision.line is not Line.PROJECT]
     if jaxlibs := sorted({build.jaxlib for build in ours if build.jaxlib}):
         yield (

@@ -68,7 +68,8 @@ class Runner:
         return self.builds.install(build.overridden([*self._overrides, *own_libraries])).build
 
     def together(self, *builds: Build) -> list[Build]:
-        """These builds on one Python, if it serves them all: a user's own, or else the newest."""
+        """Return these builds on one CUDA and one Python: a user's own, or else the newest."""
+        builds = tuple(self.builds.on_one_cuda(builds))
         pythons = {build: self.builds.install(build).python for build in builds}
         fixed = [own for build, own in pythons.items() if build.revision.kind == "environment"]
         wanted = max(fixed or pythons.values(), key=Version)

@@ -1,6 +1,7 @@
 """Accelerators, as far as a machine without one can tell."""
 
 import shutil
+import venv
 from pathlib import Path
 
 import pytest
@@ -8,10 +9,17 @@ from asv.environment import get_environments
 from packaging.version import Version
 
 from jaxwatch.asv_plugin.serving import serving
+from jaxwatch.builds.cache import venvs
+from jaxwatch.builds.environments import Builds
 from jaxwatch.builds.packages.index import PackageRefused
+from jaxwatch.builds.releases import backends
 from jaxwatch.builds.releases.backends import _libtpu_version, plug_in_pins
 from jaxwatch.builds.releases.catalog import Catalog
+from jaxwatch.builds.revisions.history import History
 from jaxwatch.errors import BrokenRevision
+from jaxwatch.files import write_whole
+from jaxwatch.investigate import remarks
+from jaxwatch.investigate.runner import Runner
 from jaxwatch.project import Config, Project
 
 pytestmark = pytest.mark.slow
@@ -71,3 +79,30 @@ def test_each_back_end_has_a_series_of_its_own(project, monkeypatch):
         with serving(Project(project.root, Config.read(project.root / "asv.conf.json"))) as conf:
             names += [each.name for each in get_environments(conf, ["jaxwatch", "existing"])]
     assert names[0] == "jaxwatch-py3.12" and len(set(names)) == 4
+
+
+@pytest.mark.parametrize(("release", "major"), [("0.12.1", "13"), ("0.4.33", "12")])
+def test_a_release_gets_the_cuda_of_a_users_environment_or_the_answer_says_so(
+    tmp_path, monkeypatch, release, major
+):
+    """The plug-ins are really resolved. Only installing them and the device are made up."""
+    monkeypatch.setenv("JAXWATCH_BACKEND", "cuda")
+    monkeypatch.setattr(backends, "_require_driver", lambda: None)
+    monkeypatch.setattr(venvs, "install", lambda pins, python: tmp_path / "ours")
+    monkeypatch.setattr(venvs, "identify", lambda interpreter: {"jax": "0.12.1"})
+    venv.create(tmp_path / "theirs", symlinks=True)
+    (site,) = tmp_path.glob("theirs/lib/*/site-packages")
+    for name in ("jax/__init__.py", "jax/version.py", "jaxlib/__init__.py"):
+        write_whole(site / name, '__version__ = "0.12.1"')
+    for name, version in (("jax_cuda13_plugin", "0.12.1"), ("nvidia_cuda_runtime", "13.0.1")):
+        metadata = f"Name: {name}\nVersion: {version}\n"
+        write_whole(site / f"{name}-{version}.dist-info/METADATA", metadata)
+
+    builds = Builds(History(tmp_path), None)
+    with Runner(builds) as runner:
+        names = (str(tmp_path / "theirs"), release)
+        theirs, ours = runner.install_together(*map(builds.history.resolve_jax, names))
+    assert f"jax-cuda{major}-plugin" in builds.install(ours).pins
+    assert theirs.packages["cuda"] == "13.0.1" and ours.packages["cuda"].startswith(f"{major}.")
+    (note,) = remarks.on_revisions(builds.history, [theirs, ours])
+    assert f"CUDA 13.0.1 and {ours.packages['cuda']}" in note

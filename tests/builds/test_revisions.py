@@ -22,6 +22,7 @@ from jaxwatch.builds.cache import trees
 from jaxwatch.builds.packages import index, index_settings, pythons
 from jaxwatch.builds.releases import manifest, pairing
 from jaxwatch.builds.releases.catalog import MANIFEST_FOLDER, Catalog, resolve
+from jaxwatch.builds.revisions import nightlies
 from jaxwatch.builds.revisions.history import History
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 
@@ -137,6 +138,16 @@ def test_a_release_has_several_spellings(history, name):
 )
 def test_ranges_are_spelled_as_in_git(history, spec, expected):
     assert labels(history.resolve_range(spec)) == expected
+
+
+@pytest.mark.parametrize("command", ["asv continuous", "jaxwatch compare cases/slow_loop.py"])
+def test_a_nightly_from_before_the_release_is_not_taken_for_what_comes_next(
+    scripted, monkeypatch, command
+):
+    newest = Catalog().newest.version
+    monkeypatch.setattr(nightlies, "_versions", lambda _: [Version(f"{newest}.dev20260101")])
+    output = " ".join(scripted.run(*command.split(), "latest", "nightly", status=2).split())
+    assert f"is older than jax {newest}" in output and "name it nightly-20260101" in output
 
 
 def test_new_releases_get_the_same_hashes_before_and_after_the_manifest_is_extended(

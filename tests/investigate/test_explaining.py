@@ -108,7 +108,10 @@ def test_a_warm_call_shrinks_no_further_than_plain_python_can_show(scripted, mon
 
     def by_size(case, task, jax, jaxlib, settings):
         step = 1e-7 if jaxlib == "0.4.33" else 1e-8
-        return {"run_time": 1e-6 + size_in(case.text or Path(case.path).read_text()) * step, "arrays": []}
+        return {
+            "run_time": 1e-6 + size_in(case.text or Path(case.path).read_text()) * step,
+            "arrays": [],
+        }
 
     monkeypatch.setattr(made_up_jax, "outcome", by_size)
     monkeypatch.setattr(reasons, "_in_plain_python", lambda *_: "")  # This JAX has no Python.
@@ -126,7 +129,9 @@ def test_a_warm_call_shrinks_no_further_than_plain_python_can_show(scripted, mon
         "s.py",
         status=1,
     )
-    assert 1_111 < size_in((scripted.root / "s.py").read_text()) < 2_223  # Each adds 90 ns to the rise.
+    assert (
+        1_111 < size_in((scripted.root / "s.py").read_text()) < 2_223
+    )  # Each adds 90 ns to the rise.
 
 
 def test_a_first_call_says_why_its_phase_has_no_profile(scripted, offered):

@@ -1,10 +1,14 @@
-"""The plug-in that runs a jaxlib on an accelerator."""
+"""Chooses the plug-in that runs a jaxlib on an accelerator."""
 
+import contextlib
 import json
 import re
 import shutil
+from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path
+
+from packaging.utils import canonicalize_name
 
 from jaxwatch.builds import sources
 from jaxwatch.builds.releases.catalog import Catalog, resolve
@@ -14,6 +18,7 @@ from jaxwatch.files import cache_dir, short_digest, write_whole
 from jaxwatch.probe.process import backend
 
 BACKENDS = ("cpu", "cuda", "tpu")
+USUAL_CUDA = 12  # The only one with a plug-in for most releases.
 
 
 def chosen_backend() -> str:
@@ -29,13 +34,40 @@ def no_device(reason: str) -> JaxwatchError:
     )
 
 
-def pins_for(catalog: Catalog, jaxlib: Jaxlib) -> dict[str, str]:
+def pins_for(catalog: Catalog, jaxlib: Jaxlib, cuda: int | None = None) -> dict[str, str]:
+    """Return all that is installed with a jaxlib for the chosen back end.
+
+    `cuda` asks for another major version than the usual one, and holds where the jaxlib has it.
+    """
     if chosen_backend() == "cpu":
         return jaxlib.pins
     _require_driver()
-    note = cache_dir() / "environments" / f"{backend()}-{short_digest(jaxlib.pins)}.json"
+    if cuda and cuda != USUAL_CUDA:
+        with contextlib.suppress(BrokenRevision):
+            return _remembered_pins(catalog, jaxlib, cuda)
+    return _remembered_pins(catalog, jaxlib, USUAL_CUDA)
+
+
+def cuda_among(versions: Mapping[str, str]) -> dict[str, str]:
+    """Return {"cuda": VERSION} for these installed packages, or nothing where CUDA is not used.
+
+    Where the libraries are the system's, only the plug-in's major version is known.
+    """
+    named = {canonicalize_name(name): version for name, version in versions.items()}
+    majors = [found[1] for name in named if (found := re.fullmatch(r"jax-cuda(\d+)-plugin", name))]
+    if backend() != "cuda" or not majors:
+        return {}
+    major = max(majors, key=int)  # JAX takes the newest.
+    runtimes = (
+        v for name, v in named.items() if re.fullmatch(r"nvidia-cuda-runtime(-cu\d+)?", name)
+    )
+    return {"cuda": next((v for v in runtimes if v.startswith(f"{major}.")), major)}
+
+
+def _remembered_pins(catalog: Catalog, jaxlib: Jaxlib, cuda: int) -> dict[str, str]:
+    note = cache_dir() / "environments" / f"{backend()}-{short_digest(jaxlib.pins, cuda)}.json"
     if not (note.exists() and note.stat().st_size):
-        write_whole(note, json.dumps(plug_in_pins(catalog, jaxlib, backend())))
+        write_whole(note, json.dumps(plug_in_pins(catalog, jaxlib, backend(), cuda)))
     return dict(json.loads(note.read_text()))
 
 
@@ -48,16 +80,18 @@ def _require_driver() -> None:
         raise no_device("neither /dev/accel* nor /dev/vfio exists")
 
 
-def plug_in_pins(catalog: Catalog, jaxlib: Jaxlib, name: str) -> dict[str, str]:
-    """The jaxlib's own pins, plus the plug-in and the libraries of its day."""
+def plug_in_pins(
+    catalog: Catalog, jaxlib: Jaxlib, name: str, cuda: int = USUAL_CUDA
+) -> dict[str, str]:
+    """Return the jaxlib's own pins, plus the plug-in and the libraries of its day."""
     if name == "cuda":
-        plug_in, proof = f"jax-cuda12-plugin[with-cuda]=={jaxlib.version}", "nvidia-cublas-cu12"
+        plug_in, proof = f"jax-cuda{cuda}-plugin[with-cuda]=={jaxlib.version}", "nvidia-cublas"
     else:
         plug_in, proof = f"libtpu=={_libtpu_version(catalog, jaxlib)}", "libtpu"
     wanted = [plug_in, *(f"{package}=={version}" for package, version in jaxlib.pins.items())]
     # Plug-ins are sometimes uploaded days after their jaxlib.
     pins = resolve(wanted, jaxlib.date + timedelta(days=7), f"--python-version={jaxlib.python}")
-    if proof not in pins:
+    if not any(package.startswith(proof) for package in pins):
         raise BrokenRevision(f"the {name} plug-in of jaxlib {jaxlib.version} lacks its libraries")
     return pins
 

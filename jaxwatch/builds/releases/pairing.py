@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 
 from packaging.version import Version
 
@@ -15,8 +16,21 @@ VERSION_FILES = ("version.py", "_src/version.py")  # A few commits keep it in th
 
 @dataclass(frozen=True)
 class Bounds:
+    """The lowest and the highest jaxlib that a jax accepts. The highest is its own version."""
+
     minimum_jaxlib: Version
     version: Version
+
+    @property
+    def unreleased_version(self) -> Version:
+        """The version of a commit, which comes before the release that it states."""
+        return Version(f"{self.version}.dev0")
+
+
+def bounds_in(package: Path) -> Bounds:
+    """Read the bounds of the jax in this folder."""
+    paths = {name: package / name for name in VERSION_FILES}
+    return read_bounds({name: path.read_bytes() for name, path in paths.items() if path.exists()})
 
 
 def read_bounds(files: Mapping[str, bytes]) -> Bounds:

@@ -3,6 +3,7 @@
 import functools
 import logging
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from packaging.version import Version
@@ -37,6 +38,22 @@ def named(name: str) -> Revision:
     raise JaxwatchError(f"There is no {name}. Nearest: {', '.join(filter(None, nearest))}.")
 
 
+def require_ahead(names: Sequence[str], revisions: Sequence[Revision]) -> None:
+    """Raise where `nightly` is named last, as what comes next, but is behind a release before it.
+
+    That is so just after a release, whose every improvement would then read as a regression.
+    """
+    *earlier, last = revisions
+    if names[-1] == "nightly" and last.outside:
+        for each in earlier:
+            if each.release and each.release > last.outside.version:
+                raise JaxwatchError(
+                    f"The newest nightly, {last.outside.version}, is older than jax "
+                    f"{each.release}. Try again tomorrow, or to compare them anyway, name it "
+                    f"{last.name}."
+                )
+
+
 def oldest_first() -> list[Revision]:
     """One for each day on which both packages were built."""
     by_day = {version.dev: version for version in _versions(jax_index())}
@@ -65,7 +82,7 @@ def jax_files(version: Version) -> sources.Files:
     with scratch_folder(cache_dir()) as folder:
         target = ("--python", find_python(), "--target", folder, "--only-binary=:all:")
         run_uv("pip", "install", "--no-deps", *target, f"jax=={version}", only_index=jax_index())
-        return sources.inside("jax", sources.read_folder(folder / "jax"))
+        return sources.read_folder(folder / "jax")
 
 
 @functools.cache

@@ -26,7 +26,9 @@ _DESCRIBE = """
 import json, sys
 found = {"python": "%d.%d" % sys.version_info[:2]}
 if sys.version_info >= (3, 10):
-    import importlib.util, runpy
+    import importlib.metadata, importlib.util, runpy
+    every = [each.metadata for each in importlib.metadata.distributions()]
+    found["distributions"] = {each["Name"]: each["Version"] for each in every if "Name" in each}
     for name in ("jax", "jaxlib"):
         spec = importlib.util.find_spec(name)
         found[name] = spec and spec.origin and spec.submodule_search_locations[0]
@@ -38,12 +40,13 @@ print(json.dumps(found))
 
 @dataclass(frozen=True)
 class Installation:
-    """What a Python has, as it is."""
+    """What a user's Python has installed."""
 
     python: str
     jax: Path
     jaxlib: Path
     version: Version
+    distributions: dict[str, str]  # The version of each, by its name.
 
 
 def find(name: str, folder: Path) -> Revision | None:
@@ -87,7 +90,9 @@ def installation(python: str) -> Installation:
             f"{python} lacks jax or jaxlib. Activate your own environment, or name its path."
         )
     folders = Path(found["jax"]), Path(found["jaxlib"])
-    return Installation(found["python"], *folders, Version(found["version"]))
+    return Installation(
+        found["python"], *folders, Version(found["version"]), found["distributions"]
+    )
 
 
 def python_variables(python: str) -> dict[str, str]:
@@ -113,8 +118,7 @@ def _environment(name: str, python: Path) -> Revision:
 
 
 def _working_tree(name: str, path: Path) -> Revision:
-    files = {n: f.read_bytes() for n in pairing.VERSION_FILES if (f := path / "jax" / n).exists()}
-    version = Version(f"{pairing.read_bounds(files).version}.dev0")
+    version = pairing.bounds_in(path / "jax").unreleased_version
     return Revision(Line.OUTSIDE, str(path), outside=Outside("working tree", name, version))
 
 

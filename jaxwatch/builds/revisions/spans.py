@@ -118,4 +118,4 @@ def _version_of(history: History, revision: Revision) -> Version:
         bounds = pairing.read_bounds({name: text.encode() for name, text in texts.items()})
     except BrokenRevision:  # As in JAX's first years.
         return Version("0")
-    return Version(f"{bounds.version}.dev0")
+    return bounds.unreleased_version
