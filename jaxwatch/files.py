@@ -120,7 +120,6 @@ def new_folder(path: Path) -> Iterator[Path]:
 def replaced_folder(path: Path) -> Iterator[Path]:
     """Yield a draft that takes the place of `path` only if the block succeeds."""
     with scratch_folder(path) as scratch:
-        # One level down, because asv deletes the draft and makes it anew, which would drop a lock.
         draft, old = scratch / "new", scratch / "old"
         draft.mkdir()
         yield draft

@@ -126,7 +126,7 @@ class Project:
             setting = replace(setting, library=library_in(config.library), pins=pins)
         return discover(folder, self.working_builds.working_code, setting, self.store.benchmarks())
 
-    def circumstances_of(self, benchmark: Mapping[str, Any]) -> str:
+    def failure_digest_of(self, benchmark: Mapping[str, Any]) -> str:
         """A digest of what can make a benchmark fail, beside its version and the revision."""
         timeout = benchmark.get("timeout") or self.config.default_benchmark_timeout
         limits = (timeout, f"{self.conditions.memory_limit:.2g}")

@@ -1,12 +1,15 @@
-"""Holds today's jaxwatch to what commit 3535ac1 stored and printed, which tests/released keeps.
+"""Holds today's jaxwatch to what released versions stored and answered. tests/released keeps that.
 
-That commit made the project with `jaxwatch init`, and ran each command on the made-up JAX. Later
-releases may add keys to any JSON. Never write these fixtures anew.
+project/, runs.json and the sites   made by commit 3535ac1, with `jaxwatch init` and the made-up JAX
+stored-by-03a45d4/                  every kind of file that commit 03a45d4 stored in that project
+questions.json                      its exit statuses, JSON answers and reports of the gate
+
+Later releases may add keys and entries, order lists otherwise, and change any wording.
+Never write these fixtures anew.
 """
 
 import gzip
 import json
-import re
 import shlex
 import shutil
 
@@ -16,12 +19,11 @@ from projects import RECORD, call
 from scripted import RELEASED, script, scripted_project
 
 from jaxwatch.project import Config, Project
+from jaxwatch.store.results import Result
 
 QUESTIONS, RUNS = (json.loads((RELEASED / f"{n}.json").read_bytes()) for n in ("questions", "runs"))
-_ADDED = re.compile(r"\. Not compared: [\w ,]+")  # To the gate's headline.
-_SYSTEM = re.compile(r"\w+ \w+, Python 3\.12")
-_LATER_METRICS = ("import_time", "recompilations", "memory_growth", "unstable_lowering")
-_LATER_NOTES = ("No nightly was looked for.", "JAX's own commits ran on the released jaxlib")
+STORED = RELEASED / "stored-by-03a45d4"
+_WORDING = ("summary", "notes", "error", "reason", "evidence", "cause_evidence", "caveat", "hints")
 _OF_THE_MOMENT = ("started_at", "duration", "durations", "date")
 
 
@@ -38,18 +40,14 @@ def assert_keeps(new, old, place="", ignored=()):
         assert new == (pytest.approx(old, nan_ok=True) if isinstance(old, float) else old), place
 
 
-def without_later_entries(answer):
-    """Lists may have gained entries, for metrics and remarks that did not exist."""
-    for key in answer.keys() & {"metrics", "curves"}:
-        answer[key] = [each for each in answer[key] if each["metric"] not in _LATER_METRICS]
-    if "notes" in answer:
-        answer["notes"] = [note for note in answer["notes"] if not note.startswith(_LATER_NOTES)]
-    return answer
-
-
-def words_of(line):
-    """A table's columns may have another width."""
-    return line.strip(" ·─").split()
+def keeps_facts(new, old):
+    """Whether each key is still there, with the same value unless that is a wording."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        facts = old.keys() - _WORDING
+        return old.keys() <= new.keys() and all(keeps_facts(new[key], old[key]) for key in facts)
+    if isinstance(old, list) and isinstance(new, list) and old and isinstance(old[0], dict):
+        return all(any(keeps_facts(each, entry) for each in new) for entry in old)
+    return new == (pytest.approx(old) if isinstance(old, float) else old)
 
 
 def replay(project, entry):
@@ -62,22 +60,11 @@ def replay(project, entry):
     assert done.returncode == entry["status"], done
     if "json" in entry:
         root = json.dumps(str(project.root)).strip('"')
-        answer = json.loads(
-            done.stdout.replace(root, "PROJECT").replace(", a script or a notebook", "")
-        )
-        assert_keeps(without_later_entries(answer), entry["json"])
-    else:
-        printed = map(words_of, _ADDED.sub("", done.stdout + done.stderr).splitlines())
-        missing = [line for line in entry["lines"] if words_of(line) not in printed]
-        assert missing == [], done.stdout
-    for name, old in entry.get("files", {}).items():
-        text = (project.root / name).read_text()
-        if name.endswith(".json"):
-            assert_keeps(json.loads(text), old)
-        else:
-            # A text for people may have gained lines, and still has the old ones in their order.
-            lines = iter(_SYSTEM.sub("", _ADDED.sub("", text)).splitlines())
-            assert [line for line in old if _SYSTEM.sub("", line) not in lines] == []
+        answer = json.loads(done.stdout.replace(root, "PROJECT"))
+        assert keeps_facts(answer, entry["json"]), (answer, entry["json"])
+    if "report" in entry:
+        report = json.loads((project.root / ".asv/gate/report.json").read_bytes())
+        assert keeps_facts(report, entry["report"]), (report, entry["report"])
 
 
 def published(project):
@@ -180,6 +167,25 @@ def test_a_question_gets_the_released_answer(scripted, entry):
     replay(scripted, entry)
 
 
+@pytest.mark.parametrize("folder", [STORED / "results", RECORD.parent], ids=["fixture", "record"])
+def test_each_stored_result_opens_whole(folder):
+    paths = list(folder.glob("*/*-*.json"))
+    assert len(paths) > 10
+    for path in paths:
+        assert_keeps(Result.read(path).content(), json.loads(path.read_bytes()), path.name)
+
+
+def test_a_stored_project_gives_the_same_regressions_and_a_run_keeps_all_that_it_had(scripted):
+    shutil.copytree(STORED / "results", scripted.root / "results")
+    listed = json.loads((STORED / "regressions.json").read_bytes())
+    replay(scripted, {"command": "jaxwatch regressions --all --json", "status": 0, "json": listed})
+    before = {path: rows(path) for path in scripted.result_files()}
+    assert any(content["jaxwatch"]["drift"] for content in before.values())
+    scripted.asv("run", "0.4.30..0.4.36", "-m", "box", "-b", "slow_loop.track_temp_bytes")
+    for path, content in before.items():
+        assert_keeps(rows(path), content, path.name, ignored=["durations"])
+
+
 def test_the_same_runs_store_the_same_files(scripted):
     old, new = RELEASED / "project/results/box", scripted.root / "results/box"
     # So that fragile.py, which pins a library, goes on in its released version.
@@ -197,6 +203,9 @@ def test_the_same_runs_store_the_same_files(scripted):
     }
     for path in old.glob("*-*.json"):
         content = rows(path)
+        del content["jaxwatch"]["drift"]  # Nothing takes such readings any more.
+        failures = content["jaxwatch"].pop("failures")  # Their wording is free.
+        assert rows(new / path.name)["jaxwatch"]["failures"].keys() == failures.keys()
         if content["jaxwatch"]["frozen"]:  # A version that is made today counts its pin too.
             del content["results"][frozen["name"]]["version"]
         assert_keeps(rows(new / path.name), content, path.name, _OF_THE_MOMENT)

@@ -6,24 +6,24 @@ import functools
 import logging
 import os
 import shlex
-import sys
 import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from asv.benchmarks import Benchmarks
+from asv.commands.continuous import Continuous
 from asv.commands.setup import Setup
+from asv.machine import Machine, MachineCollection
 
 from jaxwatch.analysis.judging import GateVerdict
-from jaxwatch.asv_plugin import upkeep
+from jaxwatch.asv_plugin import tables, upkeep
 from jaxwatch.asv_plugin.console import USERS_ERRORS, clear_errors, end_line
 from jaxwatch.asv_plugin.patches import COMMANDS, ORIGINAL, patch, patched
 from jaxwatch.asv_plugin.preview import preview
 from jaxwatch.asv_plugin.profile import profile
 from jaxwatch.asv_plugin.publish import publish
 from jaxwatch.asv_plugin.run import run
-from jaxwatch.asv_plugin.serving import serving
 from jaxwatch.builds.revisions.stretches import oldest_first
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import write_whole
@@ -33,13 +33,14 @@ from jaxwatch.investigate.runner import Runner
 from jaxwatch.model import Revision, Verdict
 from jaxwatch.project import Config, Project
 from jaxwatch.report import gate_json, gate_markdown, terminal
+from jaxwatch.report.plain_values import show_value
 from jaxwatch.track import machines
+from jaxwatch.track.run import RunOptions, record_revisions
 from jaxwatch.workloads.suite import ask_asv
 
 log = logging.getLogger(__name__)
 
 _MEASURING = ("continuous", "find", "profile", "rm", "run")
-_OFFLINE = ("compare", "show")  # They show what was measured, and that is here already.
 _EXIT_STATUS: dict[GateVerdict, int] = {"pass": 0, "accepted": 0, "regression": 1, "error": 2}
 
 
@@ -53,30 +54,16 @@ def _command(name: str, conf: Any, args: Any) -> Any:
     with clear_errors(2 if name == "continuous" else 1), contextlib.ExitStack() as stack:
         # asv has changed to the folder of its configuration.
         project = Project(Path.cwd(), Config.checked(vars(conf)))
-        if name in _OFFLINE:
-            project.history.stay_offline()
         if name in _MEASURING:
             stack.enter_context(project.measuring_alone())
-        conf = stack.enter_context(serving(project))
-
-        def publish_to(conf: Any, range_spec: str | None = None, **_: Any) -> None:
-            publish(project, range_spec, conf.html_dir)
-
-        # Some of asv's commands go on to these two.
-        stack.enter_context(patched(run=lambda conf, **kw: run(project, **kw), publish=publish_to))
-        if name in _OURS:
-            return _OURS[name](project, conf, args)
-        return ORIGINAL[f"asv {name}"](conf, args)
+        return _HANDLERS[name](project, conf, args)
 
 
 def _gate(project: Project, _: Any, args: Any) -> int:
-    # asv has put its own defaults in `args`, which hides whether the user gave these two.
-    parser, words = argparse.ArgumentParser(add_help=False), sys.argv[1:]
-    parser.add_argument("--factor", "-f", type=float)
-    parser.add_argument("--only-changed", action="store_true")
-    typed, _ = parser.parse_known_args(words)
     names = (args.base or f"{args.branch}^", args.branch)
-    gate = Gate(project, names, shlex.join(["asv", *words]), args.bench, typed.factor)
+    selection = [word for pattern in args.bench or () for word in ("-b", pattern)]
+    command = shlex.join(["asv", "continuous", *names, *selection])
+    gate = Gate(project, names, command, args.bench, _given_factor(args))
     folder = project.state / "gate"
     for stale in folder.glob("report.*"):
         stale.unlink()
@@ -98,9 +85,18 @@ def _gate(project: Project, _: Any, args: Any) -> int:
     write_whole(folder / "report.json", gate_json.dump(report))
     write_whole(folder / "report.md", gate_markdown.render(report))
     end_line()
-    terminal.print_gate_report(report, typed.only_changed)
+    terminal.print_gate_report(report, args.only_changed)
     print(f"Report: {os.path.relpath(folder)}/report.md and report.json")
     return _EXIT_STATUS[report.verdict]
+
+
+def _given_factor(args: Any) -> float | None:
+    """Return --factor, or None where asv has only filled in its own default of 1.1.
+
+    A typed number is a new object, even if it equals that default. A test pins this.
+    """
+    parser = Continuous.setup_arguments(argparse.ArgumentParser().add_subparsers())
+    return None if args.factor is parser.get_default("factor") else args.factor
 
 
 def _find(project: Project, _: Any, args: Any) -> None:
@@ -113,8 +109,8 @@ def _find(project: Project, _: Any, args: Any) -> None:
 
     def store(revision: Revision) -> None:
         if not args.skip_save:
-            options = {"machine": args.machine, "show_stderr": args.show_stderr}
-            run(project, [revision.commit], bench=[args.bench], in_pairs=False, **options)
+            options = RunOptions(args.bench, args.machine, in_pairs=False)
+            record_revisions(project, [revision], options, show_value)
 
     wanted: Verdict = "improvement" if args.invert else "regression"
     with Runner(project.builds) as runner:
@@ -132,39 +128,42 @@ def _check(project: Project, *_: Any) -> None:
     log.info("%s", f"{output}\nNo problems found.".strip())
 
 
-def _compare(project: Project, conf: Any, args: Any) -> Any:
-    """Among several machines it takes one that has both revisions, and this one if it can."""
-    store = project.store
-    if not args.machine and len(names := store.machines()) > 1:
-        own = machines.own(project)["machine"]
-        commits = [project.history.resolve(n).commit for n in (args.revision1, args.revision2)]
+def _machine(_: Project, conf: Any, args: Any) -> None:
+    """Change this machine's description. asv's own drops each answer that equals its default."""
+    defaults = Machine.get_defaults()
+    if answers := {k: v for k, v in vars(args).items() if k in defaults and v != defaults[k]}:
+        described = machines.described(None) | answers
+        MachineCollection.save(machines.checked_name(described["machine"]), described)
+    else:
+        ORIGINAL["asv machine"](conf, args)
 
-        def fitness(name: str) -> tuple[int, bool, int]:
-            found = sum(any(store.results(name, commit)) for commit in commits)
-            return found, name == own, len(store.result_paths(name))
 
-        args.machine = max(names, key=fitness)
-        if fitness(args.machine)[0] < len(commits):
-            raise JaxwatchError(
-                f"No machine has plain values of both {args.revision1} and {args.revision2}. "
-                "Measure them with 'asv run', or see the upgrade check of 'asv publish'."
-            )
-        log.info("These are the results of '%s'. --machine chooses another's.", args.machine)
-    return ORIGINAL["asv compare"](conf, args)
+def _publish(project: Project, _: Any, args: Any) -> None:
+    publish(project, args.range, args.html_dir)
+
+
+def _gh_pages(project: Project, conf: Any, args: Any) -> None:
+    with patched(publish=lambda _: publish(project)):
+        ORIGINAL["asv gh-pages"](conf, args)
 
 
 def _setup(_: Project, conf: Any, args: Any) -> None:
     Setup.run(conf, parallel=1, env_spec=args.env_spec)
 
 
-_OURS: dict[str, Callable[[Project, Any, Any], Any]] = {
+_HANDLERS: dict[str, Callable[[Project, Any, Any], Any]] = {
     "check": _check,
-    "compare": _compare,
+    "compare": tables.compare,
     "continuous": _gate,
     "find": _find,
+    "gh-pages": _gh_pages,
+    "machine": _machine,
     "preview": preview,
     "profile": profile,
+    "publish": _publish,
     "rm": upkeep.remove,
+    "run": run,
     "setup": _setup,
+    "show": tables.show,
     "update": upkeep.update,
 }

@@ -50,24 +50,13 @@ def end_line() -> None:
 
 
 @contextlib.contextmanager
-def only_warnings() -> Iterator[None]:
-    """Silences asv. Downloads and installs still show."""
-    asv_log.add = asv_log.info  # It would append "ok" to the last line, at any level.
-    try:
-        with asv_log.set_level(logging.WARNING):
-            yield
-    finally:
-        del asv_log.add
-
-
-@contextlib.contextmanager
 def clear_errors(status: int) -> Iterator[None]:
     """Turns what a user can mend into a message and an exit status."""
     try:
         yield
     except (*USERS_ERRORS, KeyboardInterrupt) as error:
         end_line()
-        is_interrupt = isinstance(error, KeyboardInterrupt) or str(error) == "Interrupted."
+        is_interrupt = isinstance(error, KeyboardInterrupt)
         print("Interrupted." if is_interrupt else f"Error: {error}", file=sys.stderr)
         if not (is_interrupt or isinstance(error, NoRoom)):
             _mention_a_full_disk()

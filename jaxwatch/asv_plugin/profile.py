@@ -9,14 +9,18 @@ from typing import Any
 from asv.commands.asv_profiling import Profile, temp_profile
 
 from jaxwatch.asv_plugin.console import end_line
+from jaxwatch.asv_plugin.environment import existing_environment
 from jaxwatch.asv_plugin.patches import ORIGINAL
-from jaxwatch.errors import JaxwatchError
+from jaxwatch.builds.environments import Builds
+from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import write_whole
-from jaxwatch.investigate.runner import Runner
+from jaxwatch.investigate.runner import values_in
 from jaxwatch.metrics import RUN_TIME
+from jaxwatch.model import Line, Revision
 from jaxwatch.project import Project
+from jaxwatch.track.plain_values import PlainMeasurer, Sampling, joined_profile
 from jaxwatch.workloads.asv_script import PLAIN_TASKS
-from jaxwatch.workloads.suite import FULL_TIER
+from jaxwatch.workloads.suite import FULL_TIER, Suite
 
 _LINES_SHOWN = 40
 
@@ -24,7 +28,7 @@ _LINES_SHOWN = 40
 def profile(project: Project, conf: Any, args: Any) -> Any:
     """Profiles what the benchmark measures: the lowering, the first call or the warm ones."""
     Profile.find_guis()
-    if args.env_spec or (args.gui and args.gui not in Profile.guis):
+    if args.gui and args.gui not in Profile.guis:  # asv lists them, or refuses the name.
         return ORIGINAL["asv profile"](conf, args)
     suite = project.suite.only([args.benchmark])
     suite = suite if suite.series else project.suite.select(f"^{args.benchmark}($|\\()", FULL_TIER)
@@ -33,16 +37,17 @@ def profile(project: Project, conf: Any, args: Any) -> Any:
         raise JaxwatchError(
             f"'{args.benchmark}' matches {len(suite.series)} benchmarks. Name one{such}."
         )
-    (workload,), metric = suite.workloads(), suite.series[0].metric
-    if workload.task in PLAIN_TASKS:
-        return ORIGINAL["asv profile"](conf, args)
-    part = "calls" if metric is RUN_TIME else "lowering" if metric.is_before_xla else "first_call"
-    with Runner(project.builds) as runner:
-        build = runner.install(project.history.resolve_any(args.revision or conf.branches[0]))
-        (outcome,) = runner.measure(replace(workload, task=f"statistics_of_{part}"), build)
-    if not isinstance(outcome, dict):
-        raise JaxwatchError(f"{workload.name} does not run on {build.label}: {outcome}")
-    content = base64.b64decode(outcome["statistics"])
+    existing = existing_environment(conf, args.env_spec)
+    if existing and args.revision:
+        raise JaxwatchError("-E existing profiles the JAX that it has. Leave out the revision.")
+    name = args.revision or conf.branches[0] or Line.RELEASES.value
+    revision = existing.jax if existing else project.history.resolve_any(name)
+    try:
+        content = _profile_of(
+            suite, project.working_builds if existing else project.builds, revision
+        )
+    except BrokenRevision as error:
+        raise JaxwatchError(f"{revision.label} cannot be profiled: {error}") from None
     end_line()
     if args.output and not args.gui:
         return write_whole(Path(args.output), content)
@@ -52,3 +57,23 @@ def profile(project: Project, conf: Any, args: Any) -> Any:
         pstats.Stats(path).strip_dirs().sort_stats("cumulative").print_stats(_LINES_SHOWN)
     print("That is Python's part. For XLA's, use 'jaxwatch explain'.")
     return None
+
+
+def _profile_of(suite: Suite, builds: Builds, revision: Revision) -> bytes:
+    """Return the profile of the suite's one series, in the format of cProfile."""
+    (workload,), (series,) = suite.workloads(), suite.series
+    with PlainMeasurer(builds, revision, suite, Sampling(is_profiled=True)) as measurer:
+        if workload.task in PLAIN_TASKS:
+            value = measurer.measure(series)
+            content, reason = joined_profile([value]), value.failure or "it skipped itself"
+        else:
+            early = "lowering" if series.metric.is_before_xla else "first_call"
+            task = f"statistics_of_{'calls' if series.metric is RUN_TIME else early}"
+            (outcome,) = measurer.runner.measure(replace(workload, task=task), measurer.build)
+            content, reason = (
+                base64.b64decode(values_in(outcome).get("statistics", "")),
+                str(outcome),
+            )
+    if not content:
+        raise JaxwatchError(f"{workload.name} does not run on {revision.label}: {reason}")
+    return content

@@ -8,7 +8,7 @@ import html
 import json
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,7 +16,6 @@ from typing import Any
 
 from asv import feed
 from asv.graph import Graph
-from asv.plugins.regressions import Regressions
 
 from jaxwatch.model import Comparison, Regression, Series
 from jaxwatch.report.numbers import format_ratio
@@ -24,11 +23,15 @@ from jaxwatch.report.regressions import Listed, listed, state_of
 from jaxwatch.report.site.links import regression_page
 from jaxwatch.store.timelines import Row, Timeline
 from jaxwatch.workloads.suite import series_of
+from jaxwatch.workloads.versions import Definition
+
+Benchmarks = Mapping[str, Definition]
+Positions = Mapping[str, int]  # On the graphs' x axis, by commit.
 
 
 @dataclass(frozen=True)
-class _Story:
-    """What the record tells of one series."""
+class _Findings:
+    """The regressions and the last step that the record holds of one series."""
 
     machine: str  # Whose graph stands for it.
     open: list[Regression]  # Oldest first.
@@ -43,81 +46,85 @@ class _Curve:
     graph: Any
     series: Series
     values: dict[int, float]  # By place on the x axis, from the left.
-    story: _Story | None
+    findings: _Findings | None
 
 
 class Lists:
-    """Two of asv's publishers. It keeps no timeline, so asv's graphs can reuse their memory."""
+    """Writes asv's two lists. It keeps no timeline, so asv's graphs can reuse their memory."""
 
     def __init__(self, timelines: Sequence[Timeline]) -> None:
         lines = Counter(each.line for each in timelines)
-        self._stories = {
-            (machine, each.environment, each.line.value, row.series.name): story
+        self._findings = {
+            (machine, each.environment, each.line.value, row.series.name): findings
             for each in timelines
             for row in each.rows
             if not row.age
-            for story in [_story(each, row, is_alone=lines[each.line] == 1)]
+            for findings in [_findings_of(each, row, is_alone=lines[each.line] == 1)]
             for machine in row.stored
         }
         self._news = list(map(_news, listed(timelines, with_fixed=True)))
-        self.with_values: set[str] = set()  # The benchmarks that `publish_list` found any of.
 
-    def publish_list(
-        self, conf: Any, repo: Any, benchmarks: Any, graphs: Any, revisions: dict[str, int]
-    ) -> None:
+    def write_list(
+        self, site: Path, graphs: Sequence[Any], benchmarks: Benchmarks, positions: Positions
+    ) -> set[str]:
+        """Write the list view's files, and return the benchmarks that have any value."""
         rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
         for curve in self._curves(benchmarks, graphs):
             own = rows[f"{Graph.get_file_path(curve.graph.params, 'summary')}.json"]
             if curve.values:
-                self.with_values.add(curve.series.benchmark)
-                own.append(_list_row(curve, benchmarks[curve.series.benchmark], revisions))
+                own.append(_list_row(curve, benchmarks[curve.series.benchmark], positions))
         for name, own in rows.items():
             own.sort(key=lambda row: (row["name"], row["idx"]))
-            Path(conf.html_dir, name).write_text(json.dumps(own), "utf-8")
+            (site / name).write_text(json.dumps(own), "utf-8")
+        return {row["name"] for own in rows.values() for row in own}
 
-    def publish_regressions(
-        self, conf: Any, repo: Any, benchmarks: Any, graphs: Any, revisions: dict[str, int]
+    def write_regressions(
+        self,
+        site: Path,
+        graphs: Sequence[Any],
+        benchmarks: Benchmarks,
+        positions: Positions,
+        project_name: str,
     ) -> None:
-        """Each open one once, whichever machines have measured it, with what is left of it."""
-        varying = {name for name, values in graphs.get_params().items() if len(values) > 1}
+        """Write each open regression once, whichever machines have measured it, and the feed."""
+        described = {item for graph in graphs for item in graph.params.items() if item[1]}
+        varying = {name for name, count in Counter(n for n, _ in described).items() if count > 1}
         entries = [
-            _entry(curve, regression, curve.story.place, varying, revisions)
+            _entry(curve, regression, curve.findings.place, varying, positions)
             for curve in self._curves(benchmarks, graphs)
-            if curve.story and curve.story.machine == curve.graph.params["machine"]
-            for regression in curve.story.open
+            if curve.findings and curve.findings.machine == curve.graph.params["machine"]
+            for regression in curve.findings.open
         ]
-        Regressions._save(conf, {"regressions": entries})
+        (site / "regressions.json").write_text(json.dumps({"regressions": entries}), "utf-8")
         feed.write_atom(
-            str(Path(conf.html_dir, "regressions.xml")),
+            str(site / "regressions.xml"),
             sorted(self._news, key=lambda entry: entry.updated, reverse=True),
-            title=f"{conf.project} performance regressions",
+            title=f"{project_name} performance regressions",
             author="jaxwatch",
-            address=f"{conf.project}.asv",
+            address=f"{project_name}.asv",
         )
 
-    def _curves(self, benchmarks: Any, graphs: Any) -> Iterator[_Curve]:
-        for _, graph in graphs:
-            if "machine" not in graph.params:  # One of the grid's small graphs.
-                continue
+    def _curves(self, benchmarks: Benchmarks, graphs: Sequence[Any]) -> Iterator[_Curve]:
+        for graph in graphs:
             data = graph.get_data()
             machine, environment, line = map(graph.params.get, ("machine", "environment", "branch"))
             for series in series_of(benchmarks[graph.benchmark_name]):
                 points = ((x, y[series.index] if series.params else y) for x, y, _ in data)
                 values = {x: y for x, y in points if y is not None}
-                story = self._stories.get((machine, environment, line, series.name))
-                yield _Curve(graph, series, values, story)
+                findings = self._findings.get((machine, environment, line, series.name))
+                yield _Curve(graph, series, values, findings)
 
 
-def _story(timeline: Timeline, row: Row, is_alone: bool) -> _Story:
+def _findings_of(timeline: Timeline, row: Row, is_alone: bool) -> _Findings:
     steps = [each for each in row.history.differences() if each.is_step]
     still_open = [each for each in row.history.regressions() if each.left]
     place = "" if is_alone else f", on {timeline.backend} ({timeline.results[0].architecture})"
-    return _Story(row.levels.scale, still_open, steps[-1] if steps else None, place)
+    return _Findings(row.levels.scale, still_open, steps[-1] if steps else None, place)
 
 
-def _list_row(curve: _Curve, benchmark: Any, revisions: dict[str, int]) -> dict[str, Any]:
+def _list_row(curve: _Curve, benchmark: Any, positions: Positions) -> dict[str, Any]:
     """The last value, and the oldest open regression. A small step back must not hide that."""
-    series, last, story = curve.series, max(curve.values), curve.story
+    series, last, findings = curve.series, max(curve.values), curve.findings
     title = benchmark.get("pretty_name") or series.benchmark
     row = {
         "name": series.benchmark,
@@ -129,17 +136,21 @@ def _list_row(curve: _Curve, benchmark: Any, revisions: dict[str, int]) -> dict[
         "prev_value": None,
         "change_rev": None,
     }
-    if story and story.open:
-        step, found, words = story.open[0].start, story.open[0].left, state_of(story.open[0])
-    elif story and story.last_step:
-        step = found = story.last_step
+    if findings and findings.open:
+        step, found, words = (
+            findings.open[0].start,
+            findings.open[0].left,
+            state_of(findings.open[0]),
+        )
+    elif findings and findings.last_step:
+        step = found = findings.last_step
         words = format_ratio(found.ratio)
     else:
         return row
     assert found
     return row | {
         "prev_value": found.before,
-        "change_rev": [revisions[step.base.commit], revisions[step.head.commit]],
+        "change_rev": [positions[step.base.commit], positions[step.head.commit]],
         "verdict": found.verdict,
         # JSON has no infinity, and asv only sorts by this.
         "ratio": found.ratio if found.ratio is None or math.isfinite(found.ratio) else 1e99,
@@ -148,14 +159,14 @@ def _list_row(curve: _Curve, benchmark: Any, revisions: dict[str, int]) -> dict[
 
 
 def _entry(
-    curve: _Curve, regression: Regression, place: str, varying: set[str], revisions: dict[str, int]
+    curve: _Curve, regression: Regression, place: str, varying: set[str], positions: Positions
 ) -> list[Any]:
     """A row of regressions.json, as asv's page takes it, and then the words for its factor."""
     series, start, left = curve.series, regression.start, regression.left
     before, now = left.values if left and left.ratio is not None else start.values
     params = {name: value for name, value in curve.graph.params.items() if name in varying}
     index = series.index if series.params else None
-    jump = [revisions[start.base.commit], revisions[start.head.commit], before, now]
+    jump = [positions[start.base.commit], positions[start.head.commit], before, now]
     words = state_of(regression) + place
     return [series.name, f"{curve.graph.path}.json", params, index, now, before, [jump], words]
 

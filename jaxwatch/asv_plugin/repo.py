@@ -11,21 +11,18 @@ from jaxwatch.project import Project
 
 
 class JaxRepo(Repo):
-    """A project's history."""
+    """Answers asv's questions about revisions from a project's history."""
 
     dvcs = "jaxwatch"
     _default_branch = Line.RELEASES.value
 
-    def __init__(self, project: Project) -> None:
-        self.project, self._history = project, project.history
+    def __init__(self, project: Project, _name: str = "") -> None:
+        self._history = project.history
         self._times: dict[str, int] = {}
 
     @classmethod
     def url_match(cls, url: str) -> bool:
         return False
-
-    def pull(self) -> None:
-        """Nothing to do: each line is brought up to date when a command first names it."""
 
     def revision(self, commit: str) -> Revision:
         if found := self._history.find(commit):
@@ -35,15 +32,6 @@ class JaxRepo(Repo):
     def get_hash_from_name(self, name: str | None) -> str:
         return self._history.resolve(self.get_branch_name(name)).commit
 
-    def get_hash_from_parent(self, name: str) -> str:
-        return self.get_hash_from_name(f"{name}^")
-
-    def get_hashes_from_range(self, spec: str) -> list[str]:
-        return [revision.commit for revision in self._history.resolve_range(spec)]
-
-    def get_range_spec(self, commit_a: str, commit_b: str) -> str:
-        return f"{commit_a}..{commit_b}"
-
     def get_name_from_hash(self, commit: str) -> str | None:
         release = self._history.release_line.releases.get(commit)
         return release.tag if release else None
@@ -51,19 +39,19 @@ class JaxRepo(Repo):
     def get_date(self, commit: str) -> int:
         return (self._times.get(commit) or self._history.time(self.revision(commit))) * 1000
 
-    def get_date_from_name(self, name: str) -> int:
-        return self._history.time(self._history.resolve(name)) * 1000
-
     def get_tags(self) -> dict[str, str]:
         releases = self._history.release_line.releases
         return {release.tag: commit for commit, release in releases.items()}
 
-    def get_branch_commits(self, branch: str | None) -> list[str]:
-        name = self.get_branch_name(branch)
+    def branch_revisions(self, branch: str) -> list[Revision]:
+        """Return a whole line of history, or another branch, newest first."""
         for line in HISTORIES:
-            if name == line.value:
-                return [revision.commit for revision in self._history.line_revisions(line)]
-        return self.get_hashes_from_range(name)
+            if branch == line.value:
+                return self._history.line_revisions(line)
+        return self._history.resolve_range(branch)
+
+    def get_branch_commits(self, branch: str | None) -> list[str]:
+        return [each.commit for each in self.branch_revisions(self.get_branch_name(branch))]
 
     def get_revisions(self, commits: Collection[str]) -> dict[str, int]:
         """Positions on the graphs' x axis: each line in its own order, interleaved by date."""

@@ -3,7 +3,6 @@
 import os
 import threading
 
-from jaxwatch.asv_plugin.run import record_commit
 from jaxwatch.cli.projects import own_project
 from jaxwatch.track.bundle import unpack_assignment, variables_in_bundle
 
@@ -17,4 +16,4 @@ if __name__ == "__main__":
     threading.Thread(target=_end_with_the_worker, daemon=True).start()
     os.environ.update(variables_in_bundle())
     with own_project() as project, project.measuring_alone():
-        unpack_assignment(project).run(project, record_commit)
+        unpack_assignment(project).run(project)

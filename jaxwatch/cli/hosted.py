@@ -5,11 +5,12 @@ from typing import Annotated, Literal
 import typer
 
 from jaxwatch.asv_plugin.publish import publish
-from jaxwatch.asv_plugin.run import run
 from jaxwatch.cli.projects import own_project
 from jaxwatch.cli.suite import Bench
+from jaxwatch.report.plain_values import show_value
 from jaxwatch.track import machines, results_branch, unrecorded
 from jaxwatch.track.results_branch import HOSTED
+from jaxwatch.track.run import RunOptions, record_revisions
 
 app = typer.Typer()
 
@@ -19,10 +20,10 @@ def track(bench: Bench = None) -> None:
     """The scheduled run: add what is new to the record as 'github-hosted', and publish."""
     with own_project() as project, project.measuring_alone():
         machines.register_unsteady(HOSTED)
-        skipping = {"skip_successful": True, "skip_failed": True}
+        options = RunOptions(bench, HOSTED, skips_successes=True, skips_failures=True)
         for revision in unrecorded.for_today(project):
             # A failure is recorded like any other result.
-            run(project, [revision.commit], bench=bench, machine=HOSTED, **skipping)
+            record_revisions(project, [revision], options, show_value)
         project.store.save_benchmarks(project.suite.benchmarks)
         publish(project)
 

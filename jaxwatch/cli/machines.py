@@ -9,7 +9,6 @@ from typing import Annotated, Literal
 import typer
 
 from jaxwatch.asv_plugin.console import clear_errors
-from jaxwatch.asv_plugin.run import record_commit
 from jaxwatch.cli.projects import own_project
 from jaxwatch.cli.suite import Bench
 from jaxwatch.errors import JaxwatchError
@@ -59,7 +58,7 @@ def backfill(
         limit = None if budget is None else Budget.parse(budget)
         part = None if shard is None else shards.parse(shard)
         work = Backfill(project, revisions, bench, every, part)
-        with work.workers(record_commit, machine, scheduler) as workers:
+        with work.workers(machine, scheduler) as workers:
             plan = work.plan(workers.machine, limit)
             log.info("%s", report.opening(work, plan, workers.machine["machine"]))
             seconds = (limit or Budget()).seconds

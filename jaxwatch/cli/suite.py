@@ -1,23 +1,25 @@
 """Commands on the suite's stored history, and on the gate's report."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from jaxwatch.asv_plugin.console import clear_errors, end_line
 from jaxwatch.asv_plugin.publish import publish
-from jaxwatch.asv_plugin.run import run
 from jaxwatch.cli.projects import any_project, own_project
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.model import Line
 from jaxwatch.report import gate_json, gate_markdown, terminal
 from jaxwatch.report import regressions as listing
 from jaxwatch.report.gate_json import GateReport, Side
+from jaxwatch.report.plain_values import show_value
 from jaxwatch.store.timelines import timelines
 from jaxwatch.track import machines, unrecorded
 from jaxwatch.track.confirm import Record
+from jaxwatch.track.run import RunOptions, record_revisions
 from jaxwatch.workloads.suite import FULL_TIER
 
 app = typer.Typer()
@@ -47,11 +49,12 @@ def dashboard() -> None:
     with own_project() as project, project.measuring_alone():
         if project.config.library:
             raise JaxwatchError("This is a tour of JAX's own suite. Use asv run and asv publish.")
-        commits = [project.history.resolve(name).commit for name in TOUR_RELEASES]
-        options: dict[str, Any] = {"bench": TOUR_BENCHMARKS, "skip_successful": True}
+        *old, newest = map(project.history.resolve, TOUR_RELEASES)
+        commits = [revision.commit for revision in (*old, newest)]
+        options = RunOptions(TOUR_BENCHMARKS, skips_successes=True)
         # The old ones are in the record already, and each neighbour of theirs is a download.
-        failed = run(project, commits[:-1], in_pairs=False, **options)
-        failed = run(project, commits[-1:], **options) or failed
+        all_ran = record_revisions(project, old, replace(options, in_pairs=False), show_value)
+        all_ran &= record_revisions(project, [newest], options, show_value)
         machine = machines.own(project)
         confirmed = Record(project, project.suite.select(TOUR_CONFIRMED), machine, commits[:-1])
         confirmed.fill_in(TOUR_CONFIRMED_FROM)
@@ -64,7 +67,7 @@ def dashboard() -> None:
         site = project.config.html_dir
         print(f"\nThe site is in {site}. To see it: .venv/bin/asv preview --browser")
         print(f"What '{machine['machine']}' measured has joined the record there.")
-        if failed:
+        if not all_ran:
             raise JaxwatchError("Some benchmarks failed. Their reasons are further up.")
 
 
@@ -77,7 +80,6 @@ def confirm(
     at_least: Annotated[
         float, typer.Option(min=1, help="Only where stored values differ by this factor.")
     ] = 1,
-    _: Annotated[bool, typer.Option("--stand-in", hidden=True)] = False,  # Now any machine may.
 ) -> None:
     """Fill in the pairs that older results lack, and find the cause of each step."""
     with own_project() as project, project.measuring_alone():

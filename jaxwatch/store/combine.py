@@ -12,7 +12,7 @@ from jaxwatch.store.results import Entry, Result
 def combine(ours: Result, theirs: Result, suite: Mapping[str, Content]) -> tuple[Result, list[str]]:
     """The result, and the conflicts. Theirs only fill in what we lack, or what failed here."""
     packages = ours.packages or theirs.packages
-    if theirs.packages not in ({}, packages):
+    if theirs.ran_on_others_than(packages):
         return ours, [f"it ran on {theirs.packages}, and the stored one on {packages}"]
     if ours.packages and not theirs.packages:
         return ours, []
@@ -58,7 +58,7 @@ def _filled_in(own: Entry, other: Entry, metric: Metric, conflicts: list[str]) -
     merged.libraries = own.libraries or other.libraries
     if None in merged.values:
         failed = own if own.failure else other
-        merged.failure, merged.circumstances = failed.failure, failed.circumstances
+        merged.failure, merged.failure_digest = failed.failure, failed.failure_digest
     return merged
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from jaxwatch.analysis.links import Link
 from jaxwatch.analysis.packed import Links
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.files import write_whole
+from jaxwatch.files import short_digest, write_whole
 from jaxwatch.store import confirmations, explanations, formats, line_files, shards
 from jaxwatch.store.confirmations import CONFIRMATIONS_FILE, ConfirmationLine
 from jaxwatch.store.explanations import EXPLANATIONS_FILE, ExplanationLine
@@ -44,6 +44,7 @@ class Store:
         self.folder, self._set_aside = folder, set_aside
         self._parsed: dict[Path, Result | UnreadableFile] = {}
         self._first_entries: dict[tuple[str, str | None], Entry] = {}
+        self._digest_of_saved_list = ""  # A run saves it at each revision, mostly unchanged.
         self._paths = functools.cache(self._list)
         self._links = functools.cache(self._read_links)
         self.require_benchmarks = functools.cache(self._read_benchmarks)
@@ -154,13 +155,17 @@ class Store:
 
     def save_benchmarks(self, benchmarks: Mapping[str, Content]) -> None:
         listed = {**benchmarks, "version": formats.BENCHMARKS_VERSION}
-        self.write(self.folder / BENCHMARKS_FILE, _readable(listed))
-        self.require_benchmarks.cache_clear()
+        if (digest := short_digest(json.dumps(listed))) != self._digest_of_saved_list:
+            self.write(self.folder / BENCHMARKS_FILE, _readable(listed))
+            self._digest_of_saved_list = digest
+            self.require_benchmarks.cache_clear()
 
     def save_machine(self, described: Mapping[str, Any]) -> None:
         path = self.folder / described["machine"] / MACHINE_FILE
-        self.write(path, _readable({**described, "version": formats.MACHINE_VERSION}))
-        self.machine.cache_clear()
+        text = _readable({**described, "version": formats.MACHINE_VERSION})
+        if not (path.is_file() and path.read_bytes() == text.encode()):
+            self.write(path, text)
+            self.machine.cache_clear()
 
     def hardware(self, machine: str) -> str | None:
         """What the machine really was at its first run, whatever its description says."""
@@ -191,20 +196,6 @@ class Store:
         if isinstance(found := self._read(path), UnreadableFile):
             raise found
         return found.content()
-
-    def save_json(self, path: Path, content: Content) -> bool:
-        """Takes a file from asv's own commands, if it is the store's. A result keeps its notes."""
-        if not path.is_relative_to(self.folder):
-            return False
-        if path.name == BENCHMARKS_FILE:
-            self.save_benchmarks(content)
-        elif path.name == MACHINE_FILE:
-            self.save_machine(content)
-        else:
-            old = self.stored_version_of(Result.parse(json.dumps(content).encode(), path))
-            notes = old.content()["jaxwatch"] if isinstance(old, Result) else {}
-            self.save(Result.parse(json.dumps({**content, "jaxwatch": notes}).encode(), path))
-        return True
 
     def result_paths(self, machine: str) -> list[Path]:
         return [path for paths in self._paths(machine).values() for path in paths]

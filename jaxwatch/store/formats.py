@@ -28,7 +28,6 @@ MAX_VALUES = 100_000  # In one file, counting those that a failure stands for.
 Content = dict[str, Any]
 Row = dict[str, Any]
 _Numbers = list[float | None] | None
-_Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _Line = TypeVar("_Line")
 
 
@@ -92,16 +91,9 @@ class _Frozen(TypedDict):
 
 
 @with_config(ConfigDict(strict=True))
-class DriftReading(TypedDict):
-    release: str
-    version: str  # Of the reference case.
-    started_at: int
-    run_time: _Seconds
-    first_call_time: _Seconds
-
-
-@with_config(ConfigDict(strict=True))
 class _Notes(TypedDict, total=False):
+    """What lies under "jaxwatch". Other keys there are kept, and not looked at."""
+
     install_failure: str | None
     failures: dict[str, str]
     unmeasured: dict[str, list[int]]
@@ -109,7 +101,6 @@ class _Notes(TypedDict, total=False):
     libraries: dict[str, dict[str, str]]
     circumstances: dict[str, str]
     frozen: list[_Frozen]
-    drift: list[DriftReading]
     place: int
 
 

@@ -21,7 +21,7 @@ _NOTES = {
     "unmeasured": "unmeasured",
     "descriptions": "description",
     "libraries": "libraries",
-    "circumstances": "circumstances",
+    "circumstances": "failure_digest",
 }
 
 Params = tuple[str, ...]  # One combination of a benchmark's parameters, each as its repr.
@@ -43,7 +43,8 @@ class Entry:
     description: dict[str, Any] | None = None
     libraries: dict[str, str] | None = None
     failure: str | None = None
-    circumstances: str | None = None  # Of the failure: a digest of what could end it.
+    # Of the limits, code and libraries under which it failed. With others it is tried again.
+    failure_digest: str | None = None
 
     @classmethod
     def of_row(cls, name: str, row: Row, **notes: Any) -> Self:
@@ -73,9 +74,15 @@ class Entry:
             for params, index in self.measured().items()
         }
 
-    def holding(self, cells: Mapping[Params, Cell], axes: list[list[str]]) -> Self:
-        """Return a copy with these values and parameters. Other combinations are unmeasured."""
-        combinations, row = list(itertools.product(*axes)), {**self.row(), "params": axes}
+    def holding(self, cells: Mapping[Params, Cell], axes: list[list[str]], **columns: Any) -> Self:
+        """Return a copy with these values and parameters. Other combinations are unmeasured.
+
+        `columns` are further ones of asv's that go by benchmark, such as its "duration".
+        """
+        combinations, row = (
+            list(itertools.product(*axes)),
+            {**columns, **self.row(), "params": axes},
+        )
         for key in VALUE_COLUMNS:
             column = [cells.get(params, {"result": math.nan}).get(key) for params in combinations]
             row[key] = column if any(each is not None for each in column) else None
@@ -90,11 +97,6 @@ class Entry:
         both = zip(self.params, other.params, strict=True)
         axes = [list(dict.fromkeys(own + others)) for own, others in both]
         return axes if math.prod(map(len, axes)) <= formats.MAX_VALUES else None
-
-    def is_worth_retrying(self, circumstances: str) -> bool:
-        """Whether it failed, and the cause may be gone."""
-        has_failed = any(self.values[index] is None for index in self.measured().values())
-        return has_failed and self.circumstances != circumstances
 
     def readings(self, build: Build) -> Iterator[tuple[Params, Reading]]:
         build = replace(build, libraries=self.libraries) if self.libraries else build
@@ -112,7 +114,26 @@ class Result:
     header: Content  # asv's keys, but for the values.
     entries: dict[str, Entry] = field(default_factory=dict)
     frozen: list[Entry] = field(default_factory=list)  # Those that a new version has replaced.
-    notes: Content = field(default_factory=lambda: {"install_failure": None, "drift": []})
+    notes: Content = field(default_factory=lambda: {"install_failure": None})
+
+    @classmethod
+    def empty(
+        cls, commit: str, machine: Mapping[str, str], environment: str, python: str, backend: str
+    ) -> Self:
+        """Return a result without values, date or packages."""
+        variables = backend_variables(backend)
+        header = {
+            "commit_hash": commit,
+            "env_name": "-".join([environment, *map("".join, variables.items())]),  # As in asv.
+            "date": 0,
+            "params": {**machine, "python": python},
+            "python": python,
+            "requirements": {},
+            "env_vars": variables,
+            "durations": {},
+            "version": formats.RESULT_VERSION,
+        }
+        return cls(header)
 
     @classmethod
     def parse(cls, text: bytes, source: Path | str) -> Self:
@@ -182,6 +203,10 @@ class Result:
     def architecture(self) -> str:
         return str(self.header["params"].get("arch"))
 
+    def ran_on_others_than(self, packages: Mapping[str, str]) -> bool:
+        """Return whether any package has another version. Older files list fewer of them."""
+        return any(packages.get(name, own) != own for name, own in self.packages.items())
+
     def machine_description(self) -> Content:
         """The machine.json that goes with it."""
         return {k: v for k, v in self.header["params"].items() if k in MACHINE_FIELDS}
@@ -203,9 +228,9 @@ class Result:
         for params, cell in measured.items():
             if cell["result"] is not None or params not in cells:
                 cells[params] = cell
-        both = new.holding(cells, axes)
+        both = new.holding(cells, axes, profile=old.row().get("profile"))
         if not new.failure and None in both.values:
-            both.failure, both.circumstances = old.failure, old.circumstances
+            both.failure, both.failure_digest = old.failure, old.failure_digest
         if all(cell["result"] is None for cell in measured.values()):
             both.libraries = old.libraries or new.libraries
         self.entries[new.name] = both
@@ -213,12 +238,21 @@ class Result:
     def freeze(self, entry: Entry) -> None:
         """Keeps the values of a version that is no longer the benchmark's."""
         bare = replace(
-            entry, details=None, failure=None, circumstances=None, unmeasured=entry.unmeasured or []
+            entry,
+            details=None,
+            failure=None,
+            failure_digest=None,
+            unmeasured=entry.unmeasured or [],
         )
         # By its text, because NaN does not equal itself.
         is_new = repr(bare.row()) not in (repr(e.row()) for e in self.frozen if e.name == bare.name)
         if is_new and bare.row()["result"]:
             self.frozen.append(bare)
+
+
+def backend_variables(backend: str) -> dict[str, str]:
+    """Return what asv adds to an environment's name, so that each back end has its own series."""
+    return {} if backend == "cpu" else {"JAXWATCH_BACKEND": backend}
 
 
 def _as_list(row: Row) -> list[Any]:

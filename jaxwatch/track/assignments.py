@@ -1,16 +1,15 @@
 """A backfill's unit of work, which is the same here and on a cluster's worker."""
 
+import contextlib
 import logging
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from jaxwatch.errors import BrokenRevision
+from jaxwatch.investigate.runner import Runner
 from jaxwatch.project import Project
 from jaxwatch.track.machines import Description
-from jaxwatch.track.pairs import Pairing, Pairs, Samples
-
-# Stores one commit's plain values as `asv run` does. Only the plug-in can.
-Recorder = Callable[[Project, "Assignment", Samples], None]
+from jaxwatch.track.pairs import Pairing, Pairs
+from jaxwatch.track.recorder import Recorder
 
 
 @dataclass(frozen=True)
@@ -29,31 +28,36 @@ class Assignment:
         sides = (side for pairing in self.pairings for side in (pairing.base, pairing.head))
         return list(dict.fromkeys([*filter(None, [self.commit]), *sides]))
 
-    def run(self, project: Project, record: Recorder) -> None:
-        """Leaves what it finds in the project's store."""
-        revision = project.history.resolve(self.commit) if self.commit else None
-        pairs, samples = Pairs(project, self.machine["machine"]), {}
-        logs = [logging.getLogger(name) for name in ("jaxwatch.investigate", Pairs.__module__)]
-        try:
-            for each in logs:  # A backfill says one line for each assignment.
-                each.setLevel(logging.WARNING)
-            if revision:
-                project.builds.install(project.builds.of(revision))
-            samples = pairs.take(self.pairings, project.suite, revision)
-        except BrokenRevision:
-            pass  # Recording it says why.
-        finally:
-            for each in logs:
-                each.setLevel(logging.NOTSET)
-        if revision:
-            record(project, self, samples)
+    def run(self, project: Project) -> None:
+        """Measure it here, and leave what is found in the project's store."""
+        suite = project.suite.only(set(self.series))
+        with _only_warnings():
+            if self.commit:
+                revision = project.history.resolve(self.commit)
+                Recorder(project, self.machine).record(revision, suite, self.pairings, self.place)
+            else:
+                with Runner(project.builds) as runner:
+                    Pairs(project, self.machine["machine"]).take(runner, self.pairings, suite)
+
+
+@contextlib.contextmanager
+def _only_warnings() -> Iterator[None]:
+    """Silence the steps of measuring, since a backfill says one line for each assignment."""
+    logs = [logging.getLogger(f"jaxwatch.{name}") for name in ("investigate", "track")]
+    try:
+        for each in logs:
+            each.setLevel(logging.WARNING)
+        yield
+    finally:
+        for each in logs:
+            each.setLevel(logging.NOTSET)
 
 
 class ThisMachine:
     """Takes a cluster's place, with one assignment at a time."""
 
-    def __init__(self, project: Project, record: Recorder, machine: Description) -> None:
-        self._project, self._record, self.machine = project, record, machine
+    def __init__(self, project: Project, machine: Description) -> None:
+        self._project, self.machine = project, machine
         self._started: list[Assignment] = []
 
     def has_room(self) -> bool:
@@ -68,5 +72,5 @@ class ThisMachine:
 
     def collect(self) -> list[Assignment]:
         """The assignments whose results are stored now."""
-        self._started[0].run(self._project, self._record)
+        self._started[0].run(self._project)
         return [self._started.pop()]

@@ -23,7 +23,7 @@ from jaxwatch.project import Project
 from jaxwatch.store import shards
 from jaxwatch.store.results import Result
 from jaxwatch.track import machines
-from jaxwatch.track.assignments import Assignment, Recorder, ThisMachine
+from jaxwatch.track.assignments import Assignment, ThisMachine
 from jaxwatch.track.confirm import Record
 from jaxwatch.track.neighbours import shared_results
 from jaxwatch.track.pairs import Pairing, Pairs
@@ -99,14 +99,14 @@ class Backfill:
         ]
         self._series = {series.name: series for series in self.suite.series}
         self._places = project.history.places() if revisions[0].line is Line.UPSTREAM else {}
-        self._circumstances = {
-            n: project.circumstances_of(b) for n, b in self.suite.benchmarks.items()
+        self._failure_digests = {
+            n: project.failure_digest_of(b) for n, b in self.suite.benchmarks.items()
         }
         self._names = {(s.benchmark, s.version, s.params): s.name for s in self.suite.series}
 
     @contextlib.contextmanager
     def workers(
-        self, record: Recorder, machine: str | None, scheduler: str | None
+        self, machine: str | None, scheduler: str | None
     ) -> Iterator["Cluster | ThisMachine"]:
         """A Dask cluster, or else this machine."""
         prefix = machine or POOL_PREFIX
@@ -121,9 +121,9 @@ class Backfill:
                 yield cluster
         elif self._shard:  # Each shard lands on whatever hardware is free.
             described = machines.named_after(machines.hardware(), prefix)
-            yield ThisMachine(self.project, record, described)
+            yield ThisMachine(self.project, described)
         else:
-            yield ThisMachine(self.project, record, machines.claim(self.project, machine))
+            yield ThisMachine(self.project, machines.claim(self.project, machine))
 
     def plan(self, machine: machines.Description, budget: Budget | None) -> Plan:
         """A plan that knows what the shared record holds for this machine's architecture."""
@@ -239,8 +239,7 @@ class Backfill:
             for entry in result.entries.values()
             for params, reading in entry.readings(self._builds[self._points[result.commit]])
             if (name := self._names.get((entry.name, entry.version or "", params)))
-            if reading.value is not None
-            or not entry.is_worth_retrying(self._circumstances[entry.name])
+            if not reading.failure or entry.failure_digest == self._failure_digests[entry.name]
         }
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import time
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,8 +11,7 @@ from jaxwatch.builds.releases.backends import chosen_backend
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.investigate.comparison import Comparer
 from jaxwatch.investigate.runner import Runner
-from jaxwatch.model import Build, Comparison, Revision, Series, Workload
-from jaxwatch.probe.client import Outcome, Values
+from jaxwatch.model import Build, Comparison, Revision, Series
 from jaxwatch.project import Project
 from jaxwatch.store.confirmations import ConfirmationLine
 from jaxwatch.track import machines
@@ -23,8 +21,6 @@ log = logging.getLogger(__name__)
 
 # An anchor is wanted for its ratio. Its verdict would take three times as many.
 ANCHOR_PAIRS = 5
-
-Samples = dict[tuple[str, str], list[Values]]  # By workload and task.
 
 
 @dataclass(frozen=True)
@@ -44,27 +40,24 @@ class Pairs:
         self._project, self.machine = project, machine
         self.hardware = machines.summary(machines.hardware())
 
-    def take(self, pairings: Sequence[Pairing], suite: Suite, of: Revision | None) -> Samples:
-        """Returns what was measured of the revision `of`, which serves as its plain values too."""
-        project, samples = self._project, defaultdict(list)
+    def take(
+        self, runner: Runner, pairings: Sequence[Pairing], suite: Suite, new: Revision | None = None
+    ) -> None:
+        """Compare each pairing's series, and store what is found.
 
-        def keep(workload: Workload, build: Build, outcome: Outcome) -> None:
-            if build.revision == of and not build.python and isinstance(outcome, dict):
-                for task in {workload.task, *(series.task for series in workload.series)}:
-                    samples[workload.name, task].append(outcome)
-
-        with Runner(project.builds, on_measured=keep) as runner:
-            for pairing in pairings:
-                base, head = map(project.history.resolve, (pairing.base, pairing.head))
-                names = set(pairing.series)
-                if of:
-                    names -= self.exact_values(suite, head if base == of else base).keys()
-                if names:
-                    log.info("Comparing %s with %s", base.label, head.label)
-                    with leaving_out_if_broken(base, head):
-                        most = ANCHOR_PAIRS if pairing.is_anchor else None
-                        self.compare(runner, base, head, suite.only(names), most)
-        return samples
+        `new` is a revision that is about to get its plain values. Those make an exact comparison
+        with it needless, where this machine has stored the other side.
+        """
+        for pairing in pairings:
+            base, head = map(self._project.history.resolve, (pairing.base, pairing.head))
+            names = set(pairing.series)
+            if new:
+                names -= self.exact_values(suite, head if base == new else base).keys()
+            if names:
+                log.info("Comparing %s with %s", base.label, head.label)
+                with leaving_out_if_broken(base, head):
+                    most = ANCHOR_PAIRS if pairing.is_anchor else None
+                    self.compare(runner, base, head, suite.only(names), most)
 
     def compare(
         self,

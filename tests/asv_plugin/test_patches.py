@@ -2,16 +2,18 @@
 
 import ast
 import inspect
+import json
 import pkgutil
 
 import asv.commands
 import pytest
 from asv import util
+from asv.commands.publish import Publish
 from projects import ROOT, column, git
 
 from jaxwatch.asv_plugin.patches import COMMANDS, PATCHES, patched
 
-SIZE = "cases.slow_loop.track_hlo_chars"
+SIZE, WARM = "cases.slow_loop.track_hlo_chars", "cases.slow_loop.track_run_time"
 
 
 @pytest.mark.parametrize("target", [target for each in PATCHES.values() for target in each])
@@ -34,11 +36,11 @@ def test_the_table_has_every_command_and_every_patch_is_used():
 
 
 def test_a_patch_is_undone_after_an_error_too():
-    before = inspect.getattr_static(asv.machine.Machine, "load")
-    with pytest.raises(KeyError), patched(load_machine=lambda: "ours"):
-        assert asv.machine.Machine.load() == "ours"
+    before = inspect.getattr_static(Publish, "run")
+    with pytest.raises(KeyError), patched(publish=lambda: "ours"):
+        assert Publish.run() == "ours"
         raise KeyError
-    assert inspect.getattr_static(asv.machine.Machine, "load") is before
+    assert inspect.getattr_static(Publish, "run") is before
 
 
 def test_show_update_and_rm_work_on_the_store_and_keep_its_notes(scripted):
@@ -66,10 +68,8 @@ def test_gh_pages_commits_our_site(scripted):
     assert "overview" in git(scripted.root, "ls-tree", "--name-only", "gh-pages").split()
 
 
-def test_samples_are_appended_to_the_stored_ones(scripted):
-    name = "cases.slow_loop.track_run_time"
-    for option in ("--record-samples", "--append-samples"):
-        scripted.asv("run", "0.4.31^!", "-b", name, option)
-    (stored,) = scripted.results().values()
-    assert column(stored, name, "samples") == [[0.001] * 6]
-    assert column(stored, name, "stats_repeat") == [6]
+def test_a_factor_counts_even_if_it_equals_asvs_default(scripted):
+    for options, command in (((), WARM), (("--factor", "1.1"), f"{WARM} --factor 1.1")):
+        scripted.asv("continuous", "0.4.31", "0.4.33", "-b", WARM, *options, status=1)
+        report = json.loads((scripted.root / ".asv/gate/report.json").read_bytes())
+        assert report["command"].endswith(command)

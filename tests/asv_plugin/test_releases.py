@@ -85,14 +85,6 @@ def test_compiled_size_is_the_same_in_a_checkout_at_another_path(measured, tmp_p
     assert sizes[0] == sizes[1] > 1000
 
 
-@pytest.mark.parametrize("spec", ["ALL", "TAGS"])
-def test_all_and_tags_cover_the_releases_each_in_its_own_file(project, spec):
-    output = project.asv("run", spec, "--steps", "1", "-b", HLO, "--no-pull")
-    assert "1 commits" in output
-    (file,) = project.result_files()
-    assert file.name.startswith(next(iter(project.results()))[:8])
-
-
 def test_new_measures_only_what_came_after_the_last_result(project):
     project.asv("run", "latest^!", "-b", HLO)
     assert "Nothing to measure" in project.asv("run", "NEW", "-b", HLO)

@@ -5,10 +5,10 @@ import venv
 from pathlib import Path
 
 import pytest
-from asv.environment import get_environments
+from asv.config import Config
 from packaging.version import Version
 
-from jaxwatch.asv_plugin.serving import serving
+from jaxwatch.asv_plugin.environment import JaxEnvironment
 from jaxwatch.builds.cache import venvs
 from jaxwatch.builds.environments import Builds
 from jaxwatch.builds.packages.index import PackageRefused
@@ -20,7 +20,7 @@ from jaxwatch.errors import BrokenRevision
 from jaxwatch.files import write_whole
 from jaxwatch.investigate import remarks
 from jaxwatch.investigate.runner import Runner
-from jaxwatch.project import Config, Project
+from jaxwatch.store.results import Result
 
 pytestmark = pytest.mark.slow
 SIZE = r"\.Polyval.track_hlo_chars\(1\)"
@@ -72,15 +72,6 @@ def test_a_missing_device_is_an_error_and_never_a_run_on_the_cpu(project, args):
     assert not project.result_files()
 
 
-def test_each_back_end_has_a_series_of_its_own(project, monkeypatch):
-    names = []
-    for backend in ("cpu", "cuda"):
-        monkeypatch.setenv("JAXWATCH_BACKEND", backend)
-        with serving(Project(project.root, Config.read(project.root / "asv.conf.json"))) as conf:
-            names += [each.name for each in get_environments(conf, ["jaxwatch", "existing"])]
-    assert names[0] == "jaxwatch-py3.12" and len(set(names)) == 4
-
-
 @pytest.mark.parametrize(("release", "major"), [("0.12.1", "13"), ("0.4.33", "12")])
 def test_a_release_gets_the_cuda_of_a_users_environment_or_the_answer_says_so(
     tmp_path, monkeypatch, release, major
@@ -106,3 +97,14 @@ def test_a_release_gets_the_cuda_of_a_users_environment_or_the_answer_says_so(
     assert theirs.packages["cuda"] == "13.0.1" and ours.packages["cuda"].startswith(f"{major}.")
     (note,) = remarks.on_revisions(builds.history, [theirs, ours])
     assert f"CUDA 13.0.1 and {ours.packages['cuda']}" in note
+
+
+@pytest.mark.parametrize(
+    ("backend", "name"),
+    [("cpu", "jaxwatch-py3.12"), ("cuda", "jaxwatch-py3.12-JAXWATCH_BACKENDcuda")],
+)
+def test_each_back_end_has_a_series_of_its_own_under_asvs_name(monkeypatch, backend, name):
+    monkeypatch.setenv("JAXWATCH_BACKEND", backend)
+    result = Result.empty("a" * 40, {}, "jaxwatch-py3.12", "3.12", backend)
+    assert result.environment == JaxEnvironment(Config(), "3.12", {}, {}).name == name
+    assert result.backend == backend

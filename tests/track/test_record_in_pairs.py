@@ -114,7 +114,7 @@ def test_confirm_fills_in_the_pairs_of_a_machine_that_is_gone(scripted, move):
     before = scripted.stored_bytes()
 
     move("here", 7)
-    scripted.run("jaxwatch", "confirm", *BOTH, "--at-least", "30", "--stand-in", "-m", "gone")
+    scripted.run("jaxwatch", "confirm", *BOTH, "--at-least", "30", "-m", "gone")
     assert (
         sum(line.finding.benchmark == WARM and not line.blame for line in lines(scripted, "here"))
         == 2
