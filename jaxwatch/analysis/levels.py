@@ -7,6 +7,7 @@ import abc
 import bisect
 import functools
 import itertools
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -15,9 +16,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jaxwatch.analysis.judging import judge
-from jaxwatch.analysis.links import Guess, Link, agreeing, by_hardware, pooled
+from jaxwatch.analysis.links import Link, LogRatio, agreeing, by_hardware, pooled
 from jaxwatch.analysis.network import Edge, Network
-from jaxwatch.analysis.packed import LinksByEdge
 from jaxwatch.metrics import Threshold, ratio_of
 from jaxwatch.model import Build, Cause, Comparison, Layer, Line, Reading, Series, Verdict
 
@@ -71,8 +71,10 @@ class Levels(abc.ABC):
             if (commit := build.commit) in valued or commit in linked
         ]
         point_of = {build.commit: point for point, build in enumerate(self.points)}
-        placed = (((point_of[link.base], point_of[link.head]), link) for link in links)
-        self._links = LinksByEdge((edge, link) for edge, link in placed if edge[0] < edge[1])
+        self._links: dict[Edge, list[Link]] = {}
+        for link in links:
+            if (low := point_of[link.base]) < (high := point_of[link.head]):
+                self._links.setdefault((low, high), []).append(link)
         own_values = {
             machine: {point_of[c]: r.value for c, r in own.items() if r.value is not None}
             for machine, own in stored.items()
@@ -144,11 +146,15 @@ class ExactLevels(Levels):
             points = list(joined)
             self.values[points], self.parts[points] = list(joined.values()), number
             is_placed[points] = True
-            self.is_on_scale[points] = not number or stored[self.scale].keys() >= joined.keys()
+            self.is_on_scale[points] = (
+                not number or stored.get(self.scale, {}).keys() >= joined.keys()
+            )
 
     def _between(self, low: int, high: int) -> Comparison:
         if seen := self._seen(low, high):
-            return max(seen.values(), key=lambda found: (found.is_step, found.size))
+            return max(
+                seen.values(), key=lambda it: (it.verdict == "regression", it.is_step, it.size)
+            )
         if self.parts[low] != self.parts[high]:
             return self._apart(low, high)
         return self._judge(low, high, float(self.values[low]), float(self.values[high]))
@@ -195,7 +201,11 @@ class NoisyLevels(Levels):
     """Only pairs count. A machine's own values set the scale, and prove nothing."""
 
     def _fit(self, stored: Mapping[str, Values]) -> None:
+        self._outvoted: set[Link] = set()
         self._network = self._network_of(self._links)
+        self._outvoted = set(self._lone_drops())
+        if self._outvoted:
+            self._network = self._network_of(self._links)
         self.parts, logs = self._network.parts, self._network.logs
         seen: Values = {}
         for (low, high), (link, *_) in self._links.items():
@@ -225,9 +235,13 @@ class NoisyLevels(Levels):
         verdict: Verdict
         if direct and direct.verdict != "unconfirmed":  # It has passed a test of its own.
             verdict, ratio = direct.verdict, direct.ratio
-            interval = direct.interval or Guess.of([direct], metric).interval
-        elif guess := self._network.between(low, high):
-            verdict, ratio, interval = guess.verdict(before, threshold), guess.ratio, guess.interval
+            interval = direct.interval or LogRatio.of([direct], metric).interval
+        elif estimate := self._network.between(low, high):
+            verdict, ratio, interval = (
+                estimate.verdict(before, threshold),
+                estimate.ratio,
+                estimate.interval,
+            )
         elif self.is_on_scale[low] and self.is_on_scale[high]:
             after = float(self.values[high])
             verdict = "unconfirmed" if threshold.is_met(before, after) else "unchanged"
@@ -253,7 +267,7 @@ class NoisyLevels(Levels):
             )
             for edge, links in own.items():
                 if (theirs := others.between(*edge)) and all(e.has_logarithm for e in links):
-                    ours = Guess.of(links, self.series.metric)
+                    ours = LogRatio.of(links, self.series.metric)
                     if ours.contradicts(theirs, self.threshold(*edge)):
                         found[edge] |= {hardware: ours.ratio, "other hardware": theirs.ratio}
         for (low, high), ratios in sorted(found.items()):
@@ -261,14 +275,50 @@ class NoisyLevels(Levels):
                 del ratios["other hardware"]
             yield Disagreement(self.series, self.points[low], self.points[high], ratios)
 
+    def _lone_drops(self) -> Iterator[Link]:
+        """Yield each comparison that finds less than two others do, while none agrees with it.
+
+        One disturbed sitting must not end a regression. The others are repetitions, or the chains
+        of other hardware. A lone rise does count, since some processors alone may have it.
+        """
+        metric, logs = self.series.metric, self._network.logs
+        kinds = {link.hardware for links in self._links.values() for link in links}
+
+        @functools.cache
+        def chains_on(hardware: str) -> Network:
+            return self._network_of(
+                {e: by_hardware(own)[hardware] for e, own in self._links.items()}
+            )
+
+        for (low, high), links in self._links.items():
+            threshold = self.threshold(low, high)
+            usable = [link for link in links if link.has_logarithm]
+            for link in usable:
+                # The fit is pulled towards the link, but not all the way if others contradict it.
+                misfit = logs[high] - logs[low] - math.log(link.ratio)
+                if len(usable) < 3 and misfit < math.log(threshold.ratio) / 4:
+                    continue
+                others = [LogRatio.of([each], metric) for each in usable if each is not link]
+                chains = (
+                    chains_on(h).between(low, high) for h in kinds - {e.hardware for e in links}
+                )
+                others += filter(None, chains)
+                own = LogRatio.of([link], metric)
+                if len(others) > 1 and all(
+                    each.log > own.log and each.contradicts(own, threshold) for each in others
+                ):
+                    yield link
+
     def _counted(self, low: int, high: int, links: Sequence[Link] | None = None) -> Sequence[Link]:
+        """Return the comparisons of two points, or those among `links`, that count."""
         links = self.links(low, high) if links is None else links
+        links = [link for link in links if link not in self._outvoted] if self._outvoted else links
         if len(links) < 2 or not (usable := [link for link in links if link.has_logarithm]):
             return links[-1:]
         return agreeing(usable, self.series.metric, self.threshold(low, high))
 
     def _network_of(self, links: Mapping[Edge, Sequence[Link]]) -> Network:
-        guess = functools.partial(Guess.of, metric=self.series.metric)
+        estimate = functools.partial(LogRatio.of, metric=self.series.metric)
         counted = ((edge, self._counted(*edge, own)) for edge, own in links.items())
-        edges = {edge: guess(own) for edge, own in counted if own and own[0].has_logarithm}
+        edges = {edge: estimate(own) for edge, own in counted if own and own[0].has_logarithm}
         return Network(len(self.points), edges)

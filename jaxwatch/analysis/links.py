@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 from jaxwatch.metrics import Metric, Threshold
 from jaxwatch.model import Build, Cause, Comparison, Series, Verdict
@@ -33,6 +34,19 @@ class Link:
     cause: Cause
     hardware: str
     taken_at: int | None = None
+
+    @classmethod
+    def of(cls, found: Comparison) -> Self:
+        """Return the link of a comparison that has values."""
+        assert found.ratio is not None
+        return cls(
+            *(found.base.commit, found.head.commit, found.verdict, *found.values, found.ratio),
+            *(found.interval, found.pairs, found.phase, found.cause, found.hardware),
+        )
+
+    @property
+    def is_step(self) -> bool:
+        return self.verdict in ("regression", "improvement")
 
     def comparison(self, series: Series, base: Build, head: Build) -> Comparison:
         values = (self.before, self.after, self.ratio, self.interval, self.pairs)
@@ -66,14 +80,14 @@ class Link:
 
 
 @dataclass(frozen=True, slots=True)
-class Guess:
-    """The logarithm of a ratio, with its variance."""
+class LogRatio:
+    """An estimate of a ratio, as its logarithm and the variance of that."""
 
     log: float
     variance: float
 
     @classmethod
-    def of(cls, links: Sequence[Link], metric: Metric) -> "Guess":
+    def of(cls, links: Sequence[Link], metric: Metric) -> "LogRatio":
         weights = [1 / link.variance(metric) for link in links]
         total = sum(w * math.log(link.ratio) for w, link in zip(weights, links, strict=True))
         return cls(total / sum(weights), 1 / sum(weights))
@@ -94,9 +108,9 @@ class Guess:
             return "unconfirmed"
         return "regression" if self.log > 0 else "improvement"
 
-    def contradicts(self, other: "Guess", threshold: Threshold) -> bool:
+    def contradicts(self, other: "LogRatio", threshold: Threshold) -> bool:
         """Whether the two differ surely, and by as much as a step."""
-        gap = Guess(self.log - other.log, self.variance + other.variance)
+        gap = LogRatio(self.log - other.log, self.variance + other.variance)
         return gap.verdict(1.0, Threshold(threshold.ratio)) in ("regression", "improvement")
 
 
@@ -108,25 +122,30 @@ def by_hardware(links: Sequence[Link]) -> dict[str, list[Link]]:
 
 
 def agreeing(links: Sequence[Link], metric: Metric, threshold: Threshold) -> Sequence[Link]:
-    """Of one pair of revisions. A mean would hide a change that only some hardware has."""
+    """Return the comparisons of one pair of revisions that agree with the one that counts.
+
+    That is the largest rise on any hardware, or without one the largest change. A mean would hide
+    a regression that only some processors have.
+    """
     if len(kinds := by_hardware(links)) == 1:
         return links
-    guesses = {hardware: Guess.of(own, metric) for hardware, own in kinds.items()}
-    largest = max(guesses.values(), key=lambda guess: abs(guess.log))
-    return [link for link in links if not guesses[link.hardware].contradicts(largest, threshold)]
+    estimates = {hardware: LogRatio.of(own, metric) for hardware, own in kinds.items()}
+    rises = [estimates[link.hardware] for link in links if link.verdict == "regression"]
+    largest = max(rises or estimates.values(), key=lambda estimate: abs(estimate.log))
+    return [link for link in links if not estimates[link.hardware].contradicts(largest, threshold)]
 
 
 def pooled(links: Sequence[Link], metric: Metric, threshold: Threshold) -> Link:
     """Repetitions of one comparison, as one."""
     if len(links) == 1:
         return links[0]
-    guess, last = Guess.of(links, metric), links[-1]
+    estimate, last = LogRatio.of(links, metric), links[-1]
     verdicts = {link.verdict for link in links} - {"unconfirmed"}
     return replace(
         last,
-        verdict=verdicts.pop() if len(verdicts) == 1 else guess.verdict(last.before, threshold),
-        ratio=guess.ratio,
-        interval=guess.interval,
+        verdict=verdicts.pop() if len(verdicts) == 1 else estimate.verdict(last.before, threshold),
+        ratio=estimate.ratio,
+        interval=estimate.interval,
         pairs=sum(link.pairs for link in links),
         hardware="; ".join(by_hardware(links)),
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxwatch.analysis.links import Guess
+from jaxwatch.analysis.links import LogRatio
 
 Edge = tuple[int, int]
 
@@ -14,13 +14,13 @@ Edge = tuple[int, int]
 class Network:
     """The logarithm of each point's value, known only against the points of its own part."""
 
-    def __init__(self, count: int, edges: Mapping[Edge, Guess]) -> None:
+    def __init__(self, count: int, edges: Mapping[Edge, LogRatio]) -> None:
         from scipy.sparse.csgraph import connected_components  # Slow, and most commands need none.
 
         self._count = count
         self._lows, self._highs = np.array(list(edges), int).reshape(-1, 2).T
-        self._weights = np.array([1 / guess.variance for guess in edges.values()])
-        logs = np.array([guess.log for guess in edges.values()])
+        self._weights = np.array([1 / estimate.variance for estimate in edges.values()])
+        logs = np.array([estimate.log for estimate in edges.values()])
         parts, self.parts = connected_components(self._laplacian(np.zeros(count)))
         pull = np.zeros(count)
         np.add.at(pull, self._highs, self._weights * logs)
@@ -31,13 +31,13 @@ class Network:
         loops = len(edges) - count + parts
         self._doubt = max(1.0, float(self._weights @ misfit**2) / loops) if loops else 1.0
 
-    def between(self, low: int, high: int) -> Guess | None:
+    def between(self, low: int, high: int) -> LogRatio | None:
         """None where no chain of comparisons joins the two."""
         if self.parts[low] != self.parts[high]:
             return None
         of_low, of_high = _covariances(self, low), _covariances(self, high)
         variance = max(0.0, of_low[low] + of_high[high] - 2 * of_low[high])
-        return Guess(float(self.logs[high] - self.logs[low]), float(variance) * self._doubt)
+        return LogRatio(float(self.logs[high] - self.logs[low]), float(variance) * self._doubt)
 
     def _laplacian(self, diagonal: np.ndarray) -> Any:
         from scipy.sparse import csc_matrix

@@ -5,12 +5,11 @@ import hashlib
 import json
 import logging
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from jaxwatch.analysis.links import Link
-from jaxwatch.analysis.packed import Links
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import short_digest, write_whole
 from jaxwatch.store import confirmations, explanations, formats, line_files, shards
@@ -104,7 +103,7 @@ class Store:
         write_whole(kept, path.read_bytes())
         return kept
 
-    def links(self, machine: str) -> Mapping[SeriesKey, Links]:
+    def links(self, machine: str) -> Mapping[SeriesKey, Sequence[Link]]:
         """The comparisons that a machine has stored, oldest first."""
         return self._links(machine)
 
@@ -238,8 +237,8 @@ class Store:
             if getattr(entry, field) == getattr(first, field):
                 setattr(entry, field, getattr(first, field))
 
-    def _read_links(self, machine: str) -> dict[SeriesKey, Links]:
-        known: dict[SeriesKey, Links] = {}
+    def _read_links(self, machine: str) -> dict[SeriesKey, list[Link]]:
+        known: dict[SeriesKey, list[Link]] = {}
         _take_in(known, self.confirmation_lines(machine), self.hardware(machine) or machine)
         return known
 
@@ -260,19 +259,16 @@ class Store:
 
 
 def _take_in(
-    known: dict[SeriesKey, Links], lines: Iterable[ConfirmationLine], hardware: str
+    known: dict[SeriesKey, list[Link]], lines: Iterable[ConfirmationLine], hardware: str
 ) -> None:
     """A later line on the same comparison takes the earlier one's place."""
     touched = set()
     for line in lines:
         if link := line.link(hardware):
             touched.add(key := _key(line))
-            if key not in known:
-                known[key] = Links()
-            known[key].append(link)
+            known.setdefault(key, []).append(link)
     for key in touched:
-        if len(last := {_identity_of(each): each for each in known[key]}) < len(known[key]):
-            known[key] = Links(last.values())
+        known[key] = list({_identity_of(each): each for each in known[key]}.values())
 
 
 def _key(line: ConfirmationLine) -> SeriesKey:

@@ -83,7 +83,7 @@ class Pairs:
     def latest(self, series: Series, base: str, head: str) -> Link | None:
         """What this machine last found between two commits."""
         key = (chosen_backend(), series.name, series.version)
-        links = reversed([*self._project.store.links(self.machine).get(key, ())])
+        links = reversed(self._project.store.links(self.machine).get(key, ()))
         return next((link for link in links if (link.base, link.head) == (base, head)), None)
 
     def still_to_take(

@@ -11,9 +11,6 @@ from hypothesis import strategies as st
 from made_up import chain, link, row_of
 
 from jaxwatch.analysis import partners
-from jaxwatch.analysis.links import Link
-from jaxwatch.analysis.packed import Links
-from jaxwatch.model import Cause
 
 
 def timed(count, links):
@@ -75,6 +72,34 @@ def test_a_change_that_only_some_hardware_has_stays_and_is_a_finding():
     assert [found.ratios for found in exact.disagreements()] == [{"box": 3, "other": 1}]
 
 
+@pytest.mark.parametrize("hardware", ["C", "A"])
+@pytest.mark.parametrize("edge", [(0, 1), (1, 2), (2, 3)])
+def test_one_false_improvement_erases_no_regression_that_two_machines_confirmed(edge, hardware):
+    links = [*chain(15, 1, 1), *chain(15, 1, 1, hardware="B"), link(3, 4, 1, hardware="D")]
+    row = row_of("s", "run_time", [1] * 5, [*links, link(*edge, 0.05, hardware=hardware)])
+    (found,) = row.history.regressions()
+    assert (found.status, found.mended) == ("open", None)
+    assert (found.start.ratio, found.left.ratio) == pytest.approx((15, 15))
+    assert hardware == "A" or (str(edge[0]), str(edge[1])) in [
+        (each.base.commit, each.head.commit) for each in row.levels.disagreements()
+    ]
+
+
+def test_nor_does_one_false_anchor_but_a_repeated_improvement_counts():
+    def status(*others):
+        links = [*chain(15, 1, 1), *chain(15, 1, 1, hardware="B"), *others]
+        return row_of("s", "run_time", [1] * 4, links).history.regressions()[0].status
+
+    assert status(link(0, 3, 0.75, hardware="C")) == "open"
+    assert status(*(link(1, 2, 0.05, hardware="C", taken_at=n) for n in (1, 2))) == "fixed"
+
+
+@given(st.sampled_from([0.01, 0.05, 0.5, 1]), st.sampled_from(["run_time", "hlo_chars"]))
+def test_a_rise_on_some_hardware_counts_whatever_other_hardware_gains(drop, metric):
+    links = [link(0, 1, 3, before=100), link(0, 1, drop, hardware="B", before=100)]
+    assert row_of("s", metric, [100, 300], links).levels.between(0, 1).ratio == 3
+
+
 def test_an_anchor_on_other_hardware_that_contradicts_the_chain_makes_no_step_in_it():
     row = row_of("s", "run_time", [1] * 5, [*chain(1, 1, 1, 1), link(0, 4, 5, hardware="B")])
     assert row.history.differences() == []
@@ -126,13 +151,3 @@ def test_anchors_keep_errors_from_piling_up_and_the_interval_holds_the_truth(pla
 )
 def test_a_revision_is_compared_with_the_one_before_and_a_new_one_with_both(recorded, wanted):
     assert partners.neighbours(recorded, 5) == wanted
-
-
-@given(
-    st.lists(st.floats(0, allow_nan=False), min_size=3, max_size=3),
-    st.none() | st.tuples(st.floats(0, 9), st.floats(0, 9)),
-    st.none() | st.integers(0, 2**50),
-)
-def test_a_link_is_the_same_after_packing(values, interval, time):
-    link = Link("a", "b", "regression", *values, interval, 5, "run", Cause("jax"), "box", time)
-    assert list(Links([link, link])) == [link, link]
