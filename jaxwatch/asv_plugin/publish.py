@@ -19,7 +19,7 @@ from jaxwatch.report.site.commit_page import commit_page
 from jaxwatch.report.site.links import ASV_PAGE
 from jaxwatch.report.site.overview import write_overview
 from jaxwatch.store.results import Result
-from jaxwatch.store.timelines import remember_places, timelines
+from jaxwatch.store.timelines import learn_revisions, timelines
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ def publish(project: Project, range_spec: str | None = None, html_dir: str | Non
             f"{site} would be replaced, but is not a published site. Choose another folder."
         )
     stored = list(project.store.results())
-    remember_places(project.history, stored)
+    learn_revisions(project.history, stored)
     drawn = _commits_by_branch(project, {result.commit for result in stored}, range_spec)
     stored = [result for result in stored if any(result.commit in c for c in drawn.values())]
     with replaced_folder(site) as draft:

@@ -16,7 +16,7 @@ from jaxwatch.report import gate_json, gate_markdown, terminal
 from jaxwatch.report import regressions as listing
 from jaxwatch.report.gate_json import GateReport, Side
 from jaxwatch.report.plain_values import show_value
-from jaxwatch.store.timelines import timelines
+from jaxwatch.store.timelines import timelines, unknown_releases
 from jaxwatch.track import machines, unrecorded
 from jaxwatch.track.confirm import Record
 from jaxwatch.track.run import RunOptions, record_revisions
@@ -114,6 +114,12 @@ def regressions(
         found = timelines(
             store, project.history, results, store.require_benchmarks(), project.is_steady
         )
+        if unknown := unknown_releases(project.history, results):
+            raise JaxwatchError(
+                f"There are results of jax {', '.join(map(str, unknown))}, which neither the "
+                "manifest nor the package index lists, so the list would be incomplete. "
+                "Connect to an index that has it, or update jaxwatch."
+            )
         own = {result.commit for result in results if machine in (None, result.machine)}
         chosen = [
             each

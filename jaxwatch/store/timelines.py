@@ -1,13 +1,15 @@
 """The stored readings and comparisons, in the order of history and with what they show."""
 
 import functools
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+from packaging.version import Version
 
 from jaxwatch.analysis.judging import main_phase
 from jaxwatch.analysis.levels import Disagreement, Levels, Stored, levels_of
-from jaxwatch.analysis.links import Link
 from jaxwatch.analysis.regressions import RegressionGroup, SeriesHistory, grouped
 from jaxwatch.builds.revisions.history import History
 from jaxwatch.metrics import FIRST_CALL
@@ -152,7 +154,20 @@ class Timeline:
         return found
 
 
-def remember_places(history: History, results: Iterable[Result]) -> None:
+def unknown_releases(history: History, results: Sequence[Result]) -> list[Version]:
+    """Return the releases that results were measured on, and that the history does not have."""
+    measured = {each.packages.get("jax") or "" for each in results if each.can_be_repeated}
+    releases = (Version(text) for text in measured if re.fullmatch(r"\d+(\.\d+)+", text))
+    return sorted(release for release in releases if not history.catalog.find(release))
+
+
+def learn_revisions(history: History, results: Sequence[Result]) -> None:
+    """Make the history know the revisions of results that were measured elsewhere.
+
+    A commit's result holds its place. A release that is newer than the manifest is looked up.
+    """
+    if unknown_releases(history, results):
+        history.catalog.look_for_missing()
     history.remember(
         {
             each.commit: (each.notes["place"], each.header["date"] // 1000)
@@ -180,7 +195,7 @@ def timelines(
         alone = "" if result.can_be_repeated else result.machine
         joined[result.environment, result.architecture, alone].append(result)
     everything = [result for own in joined.values() for result in own]
-    remember_places(history, everything)
+    learn_revisions(history, everything)
     versions = _versions(benchmarks, everything if only is None else [])
     found = []
     for line in HISTORIES:
@@ -197,67 +212,94 @@ def timelines(
             builds = [
                 Build(r, packages=packages[r.commit]) for r in revisions if r.commit in packages
             ]
-            timeline = Timeline(line, builds, own, history.times_and_subjects(line, packages), ())
-            unsteady = [machine for machine in counts if not is_steady(machine)]
-            rows = list(_rows(store, timeline, versions, unsteady, only))
+            rows = list(_rows(store, builds, own, versions, is_steady, only))
             explained = {
                 kept.key: kept.explanation
-                for machine in _machines_that_join(store, timeline)
+                for machine in _machines_that_join(store, own[0])
                 for kept in store.explanations(machine)
-                if kept.backend == timeline.backend
+                if kept.backend == own[0].backend
             }
-            gaps = history.after_gaps(line, builds)
-            on_line.append(replace(timeline, rows=rows, explained=explained, after_gaps=gaps))
+            dated, gaps = (
+                history.times_and_subjects(line, packages),
+                history.after_gaps(line, builds),
+            )
+            on_line.append(Timeline(line, builds, own, dated, rows, explained, gaps))
         found += sorted(on_line, key=lambda timeline: -len(timeline.builds))
     return found
 
 
+def histories(
+    store: Store,
+    builds: Sequence[Build],
+    results: Sequence[Result],
+    benchmarks: Mapping[str, Definition],
+    is_steady: Callable[[str], bool],
+    only: Collection[str],
+) -> dict[str, SeriesHistory]:
+    """Return the history of each series with a name in `only`, over any row of builds.
+
+    The results are those builds', and all of one back end and architecture.
+    """
+    rows = _rows(store, builds, results, _versions(benchmarks, []), is_steady, only)
+    return {row.series.name: row.history for row in rows} if results else {}
+
+
 def _rows(
     store: Store,
-    timeline: Timeline,
+    builds: Sequence[Build],
+    results: Sequence[Result],
     versions: list[tuple[int, Definition]],
-    unsteady: Collection[str],
+    is_steady: Callable[[str], bool],
     only: Collection[str] | None,
 ) -> Iterator[Row]:
-    builds = {build.commit: build for build in timeline.builds}
-    readings: dict[tuple[str, str | None, Params], dict[str, dict[str, Reading]]] = defaultdict(
-        dict
-    )
-    for result in timeline.results:
+    """Yield a row for each version of each series of which anything is stored."""
+    by_commit = {build.commit: build for build in builds}
+    wanted = [
+        (age, benchmark, series)
+        for age, benchmark in versions
+        for series in series_of(benchmark)
+        if only is None or series.name in only
+    ]
+    readings = _readings(results, by_commit, {series.benchmark for *_, series in wanted})
+    today = {series.name for age, _, series in wanted if not age}
+    unsteady = {result.machine for result in results if not is_steady(result.machine)}
+    backend, machines = results[0].backend, _machines_that_join(store, results[0])
+    for age, benchmark, series in wanted:
+        stored = readings.pop((series.benchmark, series.version, series.params), {})
+        links = [
+            link
+            for machine in machines
+            for link in store.links(machine).get((backend, series.name, series.version), ())
+            if link.base in by_commit and link.head in by_commit
+        ]
+        if stored or links:
+            history = SeriesHistory(levels_of(series, builds, stored, links, unsteady))
+            yield Row(series, benchmark, age, series.name in today, stored, history)
+
+
+def _readings(
+    results: Sequence[Result], builds: Mapping[str, Build], benchmarks: Collection[str]
+) -> dict[tuple[str, str | None, Params], dict[str, dict[str, Reading]]]:
+    """Return their readings by benchmark, version and parameters, then by machine and commit."""
+    found: dict[tuple[str, str | None, Params], dict[str, dict[str, Reading]]] = defaultdict(dict)
+    for result in results:
         machine, build = result.machine, builds[result.commit]
         for entry in (*result.frozen, *result.entries.values()):
-            for params, reading in entry.readings(build):
-                of_series = readings[entry.name, entry.version, params]
-                of_series.setdefault(machine, {})[build.commit] = reading
-    machines = _machines_that_join(store, timeline)
-    today = {series.name for age, each in versions if not age for series in series_of(each)}
-    for age, benchmark in versions:
-        for series in series_of(benchmark):
-            stored = readings.pop((series.benchmark, series.version, series.params), {})
-            if only is not None and series.name not in only:
-                continue
-            links: list[Link] = [
-                link
-                for machine in machines
-                for link in store.links(machine).get(
-                    (timeline.backend, series.name, series.version), ()
+            for params, reading in entry.readings(build) if entry.name in benchmarks else ():
+                found[entry.name, entry.version, params].setdefault(machine, {})[build.commit] = (
+                    reading
                 )
-                if link.base in builds and link.head in builds
-            ]
-            if stored or links:
-                history = SeriesHistory(levels_of(series, timeline.builds, stored, links, unsteady))
-                yield Row(series, benchmark, age, series.name in today, stored, history)
+    return found
 
 
-def _machines_that_join(store: Store, timeline: Timeline) -> list[str]:
-    """Those whose comparisons count, which need have no results of their own."""
-    first = timeline.results[0]
-    if not first.can_be_repeated:
+def _machines_that_join(store: Store, result: Result) -> list[str]:
+    """Return the machines whose comparisons count beside a result, with results or without."""
+    if not result.can_be_repeated:
         return []
     return [
         machine
         for machine in store.machines()
-        if str((store.machine(machine) or {}).get("arch")) == first.architecture
+        if str((store.machine(machine) or {}).get("arch")) == result.architecture
     ]
 
 

@@ -3,9 +3,14 @@
 import http.server
 import json
 import threading
+import types
+from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
 import pytest
+from packaging.version import Version
+
+from jaxwatch.builds.releases import catalog
 
 WARM = ("-b", "cases.slow_loop.track_run_time")
 SIZE = ("-b", "cases.slow_loop.track_hlo_chars")
@@ -81,6 +86,25 @@ def test_a_second_series_joins_the_issue_and_an_old_regression_gets_none(scripte
     post(scripted)
     (ours,) = issues[1:]
     assert ours["title"].startswith("40.0x") and "2 series got worse" in ours["body"]
+
+
+def test_a_release_that_is_newer_than_the_manifest_gets_its_issue(
+    scripted, issues, tmp_path, monkeypatch
+):
+    """The job that measures and the job that posts each start with an empty cache."""
+    uploaded = datetime(2090, 1, 1, tzinfo=UTC)
+    sdist = types.SimpleNamespace(version=Version("90.0.0"), sha256="0" * 64, uploaded=uploaded)
+    with monkeypatch.context() as with_an_index:
+        with_an_index.setattr(catalog, "_sdists", lambda: [sdist])
+        with_an_index.setattr(catalog.Catalog, "_extend_jaxlibs", lambda _: None)
+        scripted.env["JAXWATCH_CACHE_DIR"] = str(tmp_path / "measuring")
+        for release in ("0.4.31", "90.0.0"):
+            scripted.asv("run", f"{release}^!", "-m", "box", *WARM)
+        scripted.env["JAXWATCH_CACHE_DIR"] = str(tmp_path / "posting")
+        assert "Opened issue 1" in post(scripted) and "90.0.0" in issues[1]["title"]
+
+    scripted.env["JAXWATCH_CACHE_DIR"] = str(tmp_path / "without an index")
+    assert "results of jax 90.0.0" in scripted.run("jaxwatch", "regressions", "--post", status=2)
 
 
 def test_outside_a_workflow_it_says_what_is_missing(scripted):

@@ -30,7 +30,7 @@ class Catalog:
     def __init__(self, folder: Path = MANIFEST_FOLDER) -> None:
         self._folder = folder
         self._seen_since = cache_dir() / "catalog"
-        self.may_refresh = True
+        self.may_refresh, self._has_asked = True, False
         self.releases = manifest.read_table(folder / manifest.RELEASES_FILE, Release.from_row)
         self.jaxlibs = manifest.read_table(folder / manifest.JAXLIBS_FILE, Jaxlib.from_row)
         for seen in manifest.read_table(
@@ -54,12 +54,17 @@ class Catalog:
         """Look for new releases, once a process. Offline, go on with the known ones."""
         if not self.may_refresh:
             return
-        self.may_refresh = False
+        self.may_refresh, self._has_asked = False, True
         try:
             if self._extend():
                 self._save(self._seen_since)
         except JaxwatchError as error:
             log.warning("%s Going on with the releases up to %s.", error, self.newest.version)
+
+    def look_for_missing(self) -> None:
+        """Ask the index once for new releases, even if the command otherwise stays offline."""
+        self.may_refresh = not self._has_asked
+        self.refresh()
 
     def update_manifest(self) -> list[Release]:
         """Append everything new to the committed manifest, and return the added releases."""
