@@ -1,12 +1,14 @@
 """Which releases to stay away from, and the requirement that does so."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from packaging.version import Version
 
-from jaxwatch.analysis.regressions import Recovery, recovery
+from jaxwatch.analysis.levels import levels_of
+from jaxwatch.analysis.links import Link
+from jaxwatch.analysis.regressions import SeriesHistory, recovery
 from jaxwatch.model import FAILURES, WORSE, Build, Comparison, Regression
 
 BAD_RATIO = 2.0
@@ -74,42 +76,48 @@ def pin_for(bad: Sequence[Version], last_good: Version, fixed_in: Version | None
 
 
 def to_avoid(
-    builds: Sequence[Build],
-    changes: Sequence[Comparison],
-    curves: Mapping[Key, Mapping[str, float]],
+    builds: Sequence[Build], changes: Sequence[Comparison], comparisons: Sequence[Comparison]
 ) -> Iterator[Regression]:
-    """Each failure or doubled cost, until it is undone. `curves` has the values, by label."""
+    """Yield each failure or doubled cost in one sweep over releases, until it is no longer felt.
+
+    `changes` are the sweep's steps and failures, oldest first. `comparisons` are all that it made.
+    """
     bad_until: dict[Key, int] = {}
     for number, change in enumerate(changes):
-        key, start = _key(change), builds.index(change.head)
-        if not (is_costly(change) or change.verdict in FAILURES):
+        key = _key(change)
+        if change.verdict in FAILURES:
+            later = (each.head for each in changes[number + 1 :] if _key(each) == key)
+            end = next((build for build in later if build != change.head), None)
+        elif is_costly(change):
+            end = _end_of_cost(change, builds, [each for each in comparisons if _key(each) == key])
+            if not end and builds.index(change.head) < bad_until.get(key, 0):
+                continue  # Among releases that are to be avoided, only a spike is worth listing.
+        else:
             continue
-        ends = [c.head for c in changes[number + 1 :] if _key(c) == key and _undoes(c, change)]
-        if is_costly(change) and start >= bad_until.get(key, 0):
-            # It may also have crept back, by steps too small to list.
-            ends += [
-                build
-                for build in builds[start + 1 :]
-                if (value := curves[key].get(build.label)) is not None
-                if _recovery_at(value, change) == "fixed"
-            ]
-        elif is_costly(change) and not ends:  # Within a bad span, only a spike is listed by itself.
+        bad_until[key] = max(builds.index(end) if end else len(builds), bad_until.get(key, 0))
+        yield Regression(change, "fixed" if end else "open", end or builds[-1])
+
+
+def _end_of_cost(
+    rise: Comparison, builds: Sequence[Build], comparisons: Sequence[Comparison]
+) -> Build | None:
+    """Return where a rise is fixed, or where a step back leaves too little of it to avoid."""
+    links = [Link.of(each) for each in comparisons if each.ratio is not None]
+    history = SeriesHistory(levels := levels_of(rise.series, builds, {}, links))
+    points = {build.commit: point for point, build in enumerate(levels.points)}
+    for regression in history.regressions():
+        if regression.start.head.commit != rise.head.commit:
             continue
-        end = min(map(builds.index, ends), default=len(builds))
-        bad_until[key] = max(end, bad_until.get(key, 0))
-        until = builds[min(end, len(builds) - 1)]
-        yield Regression(change, "fixed" if ends else "open", until)
-
-
-def _undoes(later: Comparison, start: Comparison) -> bool:
-    if not start.is_step:
-        return later.head != start.head
-    return later.verdict == "improvement" and _recovery_at(later.values[1], start) != "open"
-
-
-def _recovery_at(value: float, start: Comparison) -> Recovery:
-    threshold = start.metric.threshold(same_jaxlib=False)
-    return recovery(start.values, (start.values[0], value), threshold)
+        for step in history.mends(regression):
+            ends = points[rise.base.commit], points[step.head.commit]
+            left = levels.between(*ends)
+            if left.ratio is not None and (
+                not is_costly(left)
+                or recovery(rise.values, left.values, levels.threshold(*ends)) != "open"
+            ):
+                return step.head
+        return regression.until if regression.status == "fixed" else None
+    return None
 
 
 def _key(change: Comparison) -> Key:

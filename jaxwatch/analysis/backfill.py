@@ -8,17 +8,18 @@ import heapq
 import itertools
 import math
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from jaxwatch.analysis.gaps import Gaps
 from jaxwatch.analysis.halving import Gap
-from jaxwatch.model import Build, Comparison, Series
+from jaxwatch.analysis.regressions import SeriesHistory
+from jaxwatch.model import Build, Comparison
 
 Points = tuple[int, ...]
-Values = Mapping[str, float | None]  # By series.
-Paired = Mapping[str, Comparison]
+# Gives what the record now holds of the series with these names, on the plan's builds.
+Histories = Callable[[Collection[str]], Mapping[str, SeriesHistory]]
 
 
 @dataclass(frozen=True)
@@ -41,16 +42,25 @@ class Goal:
 
 @dataclass
 class _Wanted:
+    """The series that call for one measurement, and how many more their search may take."""
+
     halvings_left: int
     series: set[str] = field(default_factory=set)
 
 
 class Plan:
-    """Hands out jobs, any number at a time. Record what is stored first, and finish each job."""
+    """Hands out a backfill's jobs, any number at a time.
 
-    def __init__(self, builds: Sequence[Build], series: Iterable[Series], goal: Goal) -> None:
-        self._goal, self._count = goal, len(builds)
-        self._series = {each.name: Gaps(each, builds) for each in series}
+    Tell it what was tried before with `note_tried`. Then `take` jobs, and `finish` each once its
+    results are in the record.
+    """
+
+    def __init__(
+        self, builds: Sequence[Build], series: Iterable[str], goal: Goal, histories: Histories
+    ) -> None:
+        self._goal, self._count, self._histories = goal, len(builds), histories
+        self._points = {build.commit: point for point, build in enumerate(builds)}
+        self._series = {name: Gaps(self._count) for name in series}
         self._touched: set[int] = set()
         self._tries = [0] * self._count  # Of how many series, at each point.
         self._complete = 0
@@ -69,22 +79,16 @@ class Plan:
     def touched(self) -> int:
         return len(self._touched)
 
-    def record(self, point: int, values: Values) -> None:
-        for name, value in values.items():
-            series = self._series[name]
-            if not series.is_tried(point):
+    def note_tried(self, point: int, has_value: Mapping[str, bool]) -> None:
+        """Note that these series were measured at a point, and which of them gave a value."""
+        for name, is_valued in has_value.items():
+            gaps = self._series[name]
+            if not gaps.is_tried(point):
                 self._tries[point] += 1
                 self._complete += self._tries[point] == len(self._series)
                 self._touched.add(point)
-            series.record(point, value)
-            self._has_values |= value is not None
-        self._reconsider(values, point, point)
-
-    def record_pairs(self, gap: Gap, paired: Mapping[str, Comparison | None]) -> None:
-        """Notes what alternating measurement found across a gap. Give the wider gaps first."""
-        for name, found in paired.items():
-            self._series[name].record_verdict(gap, found if found and found.is_step else None)
-        self._reconsider(paired, gap[0] + 1, gap[1] - 1)
+            gaps.note_tried(point, is_valued)
+            self._has_values |= is_valued
 
     def take(self) -> Job | None:
         """The next job, or None when all is done or it depends on one that is running."""
@@ -113,17 +117,16 @@ class Plan:
                 found.setdefault(partner, []).append(name)
         return found
 
-    def value(self, name: str, point: int) -> float:
-        return self._series[name].value(point)
-
-    def finish(self, job: Job, values: Values, paired: Paired) -> None:
-        """Takes a job's answer. What it lacks counts as failed, and is not asked for again."""
+    def finish(self, job: Job, with_values: Collection[str]) -> None:
+        """End a job. A series that gave no value counts as failed, and is not asked for again."""
         self._running.remove(job)
+        first, last = job.points[0], job.points[-1]
         if job.purpose == "confirm":
-            low, high = job.points
-            self.record_pairs((low, high), {name: paired.get(name) for name in job.series})
+            for name in job.series:
+                self._series[name].note_compared((first, last))
         else:
-            self.record(job.points[0], {name: values.get(name) for name in job.series})
+            self.note_tried(first, {name: name in with_values for name in job.series})
+        self._reconsider(job.series, first, last)
 
     def jobs_left(self) -> int:
         """How many jobs remain. It grows when a gap turns out to hold several changes."""
@@ -134,7 +137,12 @@ class Plan:
         return len(self._running) + int(min(max(wanted, 0), affordable))
 
     def changes(self) -> list[tuple[Gap, Comparison]]:
-        return [change for gaps in self._series.values() for change in gaps.changes()]
+        """Return the record's steps in the range, and what may be one, each with its gap."""
+        return [
+            ((self._points[change.base.commit], self._points[change.head.commit]), change)
+            for history in self._histories(self._series).values()
+            for change in history.differences()
+        ]
 
     def _anchor(self) -> Job | None:
         while self._anchors:
@@ -176,8 +184,12 @@ class Plan:
                 return Job((middle,), missing, "fill")
         return None
 
-    def _reconsider(self, names: Iterable[str], first: int, last: int) -> None:
-        for name in names if self._is_anchored and self._goal.follows_changes else ():
+    def _reconsider(self, names: Collection[str], first: int, last: int) -> None:
+        """Ask the record about these series again, and queue what their gaps there call for."""
+        if not (self._is_anchored and self._goal.follows_changes):
+            return
+        for name, history in self._histories(names).items():
+            self._series[name].take_levels(history.levels, self._points)
             for candidate in self._series[name].candidates(first, last):
                 if candidate.points not in self._wanted:
                     self._wanted[candidate.points] = _Wanted(

@@ -1,33 +1,21 @@
-"""One series over a row of points, and what each gap between its values calls for.
+"""What a backfill should measure between two points at which one series has values.
 
-A timed difference is halved only once its two ends, measured alternately, have confirmed it.
+How the two differ is the record's to say. A timed difference is halved only once pairs show it.
 """
 
-import enum
 import itertools
-from array import array
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from jaxwatch.analysis.halving import Gap, next_point, untried_gaps
-from jaxwatch.metrics import Threshold, ratio_of
-from jaxwatch.model import Build, Comparison, Pair, Series, Verdict
+from jaxwatch.analysis.levels import Levels
+from jaxwatch.model import Comparison
 
 # After this many points without a value, a stretch counts as broken, and only its edges are sought.
 MOST_BROKEN_TRIES = 8
-# More than noise can do to values that no pair joins: a shared core's speed varies about twofold.
-UNMISTAKABLE = Threshold(3.0)
 
 _UNTRIED, _VALUE, _NO_VALUE = range(3)
-
-
-class _Paired(enum.IntEnum):
-    """What alternating measurement found on the narrowest gap around a point."""
-
-    NOTHING_YET = 0
-    FLAT = 1
-    SMALL_STEP = 2  # Noise can hide it in the stored values.
-    LARGE_STEP = 3
 
 
 @dataclass(frozen=True)
@@ -35,67 +23,50 @@ class Candidate:
     """A measurement that a gap calls for."""
 
     points: tuple[int, ...]  # One to measure, or two to measure alternately.
-    size: float
+    size: float  # Of the change, as in `Comparison.size`.
     width: int
 
 
 class Gaps:
-    """What is known of one series at each of a row of builds."""
+    """The points of a range at which one series has been tried, and the gaps between its values."""
 
-    def __init__(self, series: Series, builds: Sequence[Build]) -> None:
-        self._series, self._builds, self._count = series, builds, len(builds)
-        self._is_exact = series.metric.is_exact
-        self._values = array("d", bytes(8 * self._count))
-        self._states = bytearray(self._count)
-        self._paired = bytearray(self._count)
-        self._verdicts: dict[Gap, Comparison | None] = {}
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._states = bytearray(count)
+        self._compared: set[Gap] = set()  # Asked for once, whether or not that gave an answer.
+        self._levels: Levels | None = None
+        self._level_at: dict[int, int] = {}  # By point of the range, its point in the levels.
+        self._confirmed_steps: list[Gap] = []
 
     def is_tried(self, point: int) -> bool:
         return self._states[point] != _UNTRIED
 
-    def value(self, point: int) -> float:
-        return self._values[point]
-
     def nearest_value(self, point: int) -> int | None:
-        """The nearest other point that has one."""
+        """Return the nearest other point that has a value."""
         sides = self._states.rfind(_VALUE, 0, point), self._states.find(_VALUE, point + 1)
         return min((p for p in sides if p >= 0), key=lambda p: abs(p - point), default=None)
 
-    def record(self, point: int, value: float | None) -> None:
-        if value is None:
-            self._states[point] = _NO_VALUE
-        else:
-            self._states[point], self._values[point] = _VALUE, value
+    def note_tried(self, point: int, has_value: bool) -> None:
+        """Note that some machine has measured a point. One value there is enough."""
+        if self._states[point] != _VALUE:
+            self._states[point] = _VALUE if has_value else _NO_VALUE
 
-    def record_verdict(self, gap: Gap, confirmed: Comparison | None) -> None:
-        """Notes whether pairs across a gap confirmed a step. Give the wider gaps first."""
-        if self._is_exact:  # Its stored values say it all.
-            return
-        low, high = gap
-        self._verdicts[gap] = confirmed
-        found = _Paired.FLAT
-        if confirmed:
-            is_large = UNMISTAKABLE.is_met(*confirmed.values)
-            found = _Paired.LARGE_STEP if is_large else _Paired.SMALL_STEP
-        self._paired[low + 1 : high + 1] = bytes([found]) * (high - low)
+    def note_compared(self, gap: Gap) -> None:
+        self._compared.add(gap)
+
+    def take_levels(self, levels: Levels, points: Mapping[str, int]) -> None:
+        """Take what the record now says of the series. `points` are the range's, by commit."""
+        own = [points[build.commit] for build in levels.points]
+        self._levels, self._level_at = levels, {point: index for index, point in enumerate(own)}
+        self._confirmed_steps = [
+            (own[low], own[high])
+            for low, high in levels.edges()
+            if any(link.is_step for link in levels.links(low, high))
+        ]
 
     def candidates(self, first: int, last: int) -> Iterator[Candidate]:
-        """What to measure in each gap that touches the points from `first` to `last`."""
+        """Yield what to measure in each gap that touches the points from `first` to `last`."""
         return filter(None, itertools.starmap(self._candidate, self._gaps(first, last)))
-
-    def changes(self) -> Iterator[tuple[Gap, Comparison]]:
-        """The steps between neighbouring values: from pairs, or else from the stored values."""
-        for gap in self._gaps(0, self._count - 1):
-            if gap[0] < 0 or gap[1] == self._count:
-                continue
-            if confirmed := self._verdicts.get(gap):
-                yield gap, confirmed
-            elif gap not in self._verdicts and self._stands_out(*gap):
-                base, head = (self._builds[point] for point in gap)
-                old, new = (self._values[point] for point in gap)
-                verdict: Verdict = "regression" if new > old else "improvement"
-                step = Comparison(self._series, base, head, verdict, old, new, ratio_of(old, new))
-                yield gap, step
 
     def _gaps(self, first: int, last: int) -> Iterator[Gap]:
         """From value to value. The first starts at -1, and the last ends past the last point."""
@@ -109,27 +80,25 @@ class Gaps:
     def _candidate(self, low: int, high: int) -> Candidate | None:
         if low < 0 or high == self._count:  # Where does it start or stop giving values?
             return self._halving(low, high, 0.0, only_edges=True)
-        is_in_step = self._paired[high] >= _Paired.SMALL_STEP
-        stored = self._values[low], self._values[high]
-        if high - low == 1 and (self._is_exact or not (is_in_step or UNMISTAKABLE.is_met(*stored))):
-            return None  # There is nothing to halve. `jaxwatch confirm` judges the lesser ones.
-        if (low, high) in self._verdicts:
-            confirmed = self._verdicts[low, high]
-            return self._halving(low, high, _fold(confirmed.values)) if confirmed else None
-        if not (self._stands_out(low, high) or self._paired[high] == _Paired.SMALL_STEP):
+        if not (self._levels and {low, high} <= self._level_at.keys()):
+            return None  # A result from other packages has been set aside since.
+        found = self._levels.between(self._level_at[low], self._level_at[high])
+        if found.is_step and (halving := self._halving(low, high, found.size)):
+            return halving
+        is_settled = found.evidence in ("exact", "pairs") or (low, high) in self._compared
+        if is_settled or not self._may_hold_a_step(low, high, found):
             return None
-        if self._is_exact or (is_in_step and UNMISTAKABLE.is_met(*stored)):
-            halving = self._halving(low, high, _fold(stored))
-            if halving or self._is_exact:
-                return halving
-        return Candidate((low, high), _fold(stored), high - low)
+        return Candidate((low, high), found.size, high - low)
 
-    def _stands_out(self, low: int, high: int) -> bool:
-        stored = self._values[low], self._values[high]
-        is_fine = self._is_exact and self._builds[low].shares_jaxlib_with(self._builds[high])
-        if self._paired[high] == _Paired.FLAT and not UNMISTAKABLE.is_met(*stored):
-            return False
-        return self._series.metric.threshold(same_jaxlib=is_fine).is_met(*stored)
+    def _may_hold_a_step(self, low: int, high: int, found: Comparison) -> bool:
+        """Return whether a gap that was never compared directly is worth a comparison."""
+        if found.ratio is None or found.is_step:
+            return True
+        if any(start <= low and high <= end for start, end in self._confirmed_steps):
+            # The step is here or beside it, and the noise of a chain can hide half of a small one.
+            least = found.metric.threshold(found.base.shares_jaxlib_with(found.head)).ratio
+            return found.size >= math.log(least) / 2
+        return found.metric.threshold(same_jaxlib=False).is_met(*found.values)
 
     def _halving(
         self, low: int, high: int, size: float, only_edges: bool = False
@@ -146,7 +115,3 @@ class Gaps:
             parts = untried_gaps(low, high, broken)
         found = next_point(parts)
         return found and Candidate(found[:1], size, found[1])
-
-
-def _fold(values: Pair) -> float:
-    return ratio_of(*sorted(values))

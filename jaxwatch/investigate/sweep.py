@@ -19,7 +19,7 @@ def sweep(runner: Runner, workloads: Sequence[Workload], revisions: Sequence[Rev
     answer = Answer("history", [])
     last_working: dict[str, Build] = {}
     curves: dict[tuple[str, str], Curve] = {}
-    failures = []
+    failures, compared = [], []
     for number, revision in enumerate(revisions, start=1):
         log.info("Release %d of %d: %s", number, len(revisions), revision.label)
         try:
@@ -43,6 +43,7 @@ def sweep(runner: Runner, workloads: Sequence[Workload], revisions: Sequence[Rev
                     step,
                 )
                 answer.changes += with_causes(runner, [workload], step.changes)
+                compared += step.comparisons
                 for comparison in step.comparisons:
                     _add_to_curve(curves, comparison)
             last_working[workload.name] = build
@@ -51,8 +52,7 @@ def sweep(runner: Runner, workloads: Sequence[Workload], revisions: Sequence[Rev
         reasons = (failures or answer.notes)[-1:]
         raise JaxwatchError("\n".join(["It ran on fewer than two of these releases.", *reasons]))
     answer.curves = list(curves.values())
-    values = {key: curve.values for key, curve in curves.items()}
-    answer.avoid = list(to_avoid(answer.builds, answer.changes, values))
+    answer.avoid = list(to_avoid(answer.builds, answer.changes, compared))
     return answer
 
 

@@ -34,7 +34,7 @@ def print_summary(
     backfill: Backfill, plan: Plan, is_complete: bool, causes: Mapping[str, Cause]
 ) -> None:
     found = sorted(plan.changes(), key=lambda item: item[0])
-    sure = [(gap, change) for gap, change in found if change.metric.is_exact or change.pairs]
+    sure = [(gap, change) for gap, change in found if change.is_step and change.evidence != "chain"]
     rows = []
     for gap, group in itertools.groupby(sure, lambda item: item[0]):
         largest, *rest = sorted((c for _, c in group), key=lambda c: -ratio_of(*sorted(c.values)))

@@ -5,28 +5,27 @@ import itertools
 import math
 import re
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 from jaxwatch.analysis.backfill import Goal, Job, Plan
-from jaxwatch.analysis.halving import Gap
-from jaxwatch.analysis.links import Link
+from jaxwatch.analysis.regressions import SeriesHistory
 from jaxwatch.builds.releases.backends import chosen_backend
 from jaxwatch.builds.revisions import spans
 from jaxwatch.builds.revisions.stretches import Stretch, oldest_first, stretches_of
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import short_digest
-from jaxwatch.model import Build, Cause, Comparison, Line
+from jaxwatch.model import Build, Cause, Line
 from jaxwatch.project import Project
 from jaxwatch.store import shards
 from jaxwatch.store.results import Result
+from jaxwatch.store.timelines import histories
 from jaxwatch.track import machines
 from jaxwatch.track.assignments import Assignment, ThisMachine
 from jaxwatch.track.confirm import Record
 from jaxwatch.track.neighbours import shared_results
-from jaxwatch.track.pairs import Pairing, Pairs
+from jaxwatch.track.pairs import Pairing
 from jaxwatch.workloads.suite import Patterns
 
 if TYPE_CHECKING:
@@ -97,7 +96,7 @@ class Backfill:
             Build(each.revisions[0], packages={"jaxlib": each.jaxlib} if each.jaxlib else {})
             for each in self.stretches
         ]
-        self._series = {series.name: series for series in self.suite.series}
+        self._results: dict[tuple[str, str], Result] = {}  # Those of the builds, by machine too.
         self._places = project.history.places() if revisions[0].line is Line.UPSTREAM else {}
         self._failure_digests = {
             n: project.failure_digest_of(b) for n, b in self.suite.benchmarks.items()
@@ -126,26 +125,18 @@ class Backfill:
             yield ThisMachine(self.project, machines.claim(self.project, machine))
 
     def plan(self, machine: machines.Description, budget: Budget | None) -> Plan:
-        """A plan that knows what the shared record holds for this machine's architecture."""
+        """Return a plan that knows what the shared record holds for this machine's architecture."""
+        stored = list(shared_results(self.project, machine["arch"]))
+        measured = {result.commit for result in stored}
+        for point, stretch in enumerate(self.stretches):  # Any of its commits can stand for it.
+            if found := next((each for each in stretch.revisions if each.commit in measured), None):
+                self._builds[point] = replace(self._builds[point], revision=found)
         goal = Goal(not self._every, self._every or bool(budget), (budget or Budget()).commits)
-        plan = Plan(self._builds, self.suite.series, goal)
-        for result in shared_results(self.project, machine["arch"]):
-            if result.commit in self._points:
-                values = self._values(result).items()
-                plan.record(self._points[result.commit], {n: v for n, v in values if v is None})
-        paired: dict[Gap, dict[str, Comparison]] = defaultdict(dict)
-        for timeline in Record(self.project, self.suite, machine, self._points).timelines():
-            for row in timeline.rows:
-                name, levels = row.series.name, row.levels
-                points = [self._points[build.commit] for build in levels.points]
-                for at in reversed(range(len(points))):  # So that a stretch's first counts.
-                    if levels.is_on_scale[at]:
-                        plan.record(points[at], {name: float(levels.values[at])})
-                for low, high in levels.edges():
-                    if points[low] < points[high]:
-                        paired[points[low], points[high]][name] = levels.between(low, high)
-        for gap in sorted(paired, key=lambda gap: gap[0] - gap[1]):
-            plan.record_pairs(gap, paired[gap])
+        plan = Plan(self._builds, self._names.values(), goal, self._histories)
+        commits = {build.commit for build in self._builds}
+        for result in (each for each in stored if each.commit in commits):
+            self._results[result.machine, result.commit] = result
+            plan.note_tried(self._points[result.commit], self._tried_in(result))
         return plan
 
     def run(
@@ -208,51 +199,26 @@ class Backfill:
         )
 
     def _finish(self, plan: Plan, job: Job, ended: Assignment) -> None:
-        """Gives the plan each value by its ratio to the partner's, whichever machine took that."""
-        machine, point = ended.machine["machine"], job.points[-1]
-        pairs, values = Pairs(self.project, machine), {}
+        machine, tried = ended.machine["machine"], {}
         for result in self.project.store.results(machine, ended.commit) if ended.commit else ():
             if result.can_be_repeated and result.backend == chosen_backend():
-                values = self._values(result)
-        paired: dict[Gap, dict[str, Comparison]] = {}
-        for pairing in ended.pairings:
-            gap = low, high = self._points[pairing.base], self._points[pairing.head]
-            partner = high if low == point else low
-            stored = pairs.exact_values(self.suite, self._builds[partner].revision)
-            for name in pairing.series:
-                link = pairs.latest(self._series[name], pairing.base, pairing.head)
-                if link:
-                    paired.setdefault(gap, {})[name] = link.comparison(
-                        self._series[name], self._builds[low], self._builds[high]
-                    )
-                if (own := values.get(name)) is not None:
-                    sides = _sides(link, partner == low) or (stored.get(name), own)
-                    values[name] = _beside(plan.value(name, partner), *sides)
-        plan.finish(job, values, paired.get((job.points[0], point), {}))
-        for gap in paired if ended.commit else ():
-            plan.record_pairs(gap, paired[gap])
+                self._results[machine, result.commit], tried = result, self._tried_in(result)
+        plan.finish(job, {name for name, has_value in tried.items() if has_value})
 
-    def _values(self, result: Result) -> dict[str, float | None]:
-        """None for a skip, and for a failure that would only happen again."""
+    def _histories(self, names: Collection[str]) -> dict[str, SeriesHistory]:
+        project, results = self.project, list(self._results.values())
+        builds = [
+            self._builds[point] for point in sorted({self._points[r.commit] for r in results})
+        ]
+        benchmarks = self.suite.benchmarks
+        return histories(project.store, builds, results, benchmarks, project.is_steady, set(names))
+
+    def _tried_in(self, result: Result) -> dict[str, bool]:
+        """Return whether each series has a value there. A failure that may be over is left out."""
         return {
-            name: reading.value
+            name: reading.value is not None
             for entry in result.entries.values()
             for params, reading in entry.readings(self._builds[self._points[result.commit]])
             if (name := self._names.get((entry.name, entry.version or "", params)))
             if not reading.failure or entry.failure_digest == self._failure_digests[entry.name]
         }
-
-
-def _sides(link: Link | None, is_partner_first: bool) -> tuple[float, float] | None:
-    """The partner's value and the new one, in the ratio that was found."""
-    if not link:
-        return None
-    both = link.before, link.before * link.ratio if link.interval else link.after
-    return both if is_partner_first else (both[1], both[0])
-
-
-def _beside(known: float, partners: float | None, own: float) -> float | None:
-    """A machine's value on the plan's scale, on which its partner has the value `known`."""
-    if partners is None:
-        return None
-    return own * known / partners if known and partners and known != partners else own

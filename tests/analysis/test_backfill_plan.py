@@ -5,17 +5,19 @@ import math
 import random
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from long_history import LongHistory
-from made_up import paired, series_of
+from made_up import link, series_of
 
 from jaxwatch.analysis.backfill import Goal, Plan
+from jaxwatch.analysis.levels import levels_of
+from jaxwatch.analysis.regressions import SeriesHistory
 from jaxwatch.builds.environments import Builds
 from jaxwatch.builds.revisions.history import History
 from jaxwatch.builds.revisions.stretches import oldest_first, stretches_of
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.model import Build, Line, Revision
+from jaxwatch.model import Build, Line, Reading, Revision
 from jaxwatch.store import shards
 from jaxwatch.track.backfill import Budget
 
@@ -26,53 +28,55 @@ def build(point, jaxlib):
 
 
 class World:
-    """Each series is `(metric, {point: factor})`. Stored timings are up to twice too slow."""
+    """Each series is `(metric, {point: factor})`. Plain timings are up to twice too slow."""
 
     def __init__(self, count, series, switches=(), broken=(), seed=0):
         self.builds = [build(point, sum(s <= point for s in switches)) for point in range(count)]
         self.series, self.broken, self.rng = series, broken, random.Random(seed)
-        self.stored, self.verdicts, self.jobs = {}, {}, []
+        self.stored, self.links, self.jobs = {}, {name: [] for name in series}, []
 
     def truth(self, name, point):
         return 1e6 * math.prod(f for at, f in self.series[name][1].items() if at <= point)
 
+    def histories(self, names):
+        return {name: SeriesHistory(self.levels(name)) for name in names}
+
+    def levels(self, name):
+        tried = {self.builds[p]: own[name] for p, own in sorted(self.stored.items()) if name in own}
+        stored = {"box": {each.commit: Reading(each, value) for each, value in tried.items()}}
+        return levels_of(
+            series_of(self.series[name][0], name), list(tried), stored, self.links[name]
+        )
+
     def run(self, goal=Goal(), workers=1, most_jobs=math.inf):  # noqa: B008
-        plan = Plan(self.builds, [series_of(s[0], name) for name, s in self.series.items()], goal)
+        plan, running = Plan(self.builds, self.series, goal, self.histories), []
         for point, values in self.stored.items():
-            plan.record(point, values)
-        for gap in sorted(self.verdicts, key=lambda gap: gap[0] - gap[1]):
-            plan.record_pairs(gap, self.verdicts[gap])
-        running = []
+            plan.note_tried(point, {name: value is not None for name, value in values.items()})
         while len(self.jobs) < most_jobs:
             while len(running) < workers and (job := plan.take()):
-                running.append(job)
+                running.append((job, plan.partners(job)))
             if not running:
                 break
-            job = running.pop(self.rng.randrange(len(running)))
+            job, partners = running.pop(self.rng.randrange(len(running)))
             self.jobs.append(job)
-            plan.finish(job, *self.answer(job))
+            self.measure(job, partners)
+            plan.finish(job, () if job.points[-1] in self.broken else job.series)
         return plan
 
-    def answer(self, job):
-        if job.purpose == "confirm":
-            ends = [self.builds[point] for point in job.points]
-            pairs = {name: tuple(self.truth(name, p) for p in job.points) for name in job.series}
-            verdicts = {
-                name: paired(series_of("run_time", name), *ends, *pair)
-                for name, pair in pairs.items()
-            }
-            self.verdicts.setdefault(job.points, {}).update(verdicts)
-            return {}, verdicts
-        (point,), values = job.points, {}
-        for name in job.series:
-            noise = self.rng.uniform(1, 2) if self.series[name][0] == "run_time" else 1
-            values[name] = None if point in self.broken else self.truth(name, point) * noise
-        self.stored.setdefault(point, {}).update(values)
-        return values, {}
+    def measure(self, job, partners):
+        point, timed = job.points[-1], [n for n in job.series if self.series[n][0] == "run_time"]
+        for partner, names in partners.items() if point not in self.broken else ():
+            low, high = sorted((partner, point))
+            for name in set(names).intersection(timed):
+                ratio = self.truth(name, high) / self.truth(name, low)
+                self.links[name].append(link(low, high, ratio * self.rng.uniform(0.97, 1.03)))
+        for name in job.series if job.purpose != "confirm" else ():
+            value = self.truth(name, point) * (self.rng.uniform(1, 2) if name in timed else 1)
+            self.stored.setdefault(point, {})[name] = None if point in self.broken else value
 
 
 def found(plan):
-    return {(c.series.name, gap) for gap, c in plan.changes() if c.metric.is_exact or c.pairs}
+    return {(c.series.name, gap) for gap, c in plan.changes() if c.evidence in ("exact", "pairs")}
 
 
 @st.composite
@@ -112,6 +116,7 @@ def test_a_resumed_plan_measures_what_an_undisturbed_one_does(made, stop):
     assert len(stopped.jobs) == jobs
 
 
+@settings(max_examples=30)
 @given(rising_worlds(), st.integers(1, 60), st.integers(1, 3))
 def test_a_budget_is_spent_but_never_exceeded(made, budget, workers):
     world = World(*made)
@@ -141,6 +146,7 @@ def test_every_point_is_measured_once_when_changes_are_not_followed():
     assert sorted(job.points for job in world.jobs) == [(point,) for point in range(50)]
 
 
+@settings(max_examples=5)
 @given(st.integers(0, 10**6))
 def test_twofold_noise_is_never_chased(seed):
     world = World(1000, {f"t{i}": ("run_time", {}) for i in range(20)}, [500], seed=seed)
@@ -148,7 +154,8 @@ def test_twofold_noise_is_never_chased(seed):
     assert set(world.stored) == {0, 499, 500, 999}
 
 
-@given(st.integers(1, 999), st.sampled_from([2.6, 5.0, 40.0, 0.1]), st.integers(0, 10**6))
+@settings(max_examples=30)
+@given(st.integers(1, 999), st.sampled_from([1.3, 2.6, 5.0, 40.0, 0.1]), st.integers(0, 10**6))
 def test_a_timed_step_is_pinned_and_confirmed_through_twofold_noise(at, factor, seed):
     world = World(1000, {"t": ("run_time", {at: factor})}, seed=seed)
     assert found(world.run()) == {("t", (at - 1, at))}

@@ -45,17 +45,18 @@ def test_a_layers_share_is_found_for_a_slowdown_and_for_a_fix(share, verdict, wh
         ([1, 100, 20, 20, 1], [("1", "3", False)]),
         ([1, 30, 150, 30, 30], [("1", "4", True), ("2", "2", False)]),
         ([1, 1.5, 1.5], []),
+        ([1, 3, 1.5, 1.5], [("1", "1", False)]),
         ([1, 47, 2.3, 2.3], [("1", "1", False)]),
         ([1, 2, 1.7, 1.4, 1.2], [("1", "3", False)]),
     ],
 )
 def test_a_doubled_cost_is_to_be_avoided_until_it_is_undone(values, spans):
     answer = Answer("history", [release(i) for i in range(len(values))])
-    for i, (old, new) in enumerate(itertools.pairwise(values)):
-        if (change := paired(series_of("run_time"), *answer.builds[i : i + 2], old, new)).is_step:
-            answer.changes.append(change)
-    curve = {build.label: value for build, value in zip(answer.builds, values, strict=True)}
-    found = to_avoid(answer.builds, answer.changes, {("case", "run_time"): curve})
+    compared = [
+        paired(series_of("run_time"), *answer.builds[i : i + 2], *pair)
+        for i, pair in enumerate(itertools.pairwise(values))
+    ]
+    found = to_avoid(answer.builds, [each for each in compared if each.is_step], compared)
     assert [
         (r.start.head.commit, answer.last_with(r).commit, r.status == "open") for r in found
     ] == spans
