@@ -16,6 +16,16 @@ from cryptography import x509
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import scratch_folder
 
+# No web pages, and none of Dask's watching of itself, which would take time from a measurement.
+_QUIET: dict[str, object] = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+}
+
 
 def key_file() -> Path:
     return Path(platformdirs.user_config_dir("jaxwatch"), "cluster-key.pem")
@@ -41,12 +51,9 @@ def security() -> distributed.Security:
 
 def variables_for_dask() -> dict[str, str]:
     """Return an environment in which `dask` speaks only TLS, and serves no web page."""
-    settings = _settings()
-    for role in ("scheduler", "worker"):
-        settings[f"distributed.{role}.http.routes"] = []
     return os.environ | {
         "DASK_" + name.upper().replace(".", "__").replace("-", "_"): repr(value)
-        for name, value in settings.items()
+        for name, value in (_settings() | _QUIET).items()
     }
 
 

@@ -21,11 +21,12 @@ _one_at_a_time = threading.Lock()  # Whatever the worker's threads, and however 
 
 
 def describe() -> tuple[str, machines.Description]:
+    """Return this worker's host name and its hardware."""
     return platform.node(), machines.hardware()
 
 
 def run_bundle(bundle: bytes) -> dict[str, bytes]:
-    """Does its assignment, and returns the files that this left in the machine's results."""
+    """Do a bundle's assignment, and return the files that this left in the machine's results."""
     with _one_at_a_time, scratch_folder(cache_dir() / "bundle") as root:
         for name, content in sources.read_tar(bundle).items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -35,6 +36,7 @@ def run_bundle(bundle: bytes) -> dict[str, bytes]:
 
 
 def _run_in(root: Path) -> None:
+    """Run the bundle in a process of its own, which ends when this one stops waiting for it."""
     # So that it runs the bundle's jaxwatch, and not the worker's.
     path = os.pathsep.join(filter(None, [str(root), os.environ.get("PYTHONPATH")]))
     with (
@@ -53,12 +55,12 @@ def _run_in(root: Path) -> None:
                 process.wait(_POLL_SECONDS)
         if process.returncode != 0:
             output.seek(0)
-            last_words = output.read().decode(errors="replace").strip()[-1000:]
-            raise JaxwatchError(last_words.rpartition("Error: ")[2] or "its process was ended")
+            last_words = output.read().decode(errors="replace").strip().splitlines()[-5:]
+            raise JaxwatchError("\n".join(last_words) or "its process was ended")
 
 
 def _is_still_wanted() -> bool:
-    """Dask cannot stop a running task. It only marks it, once its client is gone."""
+    """Return whether a client still waits for this task, which Dask marks but cannot stop."""
     worker = get_worker()
     task = worker.state.tasks.get(worker.get_current_task())
     is_closing = worker.status not in (Status.running, Status.paused, Status.closing_gracefully)
