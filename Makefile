@@ -1,4 +1,6 @@
 BIN := .venv/bin
+# Or each of the tests' processes would compile what it imports anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: dashboard setup test test-fast lint lock
 

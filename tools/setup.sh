@@ -56,4 +56,6 @@ if [ -n "$pip_index" ] && [ -z "${UV_DEFAULT_INDEX:-}${UV_INDEX_URL:-}" ]; then
     export UV_DEFAULT_INDEX="$pip_index"
 fi
 .venv/bin/uv pip install --quiet --python .venv/bin/python -r requirements-dev.txt -e .
-.venv/bin/python -m compileall -qq -j 0 -x '/tests/' .venv/lib || true
+# Bytecode for what the commands import, in case PYTHONDONTWRITEBYTECODE keeps them from saving it.
+PYTHONDONTWRITEBYTECODE='' .venv/bin/python -c 'import asv.main, jax.numpy, jaxwatch.cli, pypi_simple
+import matplotlib.figure, requests, scipy.sparse.csgraph' || true

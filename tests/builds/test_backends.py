@@ -63,7 +63,7 @@ def test_libtpu_resolves_where_the_index_serves_it():
 )
 @pytest.mark.parametrize(
     "args",
-    [["0.12.1^!"], ["-E", "existing", "--set-commit-hash", "0.12.1"]],
+    [["0.12.2^!"], ["-E", "existing", "--set-commit-hash", "0.12.2"]],
     ids=["own", "existing"],
 )
 def test_a_missing_device_is_an_error_and_never_a_run_on_the_cpu(project, args):

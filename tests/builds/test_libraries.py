@@ -5,6 +5,7 @@ import json
 
 import pytest
 from projects import column, git
+from real_installs import make_up_measurements
 
 from jaxwatch.builds.environments import Builds
 from jaxwatch.builds.revisions.history import History
@@ -35,7 +36,9 @@ def test_a_build_holds_any_library_at_a_version_or_from_a_commit(project):
 
 
 @pytest.mark.slow
-def test_each_case_has_its_own_libraries_and_one_that_cannot_be_had_fails_alone(project):
+def test_each_case_has_its_own_libraries_and_one_that_cannot_be_had_fails_alone(
+    project, monkeypatch
+):
     (project.root / "cases").mkdir()
     for name, needed in (("old", "six==1.15.0"), ("new", "six==1.16.0"), ("lost", "six==0.0.7")):
         (project.root / f"cases/{name}.py").write_text(CASE.format(needed, "six"))
@@ -46,6 +49,7 @@ def test_each_case_has_its_own_libraries_and_one_that_cannot_be_had_fails_alone(
     assert stored["jaxwatch"]["libraries"] == {old: {"six": "1.15.0"}, new: {"six": "1.16.0"}}
     assert "no six==0.0.7 fits jax 0.4.31" in stored["jaxwatch"]["failures"][lost]
 
+    make_up_measurements(monkeypatch)
     project.asv("continuous", "0.4.31", "0.4.31", "-b", "cases.(old|lost).track_hlo_chars")
     findings = json.loads((project.root / ".asv/gate/report.json").read_text())["findings"]
     assert [finding["kind"] for finding in findings] == ["still_failing", "unchanged"]

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 from projects import ROOT, Project, ask, column, git, replace_in
+from real_installs import make_up_measurements
 
 PYPROJECT = """[build-system]
 requires = ["hatchling"]
@@ -22,15 +23,16 @@ docs = ["no-such-package-anywhere"]
 [tool.hatch.build.targets.wheel]
 packages = ["{}tiny_lib"]
 """
-CODE = """import jax, six
+CODE = """import six
 STEPS = 0
 def smooth(x):
+    import jax
     for _ in range(STEPS):
         x = jax.lax.optimization_barrier(-x)
     return jax.numpy.tanh(x)
 """
 CASE = "import tiny_lib, numpy\ndef build(): return tiny_lib.smooth, (numpy.ones(8, 'f'),)\n"
-SIZE = "smooth.track_hlo_chars"
+SIZE = "slow_loop.track_hlo_chars"
 SOURCE = "git+https://example.invalid/jaxwatch@abc"
 
 
@@ -53,7 +55,7 @@ def initialised(project):
     replace_in(
         project.root / "asv.conf.json", '"pinned_jax": "', '"pinned_jax": "0.12.2", "was": "'
     )
-    (project.root / "cases/smooth.py").write_text(CASE)
+    (project.root / "cases/slow_loop.py").write_text(CASE)
     project.commit("Add jaxwatch")
     return project
 
@@ -110,7 +112,7 @@ def test_the_workflows_pass_their_linters_and_need_only_the_package(grown):
 
 
 @pytest.mark.slow
-def test_the_gate_builds_each_commit_in_a_shallow_detached_checkout(grown, tmp_path):
+def test_the_gate_builds_each_commit_in_a_shallow_detached_checkout(grown, tmp_path, monkeypatch):
     project = Project(tmp_path)
     project.root = tmp_path / "checkout"
     git(tmp_path, "clone", "--quiet", "--depth=3", grown.root.as_uri(), project.root)
@@ -122,25 +124,36 @@ def test_the_gate_builds_each_commit_in_a_shallow_detached_checkout(grown, tmp_p
     assert notes == [
         "The measuring processes imported tiny-lib from commit {} and commit {}.".format(*commits)
     ]
+    make_up_measurements(monkeypatch)
     assert "Passed: no change" in project.asv("continuous", "HEAD~1", "HEAD", "-b", SIZE)
     assert git(project.root, "status", "--porcelain") == ""
 
 
 @pytest.mark.slow
-def test_bisect_names_the_commit_although_the_working_tree_lies_beside_the_case(grown):
+def test_a_commit_is_measured_although_the_working_tree_lies_beside_the_case(grown):
     (grown.root / "beside.py").write_text(CASE)
-    answer = ask(grown, "bisect", "beside.py", "v1.0", "master", "--metric", "hlo_chars", status=1)
+    ends = (f"{grown.planted}^", grown.planted)
+    answer = ask(grown, "bisect", "beside.py", *ends, "--metric", "stablehlo_chars", status=1)
     (grown.root / "beside.py").unlink()
+    assert [change["commit"] for change in answer["changes"]] == [grown.planted]
+
+
+@pytest.mark.slow
+def test_bisect_names_the_commit_in_a_merged_branch(grown, monkeypatch):
+    make_up_measurements(monkeypatch)
+    answer = ask(grown, "bisect", "slow_loop", "v1.0", "master", "--metric", "hlo_chars", status=1)
     (change,) = answer["changes"]
     assert (change["cause"], change["library"]) == ("library", "tiny-lib")
     assert change["commit"] == grown.planted
     assert [each["packages"]["six"] for each in answer["revisions"]] == ["1.15.0", "1.16.0"]
-    output = grown.run("jaxwatch", "compare", "smooth", "v1.0", "0.12.2", status=2)
+    output = grown.run("jaxwatch", "compare", "slow_loop", "v1.0", "0.12.2", status=2)
     assert "would change both JAX and Tiny-Lib" in output
 
 
 @pytest.mark.slow
-def test_the_librarys_own_change_is_a_step_of_its_commits_and_never_of_jax(grown):
+def test_the_librarys_own_change_is_a_step_of_its_commits_and_never_of_jax(grown, monkeypatch):
+    make_up_measurements(monkeypatch)
+
     def size_at(name):
         grown.asv("run", f"{name}^!", "-b", SIZE)
         newest = max(grown.result_files(), key=lambda path: path.stat().st_mtime_ns)
@@ -170,13 +183,14 @@ def test_two_revisions_of_jax_say_that_both_had_the_working_tree(grown):
 
 
 @pytest.mark.slow
-def test_a_library_is_varied_and_blamed_outside_its_project(tmp_path):
+def test_a_library_is_varied_and_blamed_outside_its_project(tmp_path, monkeypatch):
+    make_up_measurements(monkeypatch)
     old, new = (make_library(tmp_path / name) for name in ("old", "new"))
     replace_in(new.code, "STEPS = 0", "STEPS = 6")
     user = Project(tmp_path)
     (user.root / "cases").mkdir()
     metadata = f'# /// script\n# dependencies = ["../../old/{old.root.name}"]\n# ///\n'
-    (user.root / "cases/smooth.py").write_text(metadata + CASE)
+    (user.root / "cases/slow_loop.py").write_text(metadata + CASE)
     ends = ("compare", SIZE, "0.12.2", "0.12.2")
     answer = ask(user, *ends, "--with-b", f"../new/{new.root.name}", status=1)
     assert [(c["cause"], c["library"]) for c in answer["changes"]] == [("library", "tiny-lib")]

@@ -5,12 +5,13 @@ import contextlib
 import json
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import distributed
 import psutil
 import pytest
 from long_history import SIZE, LongHistory, sizes
-from projects import NOWHERE, Project
+from projects import Project, _users_settings
 
 from jaxwatch.track import cluster_key
 
@@ -35,7 +36,7 @@ def wait_for(condition):
     deadline = time.monotonic() + 300
     while not (found := condition()):
         assert time.monotonic() < deadline
-        time.sleep(0.05)
+        time.sleep(0.2)
     return found
 
 
@@ -51,26 +52,25 @@ def probes_of(worker):
         return any("jaxwatch.probe.server" in child.cmdline() for child in children) and children
 
 
-@pytest.fixture
-def dask(tmp_path, project):
-    """Starts Dask's processes in folders of their own, where no history of JAX is to be had."""
-    local = ("--host", "127.0.0.1", "--scheduler-file", tmp_path / "scheduler.json")
-    project.env["XDG_CONFIG_HOME"] = str(tmp_path / "config")
-    with contextlib.ExitStack() as stack:
-
-        def start(name, *command):
-            command = ["jaxwatch", "dask", *command, *local]
-            env = {**project.env, "JAXWATCH_JAX_REPO": f"{NOWHERE}/jax.git"}
-            return stack.enter_context(started(command, tmp_path / name, env))
-
-        start("scheduler", "scheduler", "--port", "0")
-        wait_for((tmp_path / "scheduler.json").exists)
-        yield start
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """The folder of a scheduler, with its key under config/ and its scheduler.json."""
+    folder = tmp_path_factory.mktemp("cluster")
+    with dask(folder, "scheduler", "scheduler", "--port", "0"):
+        wait_for((folder / "scheduler.json").exists)
+        yield folder
 
 
-def test_only_who_holds_the_key_gets_in(dask, tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
-    address = json.loads(wait_for((tmp_path / "scheduler.json").read_text))["address"]
+def dask(cluster, name, *command):
+    """Starts one of Dask's processes in a folder of its own, with no history of JAX to be had."""
+    local = ("--host", "127.0.0.1", "--scheduler-file", cluster / "scheduler.json")
+    env = {**_users_settings(), "HOME": str(cluster), "XDG_CONFIG_HOME": str(cluster / "config")}
+    return started(["jaxwatch", "dask", *command, *local], cluster / name, env)
+
+
+def test_only_who_holds_the_key_gets_in(cluster, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(cluster / "config"))
+    address = json.loads(wait_for((cluster / "scheduler.json").read_text))["address"]
     assert address.startswith("tls://127.0.0.1:")
     assert cluster_key.key_file().stat().st_mode & 0o777 == 0o600
 
@@ -97,27 +97,44 @@ def test_a_worker_without_the_key_does_not_start(project, tmp_path):
     assert "is damaged" in project.run(*worker, status=2, **config)
 
 
-def test_two_workers_of_which_one_is_killed_give_a_local_runs_values(project, dask, tmp_path):
-    upstream = LongHistory(tmp_path)
-    workers = [dask(name, "worker", "--no-nanny", "--nthreads", "4") for name in ("one", "two")]
-    dask("odd", "worker", "--no-nanny", "--preload", OTHER_ARCHITECTURE + "\n")
-    backfill = ["jaxwatch", "backfill", upstream.around("unrolled", 1), *SIZE]
-    local = upstream.serve(Project(tmp_path, "local"))
-    local.run(*backfill)
-    for name in ("one", "two", "odd"):
-        wait_for(lambda name=name: "Registered to" in (tmp_path / name / "log").read_text())
+def with_polyval_alone(project):
+    """Each bundle's suite is read anew, so the other benchmarks would only take time."""
+    for path in project.root.glob("benchmarks/[!_]*.py"):
+        if path.stem != "polyval":
+            path.unlink()
+    return project
 
-    command = [*backfill, "--scheduler", "../scheduler.json"]
-    with started(command, project.root, upstream.serve(project).env) as client:
+
+def test_two_workers_of_which_one_is_killed_give_a_local_runs_values(project, cluster, tmp_path):
+    upstream = LongHistory(tmp_path)
+    backfill = ["jaxwatch", "backfill", upstream.around("unrolled", 1), *SIZE]
+    local = upstream.serve(with_polyval_alone(Project(tmp_path, "local")))
+
+    def kill_the_first_that_measures():
         busy, children = wait_for(
-            lambda: next(((w, found) for w in workers if (found := probes_of(w))), None)
+            lambda: next(((w, found) for w in (one, two) if (found := probes_of(w))), None)
         )
         busy.kill()
-        client.wait()
-    output = (project.root / "log").read_text()
-    assert client.returncode == 0, output
+        return children
+
+    with (
+        dask(cluster, "one", "worker", "--no-nanny", "--nthreads", "4") as one,
+        dask(cluster, "two", "worker", "--no-nanny", "--nthreads", "4") as two,
+        dask(cluster, "odd", "worker", "--no-nanny", "--preload", OTHER_ARCHITECTURE + "\n"),
+        ThreadPoolExecutor() as threads,
+    ):
+        local.run(*backfill)
+        for name in ("one", "two", "odd"):
+            wait_for(lambda name=name: "Registered to" in (cluster / name / "log").read_text())
+        killed = threads.submit(kill_the_first_that_measures)
+        output = upstream.serve(with_polyval_alone(project)).run(
+            *backfill,
+            *("--scheduler", cluster / "scheduler.json"),
+            XDG_CONFIG_HOME=str(cluster / "config"),
+        )
     assert "will be measured again" in output and "on abacus" in output
+    assert "can run code on this cluster" not in output
     assert f"{upstream.commits['unrolled'][:8]} <unrolled>" in output
     assert sizes(project) == sizes(local)
     assert len({path.parent for path in project.result_files()}) == 1
-    wait_for(lambda: all(map(has_ended, children)))
+    wait_for(lambda: all(map(has_ended, killed.result())))
