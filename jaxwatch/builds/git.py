@@ -1,4 +1,4 @@
-"""A thin reader of one git repository."""
+"""Runs git in one repository."""
 
 import io
 import os
@@ -20,9 +20,12 @@ class GitError(JaxwatchError):
 
 @dataclass(frozen=True)
 class Git:
+    """The repository at a path, which may be bare, shallow or partial."""
+
     path: Path
 
     def run(self, *args: str, stdin: bytes = b"", **variables: str) -> bytes:
+        """Return git's output, with these environment variables added. Raises GitError."""
         env = {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
         env.update(GIT_TERMINAL_PROMPT="0", GIT_OPTIONAL_LOCKS="0", **variables)
         env = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "60", **env}  # No hangs.
@@ -48,6 +51,7 @@ class Git:
         self.run("init", "--quiet", "--bare", "--template=", "--object-format=sha1")
 
     def find_commit(self, name: str) -> str | None:
+        """Return the full hash that a name stands for, or None. It never uses the network."""
         try:
             found = self.run(
                 *("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"),
@@ -61,11 +65,11 @@ class Git:
         return self.text("rev-list", "--first-parent", *args, "--").split()
 
     def commit_time(self, commit: str) -> int:
-        """The committer's time: upstream's author dates sometimes step backwards."""
+        """Return the committer's time, since upstream's author dates sometimes step backwards."""
         return int(self.text("rev-list", "--max-count=1", "--timestamp", commit, "--").split()[0])
 
     def merge_base(self, one: str, other: str) -> str | None:
-        """None too where a shallow clone does not reach it."""
+        """Return the last commit that both have, or None, also if a shallow clone lacks it."""
         try:
             return self.text("merge-base", one, other)
         except GitError:
@@ -75,28 +79,29 @@ class Git:
         return self.text("rev-parse", f"{commit}^@").split()
 
     def is_cut_off_after(self, tip: str, time: float) -> bool:
-        """Whether this is a shallow clone that does not reach back to that time."""
+        """Return whether this is a shallow clone that does not reach back to that time."""
         is_shallow = self.text("rev-parse", "--is-shallow-repository") == "true"
         return is_shallow and self.commit_time(self.first_parent_commits(tip)[-1]) > time
 
     def prefix(self) -> str:
-        """The way from the repository's top to this folder, as in COMMIT:PATH."""
+        """Return the way from the repository's top to this folder, as in COMMIT:PATH."""
         return self.text("rev-parse", "--show-prefix")
 
     def times_and_subjects(self, commits: Collection[str]) -> dict[str, tuple[int, str]]:
-        """For many commits in one call, where asking for each takes seconds."""
+        """Return each commit's time and subject in one call, since one each takes seconds."""
         options = ("--no-walk", "--ignore-missing", "--stdin", "--format=%ct %s")
         listing = self.run("rev-list", *options, stdin=_as_lines(commits), GIT_NO_LAZY_FETCH="1")
         rows = re.findall(r"(?m)^commit (\w+)\n(\d+) (.*)$", listing.decode(errors="replace"))
         return {commit: (int(time), subject) for commit, time, subject in rows}
 
     def object_ids(self, names: Sequence[str], **variables: str) -> list[str | None]:
-        """For names such as COMMIT:PATH, in one call. None where there is no such object."""
+        """Return the hash for each name such as COMMIT:PATH, or None where there is no file."""
         command = ("cat-file", "--buffer", "--batch-check=%(objectname)")
         listing = self._ask(names, *command, **variables)
         return [None if line.endswith(" missing") else line for line in listing]
 
     def blobs(self, ids: Collection[str]) -> Iterator[tuple[str, bytes]]:
+        """Yield each of these hashes with its file's content."""
         stream = io.BytesIO(self.run("cat-file", "--batch", stdin=_as_lines(ids)))
         for blob in ids:
             size = stream.readline().split()[-1]
@@ -105,7 +110,7 @@ class Git:
             yield blob, stream.read(int(size) + 1)[:-1]
 
     def pack(self, commit: str, paths: Sequence[str]) -> bytes:
-        """The commit without its parents, and of its files only those at `paths`."""
+        """Return a pack of the commit without its parents, and with only the files at `paths`."""
         if self.prefix():
             raise GitError(f"Commits of {self.path} cannot be sent: it is not a repository's top.")
         present = filter(None, self.object_ids([f"{commit}:{path}" for path in paths]))
@@ -133,18 +138,19 @@ class Git:
             return []
 
     def read(self, commit: str, path: str) -> str | None:
+        """Return the text of a file at a commit, or None where it has no such file."""
         try:
             return self.run("cat-file", "blob", f"{commit}:{path}").decode(errors="replace")
         except GitError:
             return None
 
     def folder_id(self, commit: str, folder: str) -> str | None:
-        """The hash of a folder's content at a commit, or None where it has no such folder."""
+        """Return the hash of a folder's content at a commit, or None where it has none."""
         entry = self.text("ls-tree", "-d", commit, "--", folder).split()
         return entry[2] if entry else None
 
     def archive(self, tree: str) -> bytes:
-        """One folder as a tar file. Unlike a checkout, it works where other folders lack blobs."""
+        """Return one folder as a tar file. Unlike a checkout, it needs no other blobs."""
         top = self.text(
             "rev-parse", "--absolute-git-dir"
         )  # In a subfolder, git would filter by it.

@@ -17,7 +17,7 @@ MAX_MEMBERS = 50_000  # JAX has about 700.
 
 
 def read_tar(archive: bytes, folder: str = "") -> dict[str, bytes]:
-    """The regular files below `folder`, by their path within it, without bytecode."""
+    """Return the regular files below `folder`, by their path within it, without bytecode."""
     files, size = {}, 0
     too_large = BrokenRevision(f"it unpacks to over {MAX_UNPACKED_BYTES >> 20} MB")
     try:
@@ -45,6 +45,7 @@ def read_tar(archive: bytes, folder: str = "") -> dict[str, bytes]:
 
 
 def read_folder(folder: Path) -> dict[str, bytes]:
+    """Return the files below a folder, by their path within it, without bytecode."""
     return {
         path.relative_to(folder).as_posix(): path.read_bytes()
         for path in sorted(folder.rglob("*"))

@@ -27,7 +27,10 @@ _NO_PACKAGES = ("benchmarks", "cases", "docs", "examples", "scripts", "test", "t
 
 
 def create_in(root: Path, source: str | None) -> list[str]:
-    """Returns the files that it wrote. `source` is where the workflows get jaxwatch."""
+    """Write a library's configuration, workflows and example, and return the files written.
+
+    `source` is where the workflows get jaxwatch.
+    """
     project, git = requirements.project_in(root), Git(root)
     if not (name := requirements.name_in(project)):
         raise JaxwatchError(
@@ -82,7 +85,7 @@ def _configuration(git: Git, name: str, branch: str, results: str) -> str:
 
 
 def _package(root: Path, name: str, project: Mapping[str, Any]) -> str:
-    """What to import: what the back end is told, or the name's own folder, or the only one."""
+    """Return the name to import: what the back end is told, the name's folder, or the only one."""
     tool = project.get("tool", {})
     wheel = tool.get("hatch", {}).get("build", {}).get("targets", {}).get("wheel", {})
     told = [tool.get("flit", {}).get("module", {}).get("name"), *wheel.get("packages", [])]
@@ -111,7 +114,7 @@ def _main_branch(git: Git) -> str:
 
 
 def _own_source() -> str:
-    """What pip would install this copy from."""
+    """Return what pip would install this copy of jaxwatch from."""
     noted = importlib.metadata.distribution("jaxwatch").read_text("direct_url.json")
     if not noted:
         raise JaxwatchError(
@@ -148,7 +151,7 @@ def _checked(source: str) -> str:
 
 
 def _warn_of_discovery(root: Path, package: str, project: Mapping[str, Any]) -> None:
-    """setuptools refuses to choose among several folders at the top."""
+    """Warn where setuptools would now find several folders at the top, and refuse to choose."""
     backend = project.get("build-system", {}).get("build-backend", "setuptools")
     own = project.get("tool", {}).get("setuptools", {})
     is_told = {"packages", "py-modules"} & own.keys() or any(root.glob("setup.[cp]*"))

@@ -25,6 +25,7 @@ def build(size):
 
 
 def create_project(folder: Path) -> None:
+    """Copy the shipped suite into a new project, with an example case."""
     files = {
         **sources.inside("benchmarks", sources.read_folder(shipped.folder() / "benchmarks")),
         CONFIG_FILE: (shipped.folder() / CONFIG_FILE).read_bytes(),  # Last: it marks a project.

@@ -18,7 +18,7 @@ _TIMEOUT_SECONDS = 30
 
 
 def post_comment(markdown: str) -> str:
-    """For the `workflow_run` event. Returns what was done.
+    """Post or replace the gate's comment, in a `workflow_run` job, and return what was done.
 
     The pull request is found from GitHub's own event, never from the uploaded report.
     """
@@ -41,7 +41,7 @@ def post_comment(markdown: str) -> str:
 
 
 def post_issues(regressions: Sequence[Listed]) -> Iterator[str]:
-    """Opens an issue for each open one, and brings those up to date that have one. Says which."""
+    """Open an issue for each open regression, update or close the rest, and yield what was done."""
     api = _Api("issues")
     ours = {
         issue["body"].partition("\n")[0].strip(): issue
@@ -75,6 +75,8 @@ def _variable(name: str) -> str:
 
 
 class _Api:
+    """GitHub's API for this workflow's repository. An error names the permission that it needs."""
+
     def __init__(self, permission: str) -> None:
         url, repository, token = map(_variable, ("API_URL", "REPOSITORY", "TOKEN"))
         self._base, self._permission = f"{url}/repos/{repository}", permission

@@ -1,4 +1,4 @@
-"""All that a worker needs for one assignment, since it shares no disk with the project.
+"""Packs all that a worker needs for one assignment, since it shares no disk with the project.
 
 A bundle holds the suite with its cases, the library, jaxwatch itself and the commits. Unpacked,
 it is a small project.
@@ -55,6 +55,7 @@ class Bundler:
             self._files[name] = json.dumps(data).encode()
 
     def pack(self, assignment: Assignment) -> bytes:
+        """Return a tar file with the code, the assignment and its commits."""
         files = {**self._files, "assignment.json": _ASSIGNMENT.dump_json(assignment)}
         history = self._builds.history
         for revision in map(history.resolve, assignment.commits):
@@ -71,13 +72,13 @@ class Bundler:
 
 
 def variables_in_bundle() -> dict[str, str]:
-    """For the bundle that is unpacked in the current folder."""
+    """Return the environment variables for the bundle that is unpacked in the current folder."""
     upstream = {"JAXWATCH_JAX_REPO": str(Path(_REPOSITORIES[Line.UPSTREAM]).resolve())}
     return {**json.loads(Path("variables.json").read_bytes()), **upstream}
 
 
 def unpack_assignment(project: Project) -> Assignment:
-    """Takes up a bundle's commits, and returns what is to be done with them."""
+    """Take up a bundle's commits, and return what is to be done with them."""
     assignment = _ASSIGNMENT.validate_json((project.root / "assignment.json").read_bytes())
     if machines.summary(assignment.machine) != machines.summary(machines.hardware()):
         raise JaxwatchError(f"This is not the hardware of '{assignment.machine['machine']}'.")

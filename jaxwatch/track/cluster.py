@@ -1,4 +1,4 @@
-"""A Dask cluster as a backfill's workers.
+"""Spreads a backfill's assignments over a Dask cluster.
 
 Each assignment goes to one idle worker by name. Dask's own retry would hand it to any worker,
 beside whatever that worker is timing.
@@ -93,6 +93,7 @@ class Cluster:
         self._hand_out()
 
     def collect(self) -> list[Assignment]:
+        """Store what the workers have finished, hand out more, and return the ended assignments."""
         time.sleep(POLL_SECONDS)
         self._look_around()
         ended = []
@@ -109,7 +110,7 @@ class Cluster:
         return ended
 
     def _look_around(self) -> bool:
-        """Whether any worker can be used. They come and go, as a batch queue grants them."""
+        """Note which workers a batch queue has granted or ended. Return whether any is usable."""
         try:
             addresses = list(self._client.nthreads())
         except Exception as error:  # Dask raises many kinds, and the bare Exception.
@@ -144,7 +145,7 @@ class Cluster:
         return machines.named_after(hardware, self._prefix)
 
     def _choose_architecture(self) -> machines.Description:
-        """A worker of one that has results already, so that a run resumes, or of the commonest."""
+        """Return a worker's hardware that has results, so that a run resumes, or the commonest."""
         offers = sorted(filter(None, self._present.values()), key=lambda offer: offer["machine"])
         counts, known = Counter(offer["arch"] for offer in offers), self._store.machines()
         return max(offers, key=lambda offer: (offer["machine"] in known, counts[offer["arch"]]))

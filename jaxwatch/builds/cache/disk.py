@@ -1,4 +1,4 @@
-"""The room that the cache takes."""
+"""Checks and counts the room that the cache takes."""
 
 import os
 import shutil
@@ -25,6 +25,7 @@ _REBUILDABLE = (
 
 
 def require_room_for(environments: int) -> None:
+    """Raise unless the cache's disk can take this many more jaxlibs."""
     cache_dir().mkdir(parents=True, exist_ok=True)
     needed = environments * INSTALLED_BYTES + RESERVE_BYTES
     if environments and (free := shutil.disk_usage(cache_dir()).free) < needed:
@@ -39,7 +40,7 @@ def cache_folders() -> list[Path]:
 
 
 def size_of(folders: list[Path]) -> int:
-    """The bytes in these folders. Hard links count once."""
+    """Return the bytes in these folders. Hard links count once."""
     sizes = {}
     for folder in folders:
         for parent, _, names in os.walk(folder):

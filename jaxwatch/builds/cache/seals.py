@@ -15,13 +15,14 @@ SEAL_FILE = ".seal.json"
 
 
 def seal(folder: Path) -> None:
-    """Notes each file that the folder has now. Others may be added, such as bytecode."""
+    """Note each file that the folder has now. Others may be added later, such as bytecode."""
     paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
     listed = {str(path.relative_to(folder)): _mark(str(path)) for path in paths}
     (folder / SEAL_FILE).write_text(json.dumps(listed))
 
 
 def is_intact(folder: Path) -> bool:
+    """Return whether each file that the folder had when it was sealed is unchanged."""
     try:
         listed = json.loads((folder / SEAL_FILE).read_bytes())
         return all(_mark(f"{folder}/{name}") == mark for name, mark in listed.items())
@@ -30,7 +31,7 @@ def is_intact(folder: Path) -> bool:
 
 
 def remove_if_damaged(folder: Path) -> bool:
-    """Whether it was. The caller then builds it anew."""
+    """Remove a damaged folder, so that the caller builds it anew. Return whether it was damaged."""
     if not folder.exists() or is_intact(folder):
         return False
     log.warning("%s is damaged, and is built anew.", folder)
@@ -40,6 +41,7 @@ def remove_if_damaged(folder: Path) -> bool:
 
 
 def require_intact(*folders: Path) -> None:
+    """Raise if any of these folders has been damaged since it was sealed."""
     for folder in folders:
         if not is_intact(folder):
             raise JaxwatchError(

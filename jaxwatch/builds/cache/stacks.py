@@ -14,6 +14,7 @@ _PT_GNU_STACK, _EXECUTABLE = 0x6474E551, 1
 
 
 def clear_executable_stacks(folder: Path) -> None:
+    """Clear the request for an executable stack in each shared library below the folder."""
     for path in folder.rglob("*.so"):
         with path.open("rb") as stream:
             found = executable_stack_in(stream)
@@ -26,7 +27,7 @@ def clear_executable_stacks(folder: Path) -> None:
 
 
 def executable_stack_in(stream: BinaryIO) -> tuple[int, int] | None:
-    """The place and the value of the flags that ask for one."""
+    """Return the offset and the value of the flags that ask for an executable stack, if any do."""
     if not (header := stream.read(64)).startswith(_ELF_64_LITTLE_ENDIAN):
         return None
     start, size, count = struct.unpack_from("<Q14xHH", header, 32)

@@ -1,4 +1,4 @@
-"""Python source trees with their bytecode, ready to import.
+"""Stores Python source trees with their bytecode, ready to import.
 
 Each distinct file is stored and compiled once, and trees are hard links to it. Moving to a
 neighbouring commit therefore compiles a handful of files, and costs almost no disk.
@@ -57,7 +57,10 @@ def importable_tree(files: Files) -> Path:
 
 
 def _store_blobs(blobs: Path, contents: Files, anew: bool) -> None:
-    """Damage to a tree's file is damage to the blob that it is linked to."""
+    """Store and compile the files that are missing, or all of them `anew` after damage.
+
+    Damage to a tree's file is damage to the blob that it is linked to.
+    """
     missing = {
         name: content
         for name, content in contents.items()

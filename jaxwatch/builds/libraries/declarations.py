@@ -1,4 +1,4 @@
-"""Where a script or a library says that its dependencies come from, in its [tool.uv] table.
+"""Reads where a script or a library takes its dependencies from, in its [tool.uv] table.
 
 jaxwatch only carries that table to uv, which alone knows what it means.
 """

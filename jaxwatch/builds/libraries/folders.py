@@ -56,7 +56,10 @@ def _files_of(library: Path) -> Iterator[Path]:
 
 
 def _mark(path: Path) -> object:
-    """A small file goes by its content, since a build may write it anew, as with _version.py."""
+    """Return what changes when this file does.
+
+    A small file goes by its content, since a build may write it anew, as with _version.py.
+    """
     status = path.stat()
     if status.st_size <= _LARGEST_READ_BYTES and os.access(path, os.R_OK):
         return short_digest(path.read_bytes())

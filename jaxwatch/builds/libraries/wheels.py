@@ -1,4 +1,4 @@
-"""A library's own repository, built by its own build back end: from a commit, or from the disk."""
+"""Builds a library's own repository with its own build back end, from a commit or from the disk."""
 
 import contextlib
 import io
@@ -38,7 +38,7 @@ _VERSION_VARIABLES = (
 
 @dataclass(frozen=True)
 class Wheel:
-    """What a build back end made."""
+    """A built library: its files, its version and what it depends on."""
 
     files: dict[str, bytes]
     version: str
@@ -55,7 +55,10 @@ class Wheel:
         return requirements.without_fixed(map(str, self.requires))
 
     def unmet_floor(self, jax: str) -> str | None:
-        """Upper bounds are passed over: a JAX that the library has not met is the one to try."""
+        """Return the lowest jax that the library asks for, if this one is below that.
+
+        Upper bounds are passed over: a JAX that the library has not met is the one to try.
+        """
         bounds = (b for each in self.requires if each.name == "jax" for b in each.specifier)
         floors = (bound.version for bound in bounds if bound.operator in (">=", "~="))
         release = Version(Version(jax).base_version)

@@ -1,4 +1,4 @@
-"""The user's package index: what it lists, and verified downloads from it."""
+"""Lists the files on the user's package indexes, and downloads them by their checksums."""
 
 import hashlib
 import json
@@ -27,6 +27,8 @@ MAX_DOWNLOAD_BYTES = 100 * 2**20  # Also for a listing. A JAX sdist has about 3 
 
 
 class IndexUnreachable(JaxwatchError):
+    """The index is down, or does not answer as an index does."""
+
     def __init__(self, reason: object) -> None:
         self.reason = reason
         super().__init__(
@@ -38,6 +40,8 @@ class IndexUnreachable(JaxwatchError):
 
 
 class PackageRefused(JaxwatchError):
+    """The index works, but withholds a package from this user."""
+
     def __init__(self, reason: str) -> None:
         super().__init__(
             "The package index refused a package. Check your login and the package's name, or set "
@@ -46,6 +50,8 @@ class PackageRefused(JaxwatchError):
 
 
 class NoUploadTimes(JaxwatchError):
+    """The index cannot say which versions existed on a given day."""
+
     def __init__(self) -> None:
         super().__init__(
             "The package index gives no upload times, by which jaxwatch chooses the packages of a "
@@ -67,11 +73,12 @@ class IndexFile:
 
 
 def list_files(project: str) -> list[IndexFile]:
-    """The files of a project's final releases."""
+    """Return the files of a project's final releases."""
     return [file for file in list_all_files(project, urls()) if not file.version.is_prerelease]
 
 
 def list_all_files(project: str, indexes: Iterable[str]) -> list[IndexFile]:
+    """Return a project's files, pre-releases included, from the first index that has it."""
     import pypi_simple  # Takes a third of a second, and most commands never need it.
 
     try:

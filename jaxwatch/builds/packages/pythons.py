@@ -25,6 +25,7 @@ class NoPython(JaxwatchError):
 
 @functools.cache
 def find_python(version: str = PYTHON_VERSION) -> str:
+    """Return the path of a Python of this version. If there is none, uv is asked to get it."""
     if version == PYTHON_VERSION and (chosen := os.environ.get("JAXWATCH_PYTHON")):
         if found := _base_if_right(chosen, version):
             return found

@@ -1,4 +1,4 @@
-"""Every known release and jaxlib: the committed manifest, plus what the index has added since."""
+"""Lists every known release and jaxlib: the committed manifest, and what the index has added."""
 
 import hashlib
 import logging
@@ -74,6 +74,7 @@ class Catalog:
         return self.releases[len(before) :]
 
     def sdist(self, release: Release) -> bytes:
+        """Return a release's source archive, which is downloaded once."""
         cached = cache_dir() / "sdists" / f"jax-{release.version}.tar.gz"
         if cached.exists():
             content = cached.read_bytes()
@@ -142,7 +143,7 @@ class Catalog:
 
 
 def resolve(requirements: list[str], cut_off: datetime, *options: str) -> dict[str, str]:
-    """Versions for `requirements` and jaxlib's dependencies, among those published by `cut_off`."""
+    """Return versions for `requirements` and jaxlib's dependencies that existed by `cut_off`."""
     output = run_uv(
         *("pip", "compile", "-", "--no-header", "--no-annotate", "--only-binary=:all:"),
         *("--python", find_python(), "--exclude-newer", cut_off.isoformat(), *options),
@@ -152,7 +153,7 @@ def resolve(requirements: list[str], cut_off: datetime, *options: str) -> dict[s
 
 
 def _python_of(wheel: index.IndexFile) -> Version | None:
-    """None for one that is older than the usual one, or runs without the GIL."""
+    """Return the Python that a wheel is for, unless that is too old or runs without the GIL."""
     tag = re.search(r"-cp3(\d+)-cp3\d+-", wheel.filename)
     return (
         Version(f"3.{tag[1]}")

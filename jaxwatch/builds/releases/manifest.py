@@ -1,4 +1,4 @@
-"""The two committed tables: jax's releases, and the jaxlibs with their fixed dependencies."""
+"""Reads and writes the two committed tables: jax's releases, and the jaxlibs with their pins."""
 
 import csv
 from collections.abc import Callable, Iterable, Sequence
@@ -21,6 +21,8 @@ _TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 
 @dataclass(frozen=True)
 class Release:
+    """A release of jax, with the checksum of its source archive and the release that it follows."""
+
     version: Version
     sha256: str
     date: datetime
@@ -49,6 +51,8 @@ class Release:
 
 @dataclass(frozen=True)
 class Jaxlib:
+    """A published jaxlib, with the versions of its dependencies that it always runs on."""
+
     version: Version
     date: datetime
     yanked: bool
@@ -80,6 +84,7 @@ _Row = TypeVar("_Row")
 
 
 def read_table(path: Path, parse: Callable[[dict[str, str]], _Row]) -> list[_Row]:
+    """Return the rows of a table, each parsed. A missing file has none."""
     if not path.exists():
         return []
     reader = csv.DictReader(path.read_text("utf-8-sig", "replace").splitlines(), delimiter="\t")
@@ -105,7 +110,7 @@ def write_table(path: Path, entries: Sequence[Release] | Sequence[Jaxlib]) -> No
 def place_release(
     known: Sequence[Release], version: Version, sha256: str, date: datetime
 ) -> Release:
-    """A release follows the highest version below it that was published before it.
+    """Return a new release, which follows the highest lower version published before it.
 
     So a back-port starts a side branch, and a later upload never moves an earlier one.
     """

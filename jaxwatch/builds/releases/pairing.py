@@ -1,4 +1,4 @@
-"""Which jaxlib goes with a revision of jax."""
+"""Chooses the jaxlib that goes with a revision of jax."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -44,7 +44,7 @@ def read_bounds(files: Mapping[str, bytes]) -> Bounds:
 
 
 def choose_jaxlib(jaxlibs: Sequence[Jaxlib], bounds: Bounds, committed: datetime | None) -> Jaxlib:
-    """The jaxlib of a commit's own day, or for a release (`committed=None`) its highest.
+    """Return the jaxlib of a commit's own day, or for a release (`committed=None`) its highest.
 
     The next jaxlib often passes jax's version check and then fails on first use.
     """
@@ -63,7 +63,7 @@ def choose_jaxlib(jaxlibs: Sequence[Jaxlib], bounds: Bounds, committed: datetime
 
 
 def unmet_floors(build_file: str, pins: Mapping[str, str]) -> dict[str, str]:
-    """The minimum versions in a setup.py or pyproject.toml that `pins` fall below."""
+    """Return the minimum versions in a setup.py or pyproject.toml that `pins` fall below."""
     unmet = {}
     for name in DEPENDENCIES:
         spelling = name.replace("-", "[-_]")

@@ -1,4 +1,4 @@
-"""Names and ranges over the three lines: JAX's releases, JAX's commits, and this repository."""
+"""Resolves names and ranges on three lines: JAX's releases, JAX's commits and this repository."""
 
 import difflib
 import re
@@ -49,11 +49,11 @@ class History:
         self._remembered: dict[str, tuple[int, int]] = {}
 
     def remember(self, commits: Mapping[str, tuple[int, int]]) -> None:
-        """Takes the place and time of commits of jax/main, which then need no clone to be drawn."""
+        """Note the place and time of commits of jax/main, so that drawing them needs no clone."""
         self._remembered |= commits
 
     def places(self) -> dict[str, int]:
-        """Of each commit of jax/main that is here: how many tracked ones came before it."""
+        """Return how many tracked commits came before each commit of jax/main that is here."""
         tip = self.upstream.find("main")
         if not tip or self.git(Line.UPSTREAM).is_cut_off_after(tip, OLDEST_DATE.timestamp()):
             return {}
@@ -63,14 +63,14 @@ class History:
     def times_and_subjects(
         self, line: Line, commits: Collection[str]
     ) -> dict[str, tuple[int, str]]:
-        """A commit that is only remembered has no subject."""
+        """Return each commit's time and subject. One that is only remembered has no subject."""
         known = {c: (self._remembered[c][1], "") for c in commits if c in self._remembered}
         if line is Line.UPSTREAM and not self.upstream.git:
             return known
         return known | self.git(line).times_and_subjects(commits)
 
     def after_gaps(self, line: Line, builds: Sequence[Build]) -> frozenset[str]:
-        """The commits whose difference from the build before may be another revision's doing."""
+        """Return the commits that may owe their change to an unmeasured revision before them."""
         places = {revision.commit: place for place, revision in enumerate(self.oldest_first(line))}
         places |= {commit: place for commit, (place, _) in self._remembered.items()}
         gaps = [(a, b) for a, b in pairwise(builds) if places[a.commit] + 1 != places[b.commit]]
@@ -96,6 +96,7 @@ class History:
         return line
 
     def git(self, line: Line) -> Git:
+        """Return the repository that holds a line's commits."""
         if line is Line.UPSTREAM:
             assert self.upstream.git, "an upstream revision exists only after its first use"
             return self.upstream.git
@@ -107,13 +108,13 @@ class History:
         return self.git(revision.line).commit_time(revision.commit)
 
     def fork_point(self, revision: Revision) -> Revision:
-        """Where a branch of JAX left upstream's main. Any other revision is its own."""
+        """Return where a branch of JAX left upstream's main, or else the revision itself."""
         if revision.line is not Line.UPSTREAM:
             return revision
         return Revision(Line.UPSTREAM, fork_point_in(self.git(Line.UPSTREAM), revision.commit))
 
     def find(self, commit: str) -> Revision | None:
-        """The revision with this hash, or hash prefix, among those that are here already."""
+        """Return the revision with this hash, or hash prefix, among those that are here already."""
         for known in self.release_line.releases:
             if known.startswith(commit):
                 return self._revision(Line.RELEASES, known)
@@ -124,6 +125,7 @@ class History:
         return None
 
     def resolve(self, name: str) -> Revision:
+        """Return the release or commit that a name stands for, such as 0.6.2 or jax/main~3."""
         parts = _ONE_REVISION.fullmatch(name.strip())
         assert parts
         base = self._resolve_base(parts["base"])
@@ -136,7 +138,7 @@ class History:
         )
 
     def resolve_any(self, name: str) -> Revision:
-        """Also one that is in no history, and so can be compared but not recorded."""
+        """Resolve a name that may also be a nightly, an environment or a working tree."""
         if nightlies.NAME.fullmatch(name):
             return nightlies.named(name)
         is_ours = name in (line.value for line in HISTORIES) or self.project.find_commit(name)
@@ -146,7 +148,7 @@ class History:
         return bool(self._find_in_project(re.split("[~^]", name)[0]))
 
     def resolve_jax(self, name: str) -> Revision:
-        """Here v0.6.2 is JAX's release, even if this repository has a tag of that name."""
+        """Resolve a name of a JAX. v0.6.2 is its release, even if the project has such a tag."""
         spelled = _RELEASE_NAME.fullmatch("".join(name.split()).lower())
         revision = self.resolve_any(f"jax-v{spelled['version']}" if spelled else name)
         if revision.line is Line.PROJECT:
@@ -157,7 +159,7 @@ class History:
         return revision
 
     def resolve_range(self, spec: str) -> list[Revision]:
-        """Any range that `git rev-list` takes, along first parents, newest first."""
+        """Return any range that `git rev-list` takes, along first parents, newest first."""
         try:
             words = shlex.split(spec)
         except ValueError as error:
@@ -187,7 +189,7 @@ class History:
         return [self._revision(line, commit) for commit in commits]
 
     def line_revisions(self, line: Line) -> list[Revision]:
-        """A whole line, newest first. Empty for a line that is not here."""
+        """Return a whole line, newest first. It is empty for a line that is not here."""
         if line is Line.RELEASES:
             commits = list(reversed(self.release_line.releases))
         elif line is Line.UPSTREAM:
@@ -206,7 +208,7 @@ class History:
         return [self._revision(line, commit) for commit in commits]
 
     def oldest_first(self, line: Line) -> list[Revision]:
-        """A whole line as it is drawn, on which a back-port comes before the next minor release."""
+        """Return a whole line as it is drawn, with a back-port before the next minor release."""
         revisions = self.line_revisions(line)[::-1]
         return (
             sorted(revisions, key=lambda r: Version(r.label))

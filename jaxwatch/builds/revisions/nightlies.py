@@ -1,4 +1,4 @@
-"""JAX's nightly builds of jax and jaxlib, which only its own index has."""
+"""Finds JAX's nightly builds of jax and jaxlib, which only its own index has."""
 
 import functools
 import logging
@@ -26,6 +26,7 @@ _VERSION = re.compile(r"[\d.]+\.dev20\d{6}")
 
 
 def named(name: str) -> Revision:
+    """Return the nightly of a day, as in nightly-20261201, or the newest for `nightly`."""
     known = {revision.name: revision for revision in oldest_first()}
     if not known:
         raise JaxwatchError(f"{hide_passwords(jax_index())} lists no nightly of jax and jaxlib.")
@@ -55,7 +56,7 @@ def require_ahead(names: Sequence[str], revisions: Sequence[Revision]) -> None:
 
 
 def oldest_first() -> list[Revision]:
-    """One for each day on which both packages were built."""
+    """Return one nightly for each day on which both packages were built."""
     by_day = {version.dev: version for version in _versions(jax_index())}
     return [
         Revision(Line.OUTSIDE, str(v), outside=Outside("nightly", f"nightly-{day}", v))
@@ -64,7 +65,10 @@ def oldest_first() -> list[Revision]:
 
 
 def jaxlibs_for(catalog: Catalog, version: Version) -> list[Jaxlib]:
-    """With the dependencies of the release before it, and in case those are too old, the next's."""
+    """Return a nightly's jaxlib with each set of dependencies to try.
+
+    The first is that of the release before it, and in case that is too old, the next's follows.
+    """
     released = sorted((j for j in catalog.jaxlibs if not j.yanked), key=lambda j: j.version)
     earlier = [each for each in released if each.version < version][-1:]
     later = [each for each in released if each.version > version][:1]
@@ -78,6 +82,7 @@ def jaxlibs_for(catalog: Catalog, version: Version) -> list[Jaxlib]:
 
 
 def jax_files(version: Version) -> sources.Files:
+    """Download a nightly, and return the files of its `jax` package."""
     log.info("Downloading jax %s", version)
     with scratch_folder(cache_dir()) as folder:
         target = ("--python", find_python(), "--target", folder, "--only-binary=:all:")

@@ -1,4 +1,4 @@
-"""Names for a JAX that is in no history: a user's environment, or a clone's working tree."""
+"""Finds a JAX that is in no history: a user's environment, or a clone's working tree."""
 
 import functools
 import hashlib
@@ -50,7 +50,10 @@ class Installation:
 
 
 def find(name: str, folder: Path) -> Revision | None:
-    """None where the name is no such thing. A relative path starts in the folder."""
+    """Return the environment or working tree that a name stands for, or None if it is neither.
+
+    A relative path starts in the folder.
+    """
     if name == INSTALLED:
         return _environment(name, _active_python())
     path = Path(os.path.normpath(folder / os.path.expanduser(name)))  # noqa: PTH111
@@ -70,6 +73,7 @@ def find(name: str, folder: Path) -> Revision | None:
 
 @functools.cache
 def installation(python: str) -> Installation:
+    """Ask a user's Python what it has installed."""
     try:
         done = subprocess.run(
             [python, "-B", "-c", _DESCRIBE],
@@ -96,14 +100,14 @@ def installation(python: str) -> Installation:
 
 
 def python_variables(python: str) -> dict[str, str]:
-    """It sees the user's own packages, and its bytecode goes to our cache and not into it."""
+    """Return the variables with which a user's Python sees its packages and writes none of them."""
     bytecode = cache_dir() / "bytecode" / short_digest(python)
     return {"PYTHONNOUSERSITE": "", "PYTHONPYCACHEPREFIX": str(bytecode)}
 
 
 @functools.cache
 def code_digest(package: Path) -> str:
-    """Two builds of one version can differ, as conda's and one's own do."""
+    """Return a digest of a package's code, since two builds of one version can differ."""
     whole = hashlib.sha256()
     for path in sorted(package.rglob("*")):
         if path.suffix in (".py", ".so", ".dylib") and path != package / "version.py":
@@ -129,7 +133,10 @@ def _active_python() -> Path:
 
 
 def _users_pythons() -> Iterator[Path]:
-    """jaxwatch's environment counts only where it was installed into one of the user's."""
+    """Yield the Pythons that `installed` may mean, the likeliest first.
+
+    jaxwatch's environment counts only where it was installed into one of the user's.
+    """
     ours = Path(sys.prefix).resolve()
     is_for_us_alone = ours == Path(__file__).resolve().parents[3] / ".venv"
     for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"):

@@ -1,4 +1,4 @@
-"""JAX's releases as git commits, so that git's range syntax works on them.
+"""Makes git commits of JAX's releases, so that git's range syntax works on them.
 
 A commit holds only the release's version and checksum, which binds its source. So the whole line
 is made from the manifest in milliseconds, offline, with the same hashes everywhere.
@@ -13,6 +13,8 @@ from jaxwatch.files import new_folder, short_digest
 
 
 class ReleaseLine:
+    """The repository of those commits, with the commit of each version and the reverse."""
+
     def __init__(self, releases: Sequence[Release], state: Path) -> None:
         script = "".join(map(_commit_script, releases))
         self.git = Git(state / f"releases-{short_digest(script)}.git")

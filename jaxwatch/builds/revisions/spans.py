@@ -1,4 +1,4 @@
-"""The revisions of JAX that lie between two others."""
+"""Lists the revisions that lie between two others, for a search to go through."""
 
 import bisect
 from datetime import timedelta
@@ -16,7 +16,7 @@ _BRANCHED_WITHIN = timedelta(days=21)
 
 
 def between(history: History, first: Revision, last: Revision) -> list[Revision]:
-    """The releases from one revision to another by version, or the project's own commits.
+    """Return the releases from one revision to another by version, or the project's own commits.
 
     Both ends are included. Raises where they are named in the wrong order.
     """
@@ -54,7 +54,7 @@ def between(history: History, first: Revision, last: Revision) -> list[Revision]
 def commits_between(
     history: History, first: Revision, last: Revision, from_earlier: bool = False
 ) -> list[Revision]:
-    """The upstream commits that change jax/ between two revisions, oldest first, with both ends.
+    """Return two revisions with the upstream commits that change jax/ between, oldest first.
 
     A release is placed by main's version number, which needs no tag. `from_earlier` adds the
     weeks in which it may have been branched off.
@@ -87,14 +87,17 @@ def commits_between(
 
 
 def nightlies_between(history: History, first: Revision, last: Revision) -> list[Revision]:
-    """Oldest first, with both ends. A nightly's version is that of the release to come."""
+    """Return two revisions with the nightlies between them, oldest first.
+
+    A nightly's version is that of the release to come.
+    """
     low, high = _version_of(history, first), _version_of(history, last)
     inner = [each for each in nightlies.oldest_first() if low < _version_of(history, each) < high]
     return [first, *inner, last]
 
 
 def merged_branch(history: History, base: Revision, head: Revision) -> list[Revision]:
-    """Where only a merge changes the code from base to head: its branch, from the fork on."""
+    """Return a merged branch from its fork on, if its merge is all that changes base to head."""
     if base.line is not head.line or base.kind != "commit":
         return []
     git, code = history.git(base.line), "jax" if base.line is Line.UPSTREAM else "./"

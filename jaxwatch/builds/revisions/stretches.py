@@ -1,4 +1,4 @@
-"""The stretches of a range over which neither the measured code nor the jaxlib changes."""
+"""Splits a range into stretches over which neither the measured code nor the jaxlib changes."""
 
 import bisect
 import contextlib
@@ -31,7 +31,7 @@ class Stretch:
 
 
 def oldest_first(history: History, spec: str) -> list[Revision]:
-    """The revisions of `A..B` with A, since only A can show a change just after it."""
+    """Return the revisions of `A..B` with A, since only A can show a change just after it."""
     revisions = history.resolve_range(spec)[::-1]
     with contextlib.suppress(UnknownRevision):  # The range starts at the first commit.
         start = history.resolve(f"{revisions[0].commit}^")
@@ -43,7 +43,7 @@ def oldest_first(history: History, spec: str) -> list[Revision]:
 
 
 def stretches_of(builds: Builds, revisions: Sequence[Revision]) -> list[Stretch]:
-    """Groups neighbours that measure alike. It asks git a handful of times, however many."""
+    """Group the neighbours that measure alike. It asks git a handful of times, however many."""
     history, line = builds.history, revisions[0].line
     if line is Line.RELEASES:
         return [Stretch([revision], revision.label) for revision in revisions]
@@ -64,7 +64,7 @@ def stretches_of(builds: Builds, revisions: Sequence[Revision]) -> list[Stretch]
 
 
 def around_the_switch(builds: Builds, older: str, newer: str) -> list[Revision]:
-    """The last commit of JAX's main on one jaxlib and the first on the next, if it is at hand."""
+    """Return main's last commit on one jaxlib and its first on the next, if main is at hand."""
     history = builds.history
     upload = next((j.date for j in history.catalog.jaxlibs if str(j.version) == newer), None)
     if not (upload and (tip := history.upstream.main_if_at_hand())):

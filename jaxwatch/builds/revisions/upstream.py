@@ -1,4 +1,4 @@
-"""JAX's own git history: a local clone read in place, or a private copy of a few branches."""
+"""Provides JAX's own git history: a local clone read in place, or a copy of a few branches."""
 
 import logging
 import os
@@ -19,6 +19,8 @@ GITHUB_URL = "https://github.com/jax-ml/jax"
 
 
 class Upstream:
+    """The history that JAXWATCH_JAX_REPO names, or else GitHub's. Copies are kept in `state`."""
+
     def __init__(self, state: Path) -> None:
         self._state = state
         self._last_used_note = state / "upstream-last-used"
@@ -35,7 +37,7 @@ class Upstream:
         return Git(path) if path.is_dir() and path != self._state else None
 
     def find(self, name: str) -> str | None:
-        """The commit of a branch or hash, among those that are here already."""
+        """Return the commit of a branch or hash, among those that are here already."""
         if git := self.git:
             for spelling in (name, f"origin/{name}", f"upstream/{name}"):
                 if commit := git.find_commit(spelling):
@@ -43,12 +45,12 @@ class Upstream:
         return None
 
     def main_if_at_hand(self) -> str | None:
-        """Its tip, where that takes no network."""
+        """Return the tip of main, if that takes no network."""
         is_local = self._chosen and (clone := _local_path(self._chosen)) and clone.is_dir()
         return self.fetch("main") if is_local else self.find("main")
 
     def fetch(self, name: str) -> str | None:
-        """The commit of a branch or full hash, brought up to date once a process."""
+        """Return the commit of a branch or full hash, brought up to date once a process."""
         source = self._chosen or GITHUB_URL
         if name in self._fetched:
             return self.find(name)
@@ -73,7 +75,7 @@ class Upstream:
         return Git(self._state / f"upstream-{short_digest(source)}.git")
 
     def _is_stale_choice(self, source: str) -> bool:
-        """Whether the commits that are here came from another source than the one asked for."""
+        """Return whether the commits here came from another source than the one asked for."""
         return bool(self._chosen) and self.git != self._mirror(source)
 
     def _fetch_into_mirror(self, source: str, name: str) -> None:
