@@ -2,12 +2,14 @@
 
 import dataclasses
 import json
+from pathlib import Path
 
 import pytest
 from projects import column, git
 from real_installs import make_up_measurements
 
 from jaxwatch.builds.environments import Builds
+from jaxwatch.builds.libraries import requirements
 from jaxwatch.builds.revisions.history import History
 from jaxwatch.model import Checkout
 from jaxwatch.workloads.case_files import requirements_in
@@ -33,6 +35,21 @@ def test_a_build_holds_any_library_at_a_version_or_from_a_commit(project):
     on_disk = dataclasses.replace(of_commit, checkouts=(Checkout(project.root / "mine"),))
     assert imported(on_disk) == ["edited", "1.15.0"]
     assert git(project.root, "status", "--porcelain") == "M mine/__init__.py"
+
+
+@pytest.mark.slow
+def test_a_file_that_is_gone_from_a_folder_is_not_installed_from_an_old_build(tmp_path):
+    (tmp_path / "mine/build/lib/mine").mkdir(parents=True)
+    (tmp_path / "mine/build/lib/mine/gone.py").touch()
+    (tmp_path / "mine/mine").mkdir()
+    (tmp_path / "mine/mine/__init__.py").touch()
+    (tmp_path / "mine/pyproject.toml").write_text('[project]\nname = "mine"\nversion = "1"\n')
+    builds = Builds(History(tmp_path), None)
+    asked = [requirements.from_option(str(tmp_path / "mine"))]
+    found = builds.install(builds.of(builds.history.resolve("0.4.31")).requiring(asked))
+    installed = Path(found.interpreter.paths[-1]).glob("mine/*.py")
+    assert [path.name for path in installed] == ["__init__.py"]
+    assert not list(tmp_path.glob("mine/.*"))
 
 
 @pytest.mark.slow

@@ -1,7 +1,11 @@
-"""Tells when a library in a folder on this machine has changed."""
+"""Sees to it that a library in a folder on this machine is installed as it is now."""
 
+import contextlib
 import os
 import re
+import shutil
+import tempfile
+import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -10,7 +14,9 @@ from jaxwatch.files import short_digest
 
 # An edit there needs no new wheel, and a back end could take such a folder for a package.
 NOT_THE_LIBRARYS = (".asv", ".github", "asv.conf.json", "cases", "results", "jaxwatch-results")
-_MADE_BY_TOOLS = re.compile(r"\.(git|hg|\w+_cache|hypothesis|tox|nox)|__pycache__|.*\.egg-info")
+_MADE_BY_TOOLS = re.compile(
+    r"\.(git|hg|\w+_cache|hypothesis|tox|nox|jaxwatch-build-\w+)|__pycache__|.*\.egg-info"
+)
 _LARGEST_READ_BYTES = 2**20
 
 
@@ -24,19 +30,37 @@ def digest_of_code(folder: Path) -> str:
     return short_digest(sorted((name, path.read_bytes()) for name, path in own.items()))
 
 
-def digest_of_all_files(libraries: Iterable[Path]) -> str:
-    """Return a digest of all that could be installed from these folders or wheels.
-
-    That includes data files, and the local libraries that these depend on.
-    """
-    marks: dict[Path, object] = {}
+def with_local_dependencies(libraries: Iterable[Path]) -> list[Path]:
+    """Return these folders or wheels, and those that their [tool.uv.sources] lead to."""
+    found: set[Path] = set()
     waiting = list(libraries)
     while waiting:
-        if (library := waiting.pop()) not in marks:
-            marks[library] = [(path, _mark(path)) for path in sorted(_files_of(library))]
-            if library.is_dir():
-                waiting += Declaration.of(library / "pyproject.toml").paths
-    return short_digest(marks)
+        if (library := waiting.pop()) not in found:
+            found.add(library)
+            waiting += Declaration.of(library / "pyproject.toml").paths
+    return sorted(found)
+
+
+def digest_of_all_files(libraries: Iterable[Path]) -> str:
+    """Return a digest of all that could be installed from these folders or wheels, data too."""
+    paths = sorted(path for library in libraries for path in _files_of(library))
+    return short_digest([(path, _mark(path)) for path in paths])
+
+
+@contextlib.contextmanager
+def fresh_build(libraries: Iterable[Path]) -> Iterator[dict[str, str]]:
+    """Yield the variables with which setuptools builds each library in a new, passing folder.
+
+    In its usual build/, a file lives on after it was renamed or deleted, and is installed.
+    """
+    name = f".jaxwatch-build-{uuid.uuid4().hex}"
+    with tempfile.NamedTemporaryFile("w", suffix=".cfg") as settings:
+        print(f"[build]\nbuild_base = {name}", file=settings, flush=True)
+        try:
+            yield {"DIST_EXTRA_CONFIG": settings.name}
+        finally:
+            for library in libraries:
+                shutil.rmtree(library / name, ignore_errors=True)
 
 
 def _files_of(library: Path) -> Iterator[Path]:

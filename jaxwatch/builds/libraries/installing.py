@@ -44,7 +44,8 @@ class Libraries:
     @property
     def local_paths(self) -> list[Path]:
         named = filter(None, map(requirements.folder_in, self.wanted))
-        return [*named, *(path for each in self.declarations for path in each.paths)]
+        declared = (path for each in self.declarations for path in each.paths)
+        return folders.with_local_dependencies([*named, *declared])
 
     def __str__(self) -> str:
         return index_settings.hide_passwords(", ".join(self.wanted))
@@ -152,7 +153,10 @@ def _ask_uv(
     *options: str,
 ) -> str:
     """Run `uv pip COMMAND` on the libraries, with each declaration as a project of its own."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        folders.fresh_build(libraries.local_paths) as variables,
+    ):
         files = ["-"]
         for number, declaration in enumerate(libraries.declarations):
             (project := Path(scratch, str(number), "pyproject.toml")).parent.mkdir()
@@ -164,6 +168,7 @@ def _ask_uv(
             *(files if command == "compile" else (f"--requirements={file}" for file in files)),
             stdin="\n".join([*libraries.wanted, *also_wanted]),
             declared=libraries.indexes,
+            variables=variables,
         )
 
 
