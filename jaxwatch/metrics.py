@@ -5,6 +5,8 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from jaxwatch.probe.tasks import Task
+
 
 @dataclass(frozen=True)
 class Threshold:
@@ -38,7 +40,7 @@ class Metric:
     title: str
     definition: str
     unit: str
-    task: str | None  # In probe/tasks.py. Case files get each metric that has one.
+    task: Task | None  # Case files get each metric that has one.
     noise: Literal["exact", "timed", "memory"]
     thresholds: tuple[Threshold, Threshold]
     phase: str | None = None
@@ -60,48 +62,48 @@ class Metric:
 # fmt: off
 METRICS = {metric.name: metric for metric in (
     Metric("compilations", "Compilations", "XLA compilations during the first call.",
-           "compilations", "exact", "exact", _COUNT, "compile", place=12, is_before_xla=True),
+           "compilations", Task.EXACT, "exact", _COUNT, "compile", place=12, is_before_xla=True),
     Metric("hlo_chars", "Compiled size",
            "Length of the compiled HLO text, without source locations.",
-           "characters", "exact", "exact", _TEXT, "compile", place=6),
+           "characters", Task.EXACT, "exact", _TEXT, "compile", place=6),
     Metric("stablehlo_chars", "Lowered size", "Length of the lowered StableHLO text.",
-           "characters", "exact", "exact", _TEXT, "lower", place=7, is_before_xla=True),
+           "characters", Task.EXACT, "exact", _TEXT, "lower", place=7, is_before_xla=True),
     Metric("temp_bytes", "Temporary buffers", "The memory that XLA sets aside for one call.",
-           "bytes", "exact", "exact", _BUFFERS, "run", place=8, is_felt=True),
+           "bytes", Task.EXACT, "exact", _BUFFERS, "run", place=8, is_felt=True),
     Metric("python_calls", "Python calls", "Python function calls while tracing and lowering.",
-           "calls", "exact", "exact", _TEXT, "trace and lower", place=13, is_before_xla=True,
-           repeats_within=0.001),
+           "calls", Task.EXACT, "exact", _TEXT, "trace and lower", place=13,
+           is_before_xla=True, repeats_within=0.001),
     Metric("run_time", "Run time", "A warm call, waited for.",
-           "seconds", "warm_call", "timed", _WARM, "run", place=1, is_felt=True),
+           "seconds", Task.WARM_CALL, "timed", _WARM, "run", place=1, is_felt=True),
     Metric("first_call_time", "First call",
            "The first call in a fresh process, without imports and the making of inputs.",
-           "seconds", "first_call", "timed", _COLD, place=2, is_felt=True),
+           "seconds", Task.FIRST_CALL, "timed", _COLD, place=2, is_felt=True),
     Metric("trace_time", "Trace time", "The part of a first call that traces Python.",
-           "seconds", "first_call", "timed", _COLD, "trace", place=3, is_before_xla=True),
+           "seconds", Task.FIRST_CALL, "timed", _COLD, "trace", place=3, is_before_xla=True),
     Metric("lower_time", "Lowering time", "The part of a first call that lowers to StableHLO.",
-           "seconds", "first_call", "timed", _COLD, "lower", place=4, is_before_xla=True),
+           "seconds", Task.FIRST_CALL, "timed", _COLD, "lower", place=4, is_before_xla=True),
     Metric("compile_time", "Compile time", "The part of a first call that XLA compiles.",
-           "seconds", "first_call", "timed", _COLD, "compile", place=5),
+           "seconds", Task.FIRST_CALL, "timed", _COLD, "compile", place=5),
     Metric("peak_rss_bytes", "Peak memory",
            "Growth of resident memory over a process that has imported JAX and run one tiny loop.",
-           "bytes", "peak_memory", "memory", _MEMORY, place=9, is_felt=True),
+           "bytes", Task.PEAK_MEMORY, "memory", _MEMORY, place=9, is_felt=True),
     Metric("peak_device_bytes", "Peak device memory",
            "The most memory in use on the accelerator, also while XLA tunes its kernels.",
-           "bytes", "peak_memory", "memory", _MEMORY, place=10, is_felt=True),
+           "bytes", Task.PEAK_MEMORY, "memory", _MEMORY, place=10, is_felt=True),
     Metric("rss_at_backward_bytes", "Memory at backward pass",
            "Growth of resident memory at the moment when a gradient's backward pass begins.",
            "bytes", None, "memory", _MEMORY, place=11),
     Metric("wall_time", "Whole run", "A script from its first line to its end.",
            "seconds", None, "timed", _COLD, is_felt=True),
     Metric("import_time", "Import time", "`import jax` in a new interpreter.",
-           "seconds", "import", "timed", _IMPORT, "import", is_before_xla=True),
+           "seconds", Task.IMPORT, "timed", _IMPORT, "import", is_before_xla=True),
     Metric("recompilations", "Recompilations", "XLA compilations during the next two calls.",
-           "compilations", "repeated", "exact", _COUNT, "compile", is_before_xla=True),
+           "compilations", Task.REPEATED, "exact", _COUNT, "compile", is_before_xla=True),
     Metric("memory_growth", "Memory growth", "What each further call adds to resident memory.",
-           "bytes", "repeated", "memory", _GROWTH, is_felt=True),
+           "bytes", Task.REPEATED, "memory", _GROWTH, is_felt=True),
     Metric("unstable_lowering", "Unstable lowering",
            "1 if the lowered text differs between processes, so that a persistent cache misses.",
-           "", "stability", "exact", _COUNT, "lower", is_before_xla=True),
+           "", Task.STABILITY, "exact", _COUNT, "lower", is_before_xla=True),
 )}
 # fmt: on
 

@@ -6,28 +6,32 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, Self, cast
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from jaxwatch.metrics import Metric
-from jaxwatch.probe.limits import FailureKind
-from jaxwatch.probe.origins import ON_DISK
-from jaxwatch.probe.reference import CaseRef
+from jaxwatch.metrics import RUN_TIME, Metric
+from jaxwatch.probe.outcome import FailureKind
+from jaxwatch.probe.subjects import Job, Subject
+from jaxwatch.probe.tasks import SHARING_A_COMPILATION, Task
+from jaxwatch.probe.variables import ON_DISK
 
 Pair = tuple[float, float]  # Two values that were taken back to back, on the base and the head.
 Layer = Literal["jax", "jaxlib", "both", "library", "unknown"]
+# What came of a comparison, in the words of the documented JSON and of the stored files. Each word
+# stands for three small things, which `Comparison` has as `direction`, `failure` and `is_settled`.
 Verdict = Literal[
     # The head is worse.
     "regression", "crash", "timeout", "out_of_memory", "error", "wrong_result", "now_skipped",
     "result_changed",
-    # Worth a line in a report.
-    "improvement", "unconfirmed", "new", "fixed", "removed", "still_failing", "lost",
-    # Nothing to say.
-    "unchanged", "same_program", "skipped",
+    # The head is better.
+    "improvement", "fixed",
+    # They are the same.
+    "unchanged", "same_program",
+    # It is not settled.
+    "unconfirmed", "new", "removed", "still_failing", "lost", "skipped",
 ]  # fmt: skip
-SHARING_A_COMPILATION = {"warm_call", "first_call"}  # The task "timings" does both.
 FAILURES: tuple[Verdict, ...] = ("crash", "timeout", "out_of_memory", "error")
 BREAKAGES: tuple[Verdict, ...] = (*FAILURES, "wrong_result", "now_skipped", "result_changed")
 WORSE: tuple[Verdict, ...] = ("regression", *BREAKAGES)
@@ -166,7 +170,7 @@ class Series:
     workload: str
     metric: Metric
     unit: str
-    task: str = ""
+    task: Task = Task.EXACT
     version: str = ""  # Values of two versions are never compared.
     # In a suite: asv's benchmark, and which combination of its parameters this is.
     benchmark: str = ""
@@ -175,6 +179,11 @@ class Series:
     # In a script or an eager case: one program that it compiles, or one of its own timing loops.
     program: str | None = None
     is_loop: bool = False
+    calls: int | None = field(default=None, compare=False)  # Of that program, if they were counted.
+
+    @property
+    def of_one_program(self) -> bool:
+        return bool(self.program) and not self.is_loop
 
     @property
     def key(self) -> str:
@@ -184,37 +193,54 @@ class Series:
 
 @dataclass(frozen=True, eq=False)
 class Workload:
-    """A case with its parameters, and what is measured of it."""
+    """A subject, the series that are measured of it, and the task that its next process does."""
 
     name: str
-    case: CaseRef
+    subject: Subject
     series: tuple[Series, ...]
     timeout: float
     requirements: tuple[str, ...] = ()
     tags: frozenset[str] = frozenset()
     tolerance: float | None = None  # For its result, in place of the case's own.
-    task: str = "exact"  # What one process does with it, which also shows whether it runs.
+    task: Task = Task.EXACT
     program_metrics: tuple[Metric, ...] = ()  # Of each program, if it is a script or eager.
+    # For that task: the programs to look at, and a folder for the files that it leaves.
+    programs: tuple[str, ...] = ()
+    saved_in: str = ""
 
     @property
     def metrics(self) -> list[Metric]:
         return [series.metric for series in self.series]
+
+    @property
+    def job(self) -> Job | None:
+        """What the probe is asked. None where this kind of subject cannot do the task."""
+        task = self.subject.task_for(self.task)
+        return task and Job(self.subject, task, self.programs, self.saved_in)
+
+    def task_of_series(self, task: Task) -> Task:
+        """The name under which series share the process that gives them what `task` gives."""
+        own = self.subject.task_for(task) or task
+        return Task.EXACT if own is self.subject.task_for(Task.EXACT) else own
+
+    def doing(self, task: Task, programs: Iterable[str] = (), saved_in: str = "") -> Self:
+        return replace(self, task=task, programs=tuple(programs), saved_in=saved_in)
 
     def whole(self, metric: Metric) -> Series:
         """What stands for a series in a comparison of its status or its result."""
         return Series(f"{self.name} {metric.name}", self.name, metric, "", self.task)
 
     def only(self, series: Iterable[Series]) -> Self:
-        """With just these series, and the cheapest task that gives the first of them."""
+        """The workload with just these series, and the cheapest task that gives the first."""
         kept = tuple(series)
         tasks = [each.task for each in kept] or [self.task]
-        task = "exact" if "exact" in tasks else tasks[0]  # That one checks the result too.
+        task = Task.EXACT if Task.EXACT in tasks else tasks[0]  # That one checks the result too.
         if set(tasks) == SHARING_A_COMPILATION:
-            task = "timings"
-        parts = {each.metric.task for each in kept}
-        if task == "timings" and len(parts) == 1 and not self.case.is_script:
-            task = parts.pop() or task
-        return replace(self, series=kept, task=task)
+            task = Task.TIMINGS
+        if task is Task.TIMINGS and len(needed := {each.metric.task for each in kept}) == 1:
+            task = needed.pop() or task
+        timed = [s for s in kept if s.task is task and s.metric is RUN_TIME and s.of_one_program]
+        return replace(self, series=kept).doing(task, (str(each.program) for each in timed))
 
     def part_with(self, series: Series) -> Self:
         """The one process that gives a series, which may be that of one of its programs."""
@@ -222,8 +248,9 @@ class Workload:
 
     def by_task(self) -> list[Self]:
         """The parts that take one process each."""
-        tasks = dict.fromkeys(["exact"] * (self.task == "exact") + [s.task for s in self.series])
-        return [self.only(s for s in self.series if s.task == task) for task in tasks]
+        first = [Task.EXACT] * (self.task is Task.EXACT)
+        tasks = dict.fromkeys(first + [series.task for series in self.series])
+        return [self.only(s for s in self.series if s.task is task) for task in tasks]
 
 
 @dataclass(frozen=True, slots=True)
@@ -275,9 +302,14 @@ class Workaround:
     """Settings that undo a regression on the bad side, as fresh pairs have confirmed."""
 
     env: dict[str, str]
-    ratio: float  # With them over without them.
+    ratio: float | None  # With them over without them. A cured failure has none.
     recovered: float  # The share of the rise that they remove.
     drawbacks: tuple[str, ...] = ()  # What they make worse, in words.
+    # The releases on which they were run, and helped or did not.
+    works_on: tuple[str, ...] = ()
+    fails_on: tuple[str, ...] = ()
+    # The same flag as `jax.jit` takes it for the slow function alone, if it works that way too.
+    compiler_options: Mapping[str, str | bool] | None = None
 
 
 @dataclass(frozen=True)
@@ -292,6 +324,10 @@ class Explanation:
     fixed_in: str | None = None  # The first later release without it.
     pin: str | None = None  # A requirement that avoids it.
     hints: tuple[str, ...] = ()  # Sentences, such as on a scan that avoids it.
+    left: float | None = None  # The ratio that remains, where `fixed_in` fixes only most of it.
+
+    def with_hint(self, hint: str) -> "Explanation":
+        return replace(self, hints=(*self.hints, hint))
 
 
 @dataclass(frozen=True, slots=True)
@@ -315,6 +351,24 @@ class Comparison:
     samples: tuple[Pair, ...] = ()  # The pairs themselves.
     hardware: str = ""  # That which took the pairs, where they come from the store.
     explanation: Explanation = Explanation()
+    is_intermittent: bool = False  # Of a failure: whether some runs do not have it.
+
+    @property
+    def direction(self) -> Literal["worse", "better"] | None:
+        if self.verdict in WORSE:
+            return "worse"
+        return "better" if self.verdict in ("improvement", "fixed") else None
+
+    @property
+    def failure(self) -> FailureKind | None:
+        """How the head fails, where the base does not."""
+        is_failure = self.verdict in (*FAILURES, "wrong_result")
+        return cast(FailureKind, self.verdict) if is_failure else None
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether it is known to have changed, or known not to."""
+        return bool(self.direction) or self.verdict in ("unchanged", "same_program")
 
     @property
     def metric(self) -> Metric:
@@ -339,6 +393,10 @@ class Comparison:
     def values(self) -> Pair:
         assert self.before is not None and self.after is not None
         return self.before, self.after
+
+    @property
+    def rise(self) -> float:
+        return self.values[1] - self.values[0]
 
     @property
     def size(self) -> float:

@@ -18,7 +18,7 @@ from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import cache_dir, cache_in_use, short_digest, write_whole
 from jaxwatch.model import Checkout, library_in
 from jaxwatch.orphans import no_orphans
-from jaxwatch.probe.conditions import Conditions
+from jaxwatch.probe.caller.conditions import Conditions
 from jaxwatch.probe.sandbox import protections
 from jaxwatch.store.folder import Store
 from jaxwatch.workloads import shipped
@@ -62,10 +62,13 @@ class Config(BaseModel):
             raise JaxwatchError(f"Correct {path}, which is not JSON: {error}") from None
 
 
-def chosen_conditions(memory: str | None = None, allowed: tuple[str, ...] = ()) -> Conditions:
+def chosen_conditions(
+    memory: str | None = None, allowed: tuple[str, ...] = (), is_users_own: bool = False
+) -> Conditions:
     """What a command's options and the `JAXWATCH_*` settings ask of every run."""
     try:
-        return Conditions.chosen(memory, allowed, str(cache_dir()))
+        conditions = Conditions.chosen(memory, allowed, str(cache_dir()))
+        return conditions.with_the_shells_settings() if is_users_own else conditions
     except ValueError as error:
         raise JaxwatchError(error) from None
 

@@ -1,10 +1,11 @@
-"""A made-up JAX: what each task of the probe answers for three case files, without any noise.
+"""A made-up JAX: what each task of the probe answers for three case files.
 
 slow_loop.py    40 times slower on jaxlib 0.4.33 to 0.4.35, and 1.5 times after. Twice the HLO there
 slow_trace.py   three times the tracing from the commit 0.4.34.dev7 on. It has SIZES
 fragile.py      crashes on jax 0.4.34, hangs on 0.4.36, and has another result from jaxlib 0.4.35 on
 
-The release 0.4.29 and the commit 0.4.34.dev5 cannot be installed.
+The release 0.4.29 and the commit 0.4.34.dev5 cannot be installed. Only the flag in CURE mends
+slow_loop.py. `scripted.add_noise` adds noise and one-off failures.
 """
 
 import base64
@@ -16,9 +17,10 @@ from packaging.version import Version
 
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.probe.case import Unsupported
-from jaxwatch.probe.client import ProbeFailure
+from jaxwatch.probe.outcome import ProbeFailure
 
 BROKEN = ("0.4.29", "0.4.34.dev5")
+CURE = {"XLA_FLAGS": "--xla_cpu_new_runtime=false"}
 CASES = {
     "slow_loop.py": "def build():\n    return abs, (1.0,)\n",
     "slow_trace.py": "SIZES = [100, 200, 400]\n\n\ndef build(size):\n    return abs, (size,)\n",
@@ -43,6 +45,9 @@ _ANSWERS = {
     "import": ("import_time",),
     "repeated": ("recompilations", "memory_growth"),
     "lowering_digest": ("lowering_digest",),
+    "python_of_lowering": ("stacks",),
+    "python_of_calls": ("stacks", "total"),
+    "kernels": ("stacks", "total", "hlo"),
 }
 
 
@@ -57,13 +62,16 @@ def packages(jax, jaxlib):
 def outcome(case, task, jax, jaxlib, settings):
     if task not in _ANSWERS:
         return Unsupported(task)
-    name, size = Path(case.path).stem, (case.params or [100])[-1] / 100
+    name, size = Path(case.path).stem, (getattr(case, "params", ()) or [100])[-1] / 100
     jax, jaxlib = Version(jax), Version(jaxlib)
     if name == "fragile" and jax == Version("0.4.34"):
         return ProbeFailure("crash", "the process was killed by SIGSEGV")
     if name == "fragile" and jax == Version("0.4.36"):
         return ProbeFailure("timeout", "it did not finish within 120 s")
-    is_new_runtime = name == "slow_loop" and jaxlib >= Version("0.4.33") and not settings
+    # The released fixtures call that flag --old.
+    is_cured = settings.get("XLA_FLAGS") in (CURE["XLA_FLAGS"], "--old")
+    is_cured |= '"xla_cpu_new_runtime": false' in settings.get("JAXWATCH_COMPILER_OPTIONS", "")
+    is_new_runtime = name == "slow_loop" and jaxlib >= Version("0.4.33") and not is_cured
     is_worst = is_new_runtime and jaxlib < Version("0.4.36")
     tracing = 3 if name == "slow_trace" and jax >= Version("0.4.34.dev7") else 1
     result = 2.0 if name == "fragile" and jaxlib >= Version("0.4.35") else 1.0
@@ -92,6 +100,11 @@ def outcome(case, task, jax, jaxlib, settings):
         "result": [_scalar(result)] if task == "values" else str(result),
         "artifact": base64.b64encode(b"program").decode(),
     }
+    stacks = {
+        "python_of_lowering": [(["trace in core.py"], times["trace_time"] + times["lower_time"])],
+        "kernels": [(["jit_f", "while.1"], times["run_time"])],
+    }
+    values |= {"stacks": stacks.get(task, []), "total": times["run_time"], "hlo": {}}
     return {key: values[key] for key in _ANSWERS[task]}
 
 

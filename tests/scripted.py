@@ -1,15 +1,20 @@
 """The real commands in this process, on a made-up JAX: no install, and no measuring process."""
 
 import dataclasses
+import itertools
 import json
+import random
 
 import made_up_jax
 from projects import NOWHERE, ROOT, Project
 
 from jaxwatch.builds.environments import Builds, Environment
 from jaxwatch.investigate import runner
-from jaxwatch.probe import client
-from jaxwatch.probe.process import Interpreter
+from jaxwatch.investigate.advice.switches import Switches
+from jaxwatch.probe.caller import client
+from jaxwatch.probe.caller.interpreter import Interpreter
+from jaxwatch.probe.case import Unsupported
+from jaxwatch.probe.outcome import Outcome, ProbeFailure
 
 RELEASED = ROOT / "tests/released"
 BOX = {"machine": "box", "os": "Linux", "arch": "x86_64", "cpu": "A", "num_cpu": "2", "ram": "8GB"}
@@ -27,16 +32,48 @@ def _install(builds, build):
     build = dataclasses.replace(
         build, packages=made_up_jax.packages(jax, jaxlib), libraries=libraries
     )
-    interpreter = Interpreter("scripted", (jax, "code"), (jax, jaxlib), dict(build.settings))
+    interpreter = Interpreter(
+        "scripted", (jax, "code"), (jax, jaxlib), dict(build.settings), conditions=builds.conditions
+    )
     return Environment(build, interpreter, {"jaxlib": jaxlib})
 
 
-def _measure(probes, case, task, timeout):
-    interpreters = [probe._interpreter for probe in probes]
-    return [made_up_jax.outcome(case, task, *each.expects, each.settings) for each in interpreters]
+def _measure(jobs, timeout):
+    return [_outcome(job, probe.interpreter) for probe, job in jobs]
+
+
+def _outcome(job, interpreter):
+    subject = job.subject.own_file or job.subject
+    found = made_up_jax.outcome(
+        subject, job.task.name.lower(), *interpreter.expects, interpreter.settings
+    )
+    if isinstance(found, Unsupported):
+        return Outcome.unsupported(str(found))
+    return found.outcome if isinstance(found, ProbeFailure) else Outcome(found)
+
+
+def add_noise(monkeypatch, seed, spread=0.1, bursts=0.05, mishaps=()):
+    """Timings scatter by `spread`, some come out up to twice as long, and some processes die.
+
+    `mishaps` are the numbers of those, counting from 0.
+    """
+    chance, numbers, quiet = random.Random(seed), itertools.count(), made_up_jax.outcome
+
+    def noisy(*asked):
+        if next(numbers) in mishaps:
+            return ProbeFailure("crash", "the process was killed by SIGKILL")
+        if not isinstance(found := quiet(*asked), dict):
+            return found
+        speed = chance.lognormvariate(0, spread) * (
+            1 + chance.random() * (chance.random() < bursts)
+        )
+        return {k: v * speed if "_time" in k else v for k, v in found.items()}
+
+    monkeypatch.setattr(made_up_jax, "outcome", noisy)
 
 
 def script(monkeypatch):
+    monkeypatch.setattr(Switches, "of", lambda _: Switches({}, {}))
     monkeypatch.setattr(Builds, "install", _install)
     monkeypatch.setattr(Builds, "announce_downloads", lambda *_: None)
     monkeypatch.setattr(Environment, "require_intact", lambda _: None)

@@ -24,6 +24,14 @@ from jaxwatch.store.results import Result
 QUESTIONS, RUNS = (json.loads((RELEASED / f"{n}.json").read_bytes()) for n in ("questions", "runs"))
 STORED = RELEASED / "stored-by-03a45d4"
 _WORDING = ("summary", "notes", "error", "reason", "evidence", "cause_evidence", "caveat", "hints")
+# By a part of their command: the keys whose released values were wrong, or rested on the made-up JAX.
+_NO_LONGER = {
+    "slow_trace.py 0.4.31 0.4.38": ("pin",),  # A rise of 40 ms earns none.
+    "fragile.py 0.4.33 0.4.34": ("cause",),  # That crash is jax's, and was laid on jaxlib.
+    "fragile.py 0.4.30 0.4.34": ("cause",),
+    # It could not be profiled then, and any setting cured it.
+    "explain": ("explanation", "accounts_for", "files", "workarounds", "tried"),
+}
 _OF_THE_MOMENT = ("started_at", "duration", "durations", "date")
 
 
@@ -40,13 +48,15 @@ def assert_keeps(new, old, place="", ignored=()):
         assert new == (pytest.approx(old, nan_ok=True) if isinstance(old, float) else old), place
 
 
-def keeps_facts(new, old):
+def keeps_facts(new, old, free=()):
     """Whether each key is still there, with the same value unless that is a wording."""
     if isinstance(old, dict) and isinstance(new, dict):
-        facts = old.keys() - _WORDING
-        return old.keys() <= new.keys() and all(keeps_facts(new[key], old[key]) for key in facts)
+        facts = old.keys() - {*_WORDING, *free}
+        return old.keys() <= new.keys() and all(
+            keeps_facts(new[key], old[key], free) for key in facts
+        )
     if isinstance(old, list) and isinstance(new, list) and old and isinstance(old[0], dict):
-        return all(any(keeps_facts(each, entry) for each in new) for entry in old)
+        return all(any(keeps_facts(each, entry, free) for each in new) for entry in old)
     return new == (pytest.approx(old) if isinstance(old, float) else old)
 
 
@@ -61,7 +71,10 @@ def replay(project, entry):
     if "json" in entry:
         root = json.dumps(str(project.root)).strip('"')
         answer = json.loads(done.stdout.replace(root, "PROJECT"))
-        assert keeps_facts(answer, entry["json"]), (answer, entry["json"])
+        free = [
+            key for part, keys in _NO_LONGER.items() if part in entry["command"] for key in keys
+        ]
+        assert keeps_facts(answer, entry["json"], free), (answer, entry["json"])
     if "report" in entry:
         report = json.loads((project.root / ".asv/gate/report.json").read_bytes())
         assert keeps_facts(report, entry["report"]), (report, entry["report"])

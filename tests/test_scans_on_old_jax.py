@@ -9,7 +9,7 @@ from projects import ROOT
 from jaxwatch.builds.environments import Builds
 from jaxwatch.builds.packages.uv import run_uv
 from jaxwatch.builds.revisions.history import History
-from jaxwatch.probe.process import Interpreter
+from jaxwatch.probe.caller.interpreter import Interpreter
 
 pytestmark = pytest.mark.slow
 

@@ -5,13 +5,13 @@ Usage: .venv/bin/python tools/methods.py            lists the files that wait fo
        .venv/bin/python tools/methods.py raise TASK ...   those tasks' series start anew
 """
 
-import ast
 import json
 import sys
 from pathlib import Path
 
 import jaxwatch.probe
 from jaxwatch.files import short_digest
+from jaxwatch.probe.tasks import Task
 from jaxwatch.workloads.fingerprint import bare_tree, shape_of
 from jaxwatch.workloads.methods import CASE_FILE, NUMBERS_FILE
 
@@ -21,12 +21,11 @@ PROBE = Path(jaxwatch.probe.__file__).parent
 def main(answer: str = "", *raised: str) -> None:
     known = json.loads(NUMBERS_FILE.read_bytes())
     code = {
-        path.name: short_digest(shape_of(bare_tree(path))) for path in sorted(PROBE.glob("*.py"))
+        str(path.relative_to(PROBE)): short_digest(shape_of(bare_tree(path)))
+        for path in sorted(PROBE.glob("**/*.py"))
+        if "sandbox" not in path.parts
     }
-    functions = [
-        n.name for n in bare_tree(PROBE / "tasks.py").body if isinstance(n, ast.FunctionDef)
-    ]
-    tasks = [CASE_FILE, *(name for name in functions if not name.startswith("_"))]
+    tasks = [CASE_FILE, *(task.name.lower() for task in Task if task.function.startswith("calls."))]
     if not answer:
         edited = sorted({name for name, _ in code.items() ^ known["code"].items()})
         sys.exit(f"The probe has changed, in {', '.join(edited)}.\n\n{__doc__}" if edited else 0)

@@ -1,11 +1,12 @@
 """The verdict on two readings, the phase that is to blame, and the verdict on a whole branch."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
+from jaxwatch.analysis.conclusion import Conclusion, NotCompared
 from jaxwatch.metrics import FIRST_CALL, FIRST_CALL_PHASES, Metric, ratio_of
-from jaxwatch.model import BREAKAGES, Comparison, Pair, Reading, Series, Verdict
+from jaxwatch.model import Comparison, Pair, Reading, Series, Verdict
 
 GateVerdict = Literal["pass", "accepted", "regression", "error"]
 
@@ -60,11 +61,21 @@ def main_phase(first_call: Pair, others: Mapping[Metric, Pair]) -> str | None:
     return max(shares, key=shares.__getitem__)
 
 
-def gate_verdict(verdicts: Iterable[Verdict], accept_regressions: bool) -> GateVerdict:
-    found = set(verdicts)
-    if found.intersection(BREAKAGES):
+def gate_verdict(conclusion: Conclusion, accept_regressions: bool) -> GateVerdict:
+    """Put a conclusion in the gate's own words. The gate holds a branch to indicators too."""
+    worse = [each for each in conclusion.changes if each.direction == "worse"]
+    if not all(each.is_step for each in worse):
         return "regression"
-    if found & {"regression", "lost"}:
-        refused: GateVerdict = "regression" if "regression" in found else "error"
-        return "accepted" if accept_regressions else refused
-    return "pass" if found - {"skipped", "still_failing", "removed"} else "error"
+    if worse or hidden_from_the_gate(conclusion):
+        return "accepted" if accept_regressions else "regression" if worse else "error"
+    is_idle = all(gap.of and gap.of.verdict != "new" for gap in conclusion.not_compared)
+    return "error" if is_idle and not conclusion.compared else "pass"
+
+
+def hidden_from_the_gate(conclusion: Conclusion) -> list[NotCompared]:
+    """What the base had and the head may have made worse, though it could not be compared."""
+    return [
+        gap
+        for gap in conclusion.not_compared
+        if gap.of and (gap.of.verdict == "lost" or (gap.matters and (gap.of.ratio or 0) > 1))
+    ]

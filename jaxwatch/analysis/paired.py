@@ -22,9 +22,9 @@ FALSE_ALARM_RATE = 0.01
 # The numbers of pairs after which the data are judged. The first two can only clear a benchmark.
 CLEARING_COUNTS = (5, 8)
 CONFIRMING_COUNTS = (12, 16, 24, 32, 48)
-# A sweep over many releases gives up sooner, unless it sees this share of the threshold.
-SCREENING_COUNTS, SCREENING_SHARE = (2, 3, 4), 0.75
-# Where a pair is costly: so many settle a change that each of them shows as large.
+# Where a pair is costly, so many settle a change that each of them shows as large. They also clear
+# a series that shows less than this share of the threshold.
+SCREENING_SHARE = 0.75
 FEW_PAIRS, TWOFOLD = 4, Threshold(2.0)
 # A short timing can sit at either of two speeds for a whole process, up to 5 times apart.
 LARGE_IN_TIME = (Threshold(2.0, 0.1), Threshold(10.0, 0.005))
@@ -53,13 +53,9 @@ def estimate(pairs: Sequence[Pair]) -> Estimate:
     return Estimate(before, after, ratio, (math.exp(low), math.exp(high)), len(pairs))
 
 
-def judge(
-    pairs: Sequence[Pair], threshold: Threshold, tests: int, screen: bool = False
-) -> Outcome | None:
+def judge(pairs: Sequence[Pair], threshold: Threshold, tests: int) -> Outcome | None:
     """The outcome, or None if more pairs are needed. `tests` counts all benchmarks in the run."""
     count = len(pairs)
-    if screen and count in SCREENING_COUNTS:
-        return _screen(pairs, threshold)
     confirming = confirming_counts(tests)
     if count not in CLEARING_COUNTS + confirming:
         return None
@@ -76,7 +72,9 @@ def judge(
         if likely and not any(double.is_met(before, before * math.exp(end)) for end in likely):
             return "unchanged"
     if count == CONFIRMING_COUNTS[-1]:
-        return "unconfirmed" if is_large else "unchanged"
+        is_wide = any(TWOFOLD.is_met(1, end) for end in estimate(pairs).interval)
+        is_wide = is_wide and threshold.is_met(before, 2 * before)  # Or even that would not count.
+        return "unconfirmed" if is_large or is_wide else "unchanged"
     return None
 
 

@@ -8,9 +8,9 @@ from typing import Literal
 
 import numpy as np
 
-from jaxwatch.analysis.attribution import LITTLE
 from jaxwatch.analysis.levels import Levels
 from jaxwatch.analysis.network import Edge
+from jaxwatch.analysis.shares import LITTLE
 from jaxwatch.metrics import Threshold
 from jaxwatch.model import Comparison, Pair, Regression
 

@@ -27,8 +27,8 @@ from jaxwatch.asv_plugin.run import run
 from jaxwatch.builds.revisions.stretches import oldest_first
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import write_whole
-from jaxwatch.investigate.bisection import greatest_change
-from jaxwatch.investigate.gate import Gate
+from jaxwatch.investigate.causes.bisection import greatest_change
+from jaxwatch.investigate.questions.gate import Gate
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.model import Revision, Verdict
 from jaxwatch.project import Config, Project

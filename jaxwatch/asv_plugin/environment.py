@@ -6,9 +6,9 @@ from typing import Any
 from asv import environment
 
 from jaxwatch.builds.packages.pythons import PYTHON_VERSION, find_python
-from jaxwatch.builds.releases.backends import chosen_backend
 from jaxwatch.builds.revisions import outside
 from jaxwatch.errors import JaxwatchError
+from jaxwatch.probe.variables import asked_backend
 from jaxwatch.store.results import backend_variables
 from jaxwatch.track.recorder import ExistingEnvironment
 
@@ -26,7 +26,7 @@ class JaxEnvironment(environment.Environment):
                 'Remove "matrix" and other "pythons", or use -E existing.'
             )
         self._requirements: dict[str, str] = {}
-        tags = {("build", name): text for name, text in backend_variables(chosen_backend()).items()}
+        tags = {("build", name): text for name, text in backend_variables(asked_backend()).items()}
         super().__init__(conf, python, requirements, tags)
 
     def create(self) -> None:

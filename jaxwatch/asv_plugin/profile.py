@@ -2,7 +2,6 @@
 
 import base64
 import pstats
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +13,11 @@ from jaxwatch.asv_plugin.patches import ORIGINAL
 from jaxwatch.builds.environments import Builds
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import write_whole
-from jaxwatch.investigate.runner import values_in
 from jaxwatch.metrics import RUN_TIME
 from jaxwatch.model import Line, Revision
+from jaxwatch.probe.tasks import Task
 from jaxwatch.project import Project
 from jaxwatch.track.plain_values import PlainMeasurer, Sampling, joined_profile
-from jaxwatch.workloads.asv_script import PLAIN_TASKS
 from jaxwatch.workloads.suite import FULL_TIER, Suite
 
 _LINES_SHOWN = 40
@@ -63,17 +61,15 @@ def _profile_of(suite: Suite, builds: Builds, revision: Revision) -> bytes:
     """Return the profile of the suite's one series, in the format of cProfile."""
     (workload,), (series,) = suite.workloads(), suite.series
     with PlainMeasurer(builds, revision, suite, Sampling(is_profiled=True)) as measurer:
-        if workload.task in PLAIN_TASKS:
+        if workload.task is Task.ASV:
             value = measurer.measure(series)
             content, reason = joined_profile([value]), value.failure or "it skipped itself"
         else:
-            early = "lowering" if series.metric.is_before_xla else "first_call"
-            task = f"statistics_of_{'calls' if series.metric is RUN_TIME else early}"
-            (outcome,) = measurer.runner.measure(replace(workload, task=task), measurer.build)
-            content, reason = (
-                base64.b64decode(values_in(outcome).get("statistics", "")),
-                str(outcome),
-            )
+            is_early = series.metric.is_before_xla
+            cold = Task.CPROFILE_OF_LOWERING if is_early else Task.CPROFILE_OF_FIRST_CALL
+            task = Task.CPROFILE_OF_CALLS if series.metric is RUN_TIME else cold
+            (outcome,) = measurer.runner.measure(workload.doing(task), measurer.build)
+            content, reason = base64.b64decode(outcome.get("statistics") or ""), outcome.reason
     if not content:
         raise JaxwatchError(f"{workload.name} does not run on {revision.label}: {reason}")
     return content

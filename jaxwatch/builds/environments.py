@@ -27,8 +27,8 @@ from jaxwatch.builds.revisions import nightlies, outside
 from jaxwatch.builds.revisions.history import History, fork_point_in
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.model import Build, Checkout, Line, Revision, library_in
-from jaxwatch.probe.conditions import Conditions
-from jaxwatch.probe.process import Interpreter
+from jaxwatch.probe.caller.conditions import Conditions
+from jaxwatch.probe.caller.interpreter import Interpreter
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class Environment:
     def cuda(self) -> str | None:
         """The version of CUDA that it runs on, if any."""
         installed = self.users_own.distributions if self.users_own else self.pins
-        return backends.cuda_among(installed).get("cuda")
+        return backends.cuda_among(installed, self.interpreter.conditions.backend).get("cuda")
 
     def has_the_same(self, package: Literal["jax", "jaxlib"], other: "Environment") -> bool:
         """Return whether a change between two builds cannot come from this package."""
@@ -68,7 +68,9 @@ class Environment:
         if self.users_own:
             seals.require_intact(Path(self.interpreter.paths[0]))
         else:
-            seals.require_intact(self._venv, *map(Path, self.interpreter.paths))
+            seals.require_intact(
+                self._venv, *map(Path, self.interpreter.paths + self.interpreter.libraries)
+            )
 
     @property
     def _venv(self) -> Path:
@@ -179,21 +181,26 @@ class Builds:
             build = replace(under.build, settings=build.settings)
             return replace(under, build=build, interpreter=interpreter)
         if build.revision.kind == "environment":
-            return _as_it_is(build, self._code_tree(build.checkouts))
+            return _as_it_is(build, self._with_paths(*[self._code_tree(build.checkouts)] * 2))
         if build.jaxlib_of:
             under = self.install(replace(build, jaxlib_of=None))
             other = self._without_libraries(
                 Build(build.jaxlib_of, python=build.python, cuda=build.cuda)
             )
             build = replace(under.build, jaxlib_of=build.jaxlib_of)
-            return _verified(build, other.pins, other.python, under.interpreter.paths)
+            return _verified(
+                build,
+                other.pins,
+                other.python,
+                replace(under.interpreter, conditions=other.interpreter.conditions),
+            )
         under = self._without_libraries(replace(build, requirements=(), overrides=()))
         return self._with_libraries(under, build)
 
     def _with_jax_and_checkouts(self, build: Build) -> Environment:
         """Install a build without its libraries, on the first jaxlib on which its jax runs."""
         revision = build.pinned_jax or build.revision
-        if revision.kind == "nightly" and backends.chosen_backend() != "cpu":
+        if revision.kind == "nightly" and self.conditions.backend != "cpu":
             raise JaxwatchError(
                 "A nightly is installed for the CPU only. Install it with its plug-in in an "
                 "environment of your own, and name that."
@@ -203,11 +210,16 @@ class Builds:
         for jaxlib, pins in self._jaxlibs_to_try(revision, jax, build.cuda):
             try:
                 python = build.python or jaxlib.python
-                return _verified(build, pins, python, (str(jax), str(checkouts)))
+                return _verified(build, pins, python, self._with_paths(jax, checkouts))
             except (BrokenRevision, venvs.LacksWheels) as error:
                 failure = error
         assert failure
         raise failure
+
+    def _with_paths(self, jax: Path, checkouts: Path) -> Interpreter:
+        """An interpreter that still lacks its Python. It ignores the flags of the shell."""
+        conditions = replace(self.conditions, inherited=())
+        return Interpreter("", (str(jax), str(checkouts)), conditions=conditions)
 
     def _jaxlibs_to_try(
         self, revision: Revision, jax: Path, cuda: int | None
@@ -223,14 +235,14 @@ class Builds:
             catalog.refresh()
         if revision.release:
             jaxlib = pairing.choose_jaxlib(catalog.jaxlibs, bounds, None)
-            yield jaxlib, backends.pins_for(catalog, jaxlib, cuda)
+            yield jaxlib, backends.pins_for(catalog, jaxlib, self.conditions.backend, cuda)
             return
         git = Git(Path(revision.commit)) if revision.outside else self.history.git(revision.line)
         commit = "HEAD" if revision.outside else revision.commit
         # A branch that was written today must not get a newer jaxlib than what it starts from.
         date = datetime.fromtimestamp(git.commit_time(fork_point_in(git, commit)), UTC)
         jaxlib = pairing.choose_jaxlib(catalog.jaxlibs, bounds, date)
-        yield jaxlib, (pins := backends.pins_for(catalog, jaxlib, cuda))
+        yield jaxlib, (pins := backends.pins_for(catalog, jaxlib, self.conditions.backend, cuda))
         # The commit's own minimums may be above the usual versions. Then the lowest that do.
         texts = [git.read(commit, name) or "" for name in ("setup.py", "pyproject.toml")]
         if floors := pairing.unmet_floors("\n".join(texts), pins):
@@ -277,29 +289,29 @@ class Builds:
         return installing.add(under.interpreter, wanted, fixed, superseded, under.python)
 
 
-def _as_it_is(build: Build, checkouts: Path) -> Environment:
+def _as_it_is(build: Build, base: Interpreter) -> Environment:
     """Return a user's environment, whose libraries are its own too."""
     python = build.revision.commit
     found, inherited = outside.installation(python), os.environ.get("PYTHONPATH", "")
-    own = map(os.path.abspath, filter(None, inherited.split(os.pathsep)))
-    paths = (str(checkouts), str(checkouts), *own)
-    interpreter = Interpreter(python, paths, python_variables=outside.python_variables(python))
+    own = tuple(map(os.path.abspath, filter(None, inherited.split(os.pathsep))))
+    variables = outside.python_variables(python)
+    interpreter = replace(base, executable=python, libraries=own, python_variables=variables)
     packages = venvs.identify(interpreter) | {"python": found.python}
-    packages |= backends.cuda_among(found.distributions)
+    packages |= backends.cuda_among(found.distributions, base.conditions.backend)
     return Environment(replace(build, packages=packages), interpreter, {}, found.python, found)
 
 
-def _verified(
-    build: Build, pins: dict[str, str], python: str, paths: tuple[str, ...]
-) -> Environment:
-    """Install the pins, and show that the jax in the first of the paths runs on them."""
-    venv, jax_tree = venvs.install(pins, python), paths[0]
-    interpreter = Interpreter(str(venv / "bin/python"), paths, (jax_tree, pins["jaxlib"]))
+def _verified(build: Build, pins: dict[str, str], python: str, base: Interpreter) -> Environment:
+    """Install the pins, and show that the jax in the first of `base.paths` runs on them."""
+    venv, jax_tree = venvs.install(pins, python), base.paths[0]
+    interpreter = replace(
+        base, executable=str(venv / "bin/python"), expects=(jax_tree, pins["jaxlib"])
+    )
     try:
         packages = venvs.verified_packages(venv, Path(jax_tree), interpreter)
     except BrokenRevision as error:
-        seals.require_intact(venv, *map(Path, paths))
+        seals.require_intact(venv, *map(Path, base.paths + base.libraries))
         raise BrokenRevision(f"with jaxlib {pins['jaxlib']}, {error}") from None
     packages |= {} if python == PYTHON_VERSION else {"python": python}
-    packages |= backends.cuda_among(pins) if build.cuda else {}
+    packages |= backends.cuda_among(pins, base.conditions.backend) if build.cuda else {}
     return Environment(replace(build, packages=packages), interpreter, pins, python)

@@ -12,14 +12,14 @@ from jaxwatch.cli.options import REVISION, Rev
 from jaxwatch.cli.questions import Question, command
 from jaxwatch.cli.sides import EnvA, EnvB, Followed, Later, WithA, WithB, compared, followed
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.investigate import scaling
+from jaxwatch.investigate.advice.explaining import workload_of, worst_of
+from jaxwatch.investigate.advice.later import with_later_release
 from jaxwatch.investigate.answer import Answer
-from jaxwatch.investigate.blame import with_causes
-from jaxwatch.investigate.culprit import find_culprit
-from jaxwatch.investigate.explaining import workload_of, worst_of
-from jaxwatch.investigate.later import with_later_release
+from jaxwatch.investigate.causes.blame import with_causes
+from jaxwatch.investigate.questions import scaling
+from jaxwatch.investigate.questions.culprit import find_culprit
+from jaxwatch.investigate.questions.sweep import sweep
 from jaxwatch.investigate.runner import Runner
-from jaxwatch.investigate.sweep import sweep
 
 app = typer.Typer()
 

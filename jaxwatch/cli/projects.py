@@ -8,7 +8,7 @@ from pathlib import Path
 from jaxwatch.asv_plugin import console
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import cache_dir
-from jaxwatch.probe.conditions import Conditions
+from jaxwatch.probe.caller.conditions import Conditions
 from jaxwatch.project import CONFIG_FILE, Config, Project
 from jaxwatch.workloads import shipped
 

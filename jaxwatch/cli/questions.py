@@ -23,20 +23,21 @@ from jaxwatch.cli.projects import any_project
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import name_for_unasked, write_unasked, write_whole
 from jaxwatch.investigate import remarks
+from jaxwatch.investigate.advice.explaining import lowered_text, workload_of, worst_of
 from jaxwatch.investigate.answer import Answer
-from jaxwatch.investigate.explaining import lowered_text, workload_of, worst_of
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.model import Line, Revision, Workload
 from jaxwatch.probe import case_text
-from jaxwatch.probe.redaction import is_public, without_secrets
-from jaxwatch.probe.sandbox import protections
+from jaxwatch.probe.redaction import is_public, shown, without_secrets
+from jaxwatch.probe.subjects import Notebook, Script
+from jaxwatch.probe.tasks import BEYOND_ONE_CALL
 from jaxwatch.project import chosen_conditions
 from jaxwatch.report import answer_json, answer_text, plots
 from jaxwatch.workloads import notebooks, standalone
 from jaxwatch.workloads.case_files import sizes_of, workload_of_file, workload_of_script
 from jaxwatch.workloads.names import Ladder, ladders_of, workloads_named
 
-_SIZELESS_TASKS = ("import", "repeated", "stability")
+_EXIT_STATUS = {"worse": 1, "mixed": 1, "unknown": 2}
 
 
 def command(
@@ -75,13 +76,13 @@ class Question:
         self.file, self.stem = _case_file(request.case), request.stem
         self._script, self._notebook, self._is_standalone = None, None, False
         self.has_report = bool(request.report)
-        arguments = request.context.obj.for_the_script
+        arguments = tuple(request.context.obj.for_the_script)
         if self.file and self.file.suffix.lower() == ".ipynb":
             self._notebook = notebooks.read(self.file)
-            cells = self._notebook.cells_file
-            self._script = workload_of_script(self.file, self.file.parent, arguments, cells)
+            place = str(self.file), str(self.file.parent)
+            self._script = workload_of_script(Notebook(*place, arguments, self._notebook.python))
         elif self.file and not case_text.is_case_file(case_text.parse(self.file)):
-            self._script = workload_of_script(self.file, Path.cwd(), arguments, None)
+            self._script = workload_of_script(Script(str(self.file), str(Path.cwd()), arguments))
         elif arguments:
             raise JaxwatchError(
                 f"Arguments after -- are for a script, and {request.case} is a case."
@@ -90,7 +91,9 @@ class Question:
         self._requirements = list(map(self.library, request.libraries or []))
         if request.timeout is not None and not request.timeout > 0:
             raise JaxwatchError("--timeout takes a number of seconds above 0.")
-        self._conditions = chosen_conditions(request.memory, tuple(request.allowed or ()))
+        self._conditions = chosen_conditions(
+            request.memory, tuple(request.allowed or ()), bool(self.file)
+        )
         if request.size is not None and not self.sizes:
             raise JaxwatchError("--size is for a case file with SIZES and build(size).")
         self._report, self._plot = (p and self.output(p) for p in (request.report, request.plot))
@@ -144,7 +147,7 @@ class Question:
         elif self.sizes:
             rungs = {size: workload_of_file(self.file, size) for size in sizes or self.sizes}
             rungs = {
-                size: rung.only(s for s in rung.series if s.task not in _SIZELESS_TASKS)
+                size: rung.only(s for s in rung.series if s.task not in BEYOND_ONE_CALL)
                 for size, rung in rungs.items()
             }
             found = {self.file.stem: rungs}
@@ -230,7 +233,8 @@ class Question:
             return self.file.name, self._notebook.source
         text, worst = self.file.read_text("utf-8-sig", "replace"), worst_of(answer.changes)
         if worst and not (self._script or "__main__" in text):
-            text = standalone.with_ending(text, worst.metric.name, self.workloads[0].case.params)
+            size = self._request.size or max(self.sizes, default=None)
+            text = standalone.with_ending(text, worst.metric.name, [size] if size else [])
         return self.file.name, text
 
     def _limited(self, workload: Workload) -> Workload:
@@ -247,7 +251,9 @@ class Question:
             is_output = word.startswith(("--report", "--plot", "--json"))
             if not (is_output or before in ("--report", "--plot")):
                 words.append(self.file.name if self.file and word == self._request.case else word)
-        return self._publishable(["jaxwatch", *words])
+        inherited = shown(dict(self._conditions.inherited))
+        shell = "".join(f"{name}={shlex.quote(value)} " for name, value in inherited.items())
+        return shell + self._publishable(["jaxwatch", *words])
 
     def _publishable(self, words: Sequence[str]) -> str:
         """A command line with the script's arguments, in which the shell fills in each secret."""
@@ -264,7 +270,7 @@ class Question:
 
 
 def _run(request: Request, ask: Callable[[Question, Runner], Answer]) -> None:
-    """Asks and prints. Exits with 0, with 1 if anything got worse, or with 2 on an error."""
+    """Ask and print. It exits with 1 if anything got worse, and with 2 without a verdict."""
     output = sys.stdout
     # All but the answer goes to standard error, asv's log included.
     with contextlib.redirect_stdout(sys.stderr), clear_errors(2):
@@ -273,7 +279,8 @@ def _run(request: Request, ask: Callable[[Question, Runner], Answer]) -> None:
             with question.runner() as runner:
                 answer = ask(question, runner)
                 answer.notes += question.remarks(runner, answer)
-                answer.protection = protections.chosen(runner.builds.conditions.sandbox)
+                answer.left_out += remarks.on_mishaps(runner)
+                answer.conditions = runner.builds.conditions
                 question.add_stablehlo(runner, answer)
         except Exception as error:
             is_broken = isinstance(error, BrokenRevision)
@@ -286,7 +293,7 @@ def _run(request: Request, ask: Callable[[Question, Runner], Answer]) -> None:
         with contextlib.redirect_stdout(output):
             question.print(answer)  # First, so that a file that cannot be written loses nothing.
         question.write_files(answer)
-    sys.exit(int(answer.is_worse))
+    sys.exit(0 if answer.question == "scale" else _EXIT_STATUS.get(answer.conclusion.verdict, 0))
 
 
 def _case_file(name: str) -> Path | None:

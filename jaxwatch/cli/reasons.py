@@ -15,16 +15,18 @@ from jaxwatch.cli.questions import Question, command
 from jaxwatch.cli.sides import EnvA, EnvB, Followed, Later, WithA, WithB, compared, followed
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import write_whole
-from jaxwatch.investigate import explaining, shrinking, workarounds
+from jaxwatch.investigate.advice import explaining, workarounds
+from jaxwatch.investigate.advice.later import with_later_release
+from jaxwatch.investigate.advice.precedents import with_precedents
 from jaxwatch.investigate.answer import Answer
-from jaxwatch.investigate.blame import with_causes
-from jaxwatch.investigate.later import with_later_release
-from jaxwatch.investigate.precedents import with_precedents
+from jaxwatch.investigate.causes.blame import with_causes
+from jaxwatch.investigate.questions import shrinking
 from jaxwatch.investigate.runner import Runner, environment_for
 from jaxwatch.model import Comparison, Workload
-from jaxwatch.probe.limits import ProbeFailure
+from jaxwatch.probe.outcome import Outcome, ProbeFailure
 from jaxwatch.probe.sandbox import protections
 from jaxwatch.probe.sandbox.run import Access
+from jaxwatch.probe.subjects import Script, UsersFile
 from jaxwatch.report import answer_text
 from jaxwatch.track.explain_record import explain_open_regressions
 from jaxwatch.workloads import standalone
@@ -111,9 +113,9 @@ def shrink(
 ) -> Answer:
     """The smallest script that still shows what got worse. It runs without jaxwatch."""
     path, (workloads, wanted) = question.output(output), followed(question.workloads, metric)
-    if any(each.case.owner for each in workloads):
+    if not (file := workloads[0].subject.own_file) or len(workloads) > 1:
         raise JaxwatchError("Only a file can be shrunk. Put this benchmark's function in a case.")
-    if any(path == Path(each.case.path) for each in workloads):
+    if path == Path(file.path):
         raise JaxwatchError("--output would replace the case file. Give it another name.")
     if (
         protections.chosen(runner.builds.conditions.sandbox) == protections.WEAKEST
@@ -130,7 +132,7 @@ def shrink(
         answer.notes.append(f"Nothing got worse, so {output} was not written.")
         return answer
     workload = explaining.workload_of(worst, workloads)
-    search = shrinking.Shrinking(runner, workload, worst)
+    search = shrinking.Shrinking(runner, workload, file, worst)
     if not (found := search.run(budget)):
         raise JaxwatchError(
             f"No version was found that shows it and does not write {search.changed_files[0]}, so "
@@ -140,33 +142,36 @@ def shrink(
             "needs the network, fetch its data first: its edited versions get none."
         )
     shrunk, change = found
-    tree = ast.parse(shrunk.case.text)
+    smallest = shrunk.subject.own_file or file
+    tree = ast.parse(smallest.text)
     needed = standalone.metadata_for(tree, [*workload.requirements, *change.head.overrides])
-    write_whole(path, text := standalone.with_ending(needed + shrunk.case.text, change.metric.name))
+    write_whole(path, text := standalone.with_ending(needed + smallest.text, change.metric.name))
     question.go_on_with(path)
     question.workloads = [shrunk]
     changes = with_causes(runner, [shrunk], [change]) if question.has_report else [change]
-    notes = [_in_plain_python(runner, shrunk, change, text)]
+    notes = [_in_plain_python(runner, shrunk, smallest.with_text(text), change)]
     if not search.is_finished:
         notes.append(f"The time ran out. Shrink {output} again to go on, or raise --budget.")
-    if beside := [n for n in standalone.libraries_in(tree) if _is_beside(workload, n)]:
+    if beside := [n for n in standalone.libraries_in(tree) if _is_beside(file, n)]:
         notes.append(f"It still imports {', '.join(beside)} from beside the original.")
     return Answer("shrink", answer.builds, changes, notes=notes, files={"Reproducer": path})
 
 
-def _in_plain_python(runner: Runner, workload: Workload, change: Comparison, text: str) -> str:
-    case, printed = workload.case, []
-    folders = (case.folder or str(Path(case.path).parent), str(Path(case.path).parent))
+def _in_plain_python(
+    runner: Runner, workload: Workload, file: UsersFile, change: Comparison
+) -> str:
+    """Run a reproducer as its reader will, on both sides, and say what it prints."""
+    printed = []
     for build in (change.base, change.head):
         environment = environment_for(runner.builds, build, workload)
         try:
-            if isinstance(environment, ProbeFailure):
-                raise environment
+            if isinstance(environment, Outcome):
+                raise ProbeFailure("error", environment.reason)
             done = environment.interpreter.run_users_code(
-                *(case.path, *case.arguments),
+                *(file.path, *(file.arguments if isinstance(file, Script) else ())),
                 timeout=workload.timeout,
-                access=Access(folders, replaced={case.path: text}),
-                start_in=folders[0],
+                access=Access(file.folders, replaced={file.path: file.text}),
+                start_in=file.start_in,
                 variables={"PYTHONSAFEPATH": ""},
             )
             lines = (done.stderr if done.returncode else done.stdout).strip().splitlines()
@@ -177,6 +182,6 @@ def _in_plain_python(runner: Runner, workload: Workload, change: Comparison, tex
     return f"Under plain Python it prints {', and '.join(printed)}."
 
 
-def _is_beside(workload: Workload, module: str) -> bool:
-    path = Path(workload.case.path).with_name(module)
+def _is_beside(file: UsersFile, module: str) -> bool:
+    path = Path(file.path).with_name(module)
     return path.is_dir() or path.with_suffix(".py").is_file()

@@ -9,8 +9,8 @@ from jaxwatch.cli.options import parse_settings, repeatable
 from jaxwatch.cli.questions import Question
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.investigate.answer import Answer
-from jaxwatch.investigate.cases import compare_cases
-from jaxwatch.investigate.culprit import needed_for
+from jaxwatch.investigate.questions.cases import compare_cases
+from jaxwatch.investigate.questions.culprit import needed_for
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.metrics import RESULT, STATUS, Metric
 from jaxwatch.model import Workload
@@ -34,7 +34,10 @@ def compared(
     settings: Sequence[Texts],
     libraries: Sequence[Texts],
 ) -> Answer:
-    """Without causes. Each of the last three has an item for each side."""
+    """Install the two sides and compare them. Causes are found later, by `blame`.
+
+    `names`, `settings` and `libraries` each hold what was typed for the first side and the second.
+    """
     variables = list(map(parse_settings, settings))
     own = [list(map(question.library, texts or [])) for texts in libraries]
     revisions = question.revisions(*names)

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from jaxwatch.model import WORSE, Build, Comparison, Regression
+from jaxwatch.analysis.conclusion import Conclusion, NotCompared, conclude
+from jaxwatch.model import Build, Comparison, Regression
+from jaxwatch.probe.caller.conditions import Conditions
 
 
 @dataclass
@@ -27,18 +29,22 @@ class Answer:
     question: Literal["compare", "history", "bisect", "scale", "gate", "explain", "shrink"]
     builds: list[Build]
     changes: list[Comparison] = field(default_factory=list)  # Each with its cause.
-    comparisons: list[Comparison] = field(default_factory=list)  # Every series, from end to end.
+    comparisons: list[Comparison] = field(default_factory=list)  # Of every series.
+    left_out: list[NotCompared] = field(default_factory=list)  # What has no series at all.
     curves: list[Curve] = field(default_factory=list)
     avoid: list[Regression] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     files: dict[str, Path] = field(default_factory=dict)  # What was written, by its title.
     stablehlo: str | None = None  # Of the worst change's program, where jaxlib is at fault.
     next_command: str | None = None
-    protection: str | None = None  # What kept the runs away from the user's files.
+    conditions: Conditions | None = None  # Under which it was measured.
 
     @property
-    def is_worse(self) -> bool:
-        return any(change.verdict in WORSE for change in self.changes)
+    def conclusion(self) -> Conclusion:
+        """The verdict, findings and gaps. Every report takes them from here."""
+        if self.question == "gate":
+            return conclude(self.comparisons, self.left_out, across_programs=True)
+        return conclude(self.comparisons, self.left_out, changes=self.changes)
 
     def last_with(self, regression: Regression) -> Build:
         return self.builds[self.builds.index(regression.until) - (regression.status != "open")]

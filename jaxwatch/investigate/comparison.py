@@ -9,11 +9,11 @@ from dataclasses import asdict, dataclass, field, replace
 from jaxwatch.analysis import paired
 from jaxwatch.analysis.hlo_diff import hlo_change
 from jaxwatch.analysis.judging import judge, with_phases
+from jaxwatch.investigate import failures
 from jaxwatch.investigate.programs import WATCHED
-from jaxwatch.investigate.runner import Runner, reading_in, values_in
+from jaxwatch.investigate.runner import Runner, reading_in
 from jaxwatch.metrics import FIRST_CALL, FIRST_CALL_PHASES, ratio_of
 from jaxwatch.model import (
-    SHARING_A_COMPILATION,
     Build,
     Comparison,
     HloChange,
@@ -22,7 +22,8 @@ from jaxwatch.model import (
     Verdict,
     Workload,
 )
-from jaxwatch.probe.client import Outcome, ProbeFailure
+from jaxwatch.probe.outcome import Outcome
+from jaxwatch.probe.tasks import SHARING_A_COMPILATION, Task
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +31,8 @@ log = logging.getLogger(__name__)
 ROUNDS_PER_PARENT = 4
 # After a confirmed regression in a costly workload, its other series get pairs only for this long.
 PATIENCE_SECONDS = 20.0
-OUT_OF_TIME = "too few pairs"
-_MOST_COSTLY_PAIRS = 24
+OUT_OF_TIME = "no more pairs were spent on it"
+_MOST_COSTLY_PAIRS, _ATTEMPTS_AT_A_PAIR = 24, 3
 _LONG_ROUND_SECONDS, _LONG_CALL_SECONDS = 5.0, 0.5
 _LOWERING_PHASES = [metric for metric in FIRST_CALL_PHASES if metric.is_before_xla]
 
@@ -45,7 +46,6 @@ class Comparer:
     head: Build
     factor: float | None = None  # In place of every threshold's ratio.
     shortcut: bool = True  # Whether a program that is the same on both sides goes untimed.
-    screen: bool = False  # Whether a few pairs may clear a series, as in a sweep of releases.
     ignores_names: bool = False  # Whether a text's length is judged without the names in it.
     most_pairs: int | None = None  # After which a series is left unconfirmed.
     patience: float = math.inf  # Most seconds for pairs, once a regression has given the verdict.
@@ -58,7 +58,7 @@ class Comparer:
         """A comparison for each of the workloads' series."""
         parts = [part for workload in workloads for part in workload.by_task()]
         # Last, because each process before it tells of that too.
-        last = [part for part in parts if part.task == "stability"]
+        last = [part for part in parts if part.task is Task.STABILITY]
         once = [p for p in parts if p not in last and all(map(_varies_little, p.series))]
         if len(once) > 2 and len(workloads) > 1:
             log.info("Measuring %d cases once on each side", len(once))
@@ -75,27 +75,32 @@ class Comparer:
 
     def judge(self, series: Series, before: Outcome, after: Outcome) -> Comparison:
         """The verdict of one process on each side."""
-        if isinstance(after, ProbeFailure):
-            message = (series.workload, f"{after.details}\n{after}".strip())
+        if after.failure:
+            message = (series.workload, f"{after.details}\n{after.reason}".strip())
             if message not in self._logged:
                 self._logged.add(message)
                 log.warning("%s failed:\n%s", *message)
         found = self._judge(series, before, after, series.key)
         # Where both sides fail at a late stage, or only the names differ, another value tells more.
         if found.verdict == "still_failing":
-            early = self._judge(series, values_in(before), values_in(after), series.key)
+            early = self._judge(series, Outcome(before.values), Outcome(after.values), series.key)
             found = found if early.ratio is None else early
         if self.ignores_names and found.ratio is not None:
             key = f"{series.metric.name} without names"
-            bare = self._judge(series, values_in(before), values_in(after), key)
+            bare = self._judge(series, Outcome(before.values), Outcome(after.values), key)
             if bare.ratio is not None and bare.verdict != found.verdict:
                 return replace(bare, reason="without the names of functions")
         return found
 
     def _once(self, part: Workload, found: list[Comparison]) -> Workload:
         """Adds what one process on each side settles, and returns what needs pairs."""
-        before, after = self.runner.measure_once(part, self.base, self.head)
-        if part.task in ("exact", "lowered", "programs"):
+        ends = self.base, self.head
+        before, after = failures.checked(
+            self.runner, part, ends, self.runner.measure_once(part, *ends)
+        )
+        if before.is_intermittent:
+            before = Outcome(before.values)
+        if part.task in (Task.EXACT, Task.LOWERED, Task.PROGRAMS):
             self._note_programs(part, before, after)
         judged = [self.judge(series, before, after) for series in part.series]
         unsure = [each.series for each in judged if each.is_step and not each.metric.is_exact]
@@ -107,12 +112,25 @@ class Comparer:
 
     def _judge(self, series: Series, before: Outcome, after: Outcome, key: str) -> Comparison:
         old, new = reading_in(before, key, self.base), reading_in(after, key, self.head)
-        return judge(series, old, new, self.factor)
+        return replace(judge(series, old, new, self.factor), is_intermittent=after.is_intermittent)
+
+    def _pair(self, part: Workload, number: int) -> list[Outcome]:
+        """Take one pair. A failure in it is one that the head keeps having, or the base always."""
+        ends = self.base, self.head
+        for _ in range(_ATTEMPTS_AT_A_PAIR):
+            taken = self.runner.pair(part, *ends, number)
+            before, after = found = failures.checked(self.runner, part, ends, taken)
+            if after.failure or (found == taken and not before.is_intermittent):
+                return found
+            if before.failure and not before.is_intermittent:
+                return found
+        # These two did not run back to back, which is still better than no pair.
+        return [Outcome(each.values) for each in found]
 
     def _alternate(self, parts: Sequence[Workload], found: list[Comparison]) -> None:
         """Takes a pair of each open workload in turn, so a burst of noise is spread over all."""
         samples: dict[Series, list[Pair]] = {s: [] for part in parts for s in part.series}
-        costly: set[str] = set()
+        costly: set[tuple[str, Task]] = set()
         newest: dict[Series, Comparison] = {}
         tests, number, start, last_round = len(samples), 0, time.monotonic(), 0.0
         while samples:
@@ -126,13 +144,11 @@ class Comparer:
             for part in parts:
                 if not (needed := part.only(s for s in part.series if s in samples)).series:
                     continue
-                before, after = self.runner.pair(needed, self.base, self.head, number)
-                if number and isinstance(before, Exception):  # The base's mishap is no verdict.
-                    before, after = self.runner.pair(needed, self.base, self.head, number)
+                before, after = self._pair(needed, number)
                 latest = [self.judge(series, before, after) for series in needed.series]
                 if _is_costly(part, latest):
-                    costly.add(part.name + part.task)
-                is_costly = part.name + part.task in costly
+                    costly.add((part.name, part.task))
+                is_costly = (part.name, part.task) in costly
                 for each in latest:
                     newest[each.series] = each
                     samples[each.series] += [each.values] if each.ratio is not None else []
@@ -169,7 +185,7 @@ class Comparer:
             is_mishap = taken and latest.before is None
             return replace(latest, verdict="unconfirmed") if is_mishap else latest
         threshold = latest.metric.threshold(self.base.shares_jaxlib_with(self.head), self.factor)
-        verdict, most = paired.judge(taken, threshold, tests, self.screen), self.most_pairs
+        verdict, most = paired.judge(taken, threshold, tests), self.most_pairs
         if verdict is None and is_costly:
             # Once one timing has surely changed, a shorter one that changed with it counts too.
             is_explained = any(
@@ -185,24 +201,24 @@ class Comparer:
 
     def _note_programs(self, workload: Workload, before: Outcome, after: Outcome) -> None:
         self._same_program[workload.name] = False
-        if isinstance(before, dict) and isinstance(after, dict):
+        if before.ran and after.ran:
             self._same_program[workload.name] = all(
-                key in before and before[key] == after.get(key)
+                before.get(key) and before.get(key) == after.get(key)
                 for key in ("program_digest", "settings_digest")
             )
             for program in {series.program for series in workload.series} | {None}:
                 key = f"hlo_text of {program}" if program else "hlo_text"
-                if change := hlo_change(before.get(key, ""), after.get(key, "")):
+                if change := hlo_change(before.get(key) or "", after.get(key) or ""):
                     self._hlo[workload.name, program] = change
 
     def _without_known_series(self, part: Workload, found: list[Comparison]) -> Workload:
         """With one program and one set of options, only tracing and lowering can have changed."""
         # Never between JAX revisions: dispatch is Python code, and is not in the program's text.
         is_same_jax = self.base.pinned_jax and self.base.pinned_jax == self.head.pinned_jax
-        if not (self.shortcut and is_same_jax and part.task in ("warm_call", "first_call")):
+        if not (self.shortcut and is_same_jax and part.task in SHARING_A_COMPILATION):
             return part
         if part.name not in self._same_program:
-            lowering = replace(part, task="lowered")
+            lowering = part.doing(Task.LOWERED)
             self._note_programs(part, *self.runner.measure(lowering, self.base, self.head))
         if not self._same_program[part.name]:
             return part
@@ -214,7 +230,7 @@ class Comparer:
             for metric in _LOWERING_PHASES if series.metric is FIRST_CALL else ():
                 name = f"{series.name} [{metric.name}]"
                 phases.setdefault(metric, replace(series, name=name, metric=metric))
-        return part.only(replace(series, task="first_lowering") for series in phases.values())
+        return part.only(replace(series, task=Task.FIRST_LOWERING) for series in phases.values())
 
 
 def _with_shared_compilations(parts: Sequence[Workload]) -> list[Workload]:
@@ -228,15 +244,16 @@ def _with_shared_compilations(parts: Sequence[Workload]) -> list[Workload]:
 
 def _varies_little(series: Series) -> bool:
     """Whether one process on each side can clear it."""
-    return series.task == "import" or (series.metric.noise != "timed" and series.task != "timings")
+    is_timed = series.metric.noise == "timed" or series.task is Task.TIMED_RUN
+    return series.task is Task.IMPORT or not is_timed
 
 
 def _is_costly(part: Workload, latest: Sequence[Comparison]) -> bool:
     """Whether each sample takes a whole run or a long call, so that twelve may be too many."""
     timed = [each.values for each in latest if each.ratio and each.metric.noise == "timed"]
-    is_asked = part.task == "timings" == part.series[0].task  # The suite's series take all pairs.
+    is_asked = part.task is Task.TIMINGS is part.series[0].task  # The suite's take all pairs.
     is_long = is_asked and any(min(each) > _LONG_CALL_SECONDS for each in timed)
-    return is_long or WATCHED in part.tags or part.task in ("repeated", "import")
+    return is_long or WATCHED in part.tags or part.task in (Task.REPEATED, Task.IMPORT)
 
 
 def _is_out_of_time(part: Workload, found: Sequence[Comparison], start: float) -> bool:

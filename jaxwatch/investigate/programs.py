@@ -5,10 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from jaxwatch.investigate.runner import Runner, value_in, values_in
+from jaxwatch.analysis.conclusion import NotCompared
+from jaxwatch.investigate.runner import Runner
 from jaxwatch.metrics import RUN_TIME, WALL_TIME, Metric, Threshold
 from jaxwatch.model import Build, Series, Workload
-from jaxwatch.probe.client import Values
+from jaxwatch.probe.outcome import Values
+from jaxwatch.probe.tasks import Task
 
 MOST_PROGRAMS = 20
 WATCHED = "watched"  # The tag of a script or an eager case.
@@ -26,8 +28,8 @@ class Survey:
 
     @classmethod
     def of(cls, runner: Runner, workload: Workload, base: Build, head: Build) -> "Survey":
-        task = "exact" if workload.case.is_script else "programs"
-        return cls(*map(values_in, runner.measure_once(replace(workload, task=task), base, head)))
+        old, new = runner.measure_once(workload.doing(Task.PROGRAMS), base, head)
+        return cls(old.values, new.values)
 
     @property
     def programs(self) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
@@ -45,9 +47,11 @@ class Survey:
         ]
         return sorted(names, key=self._cost, reverse=True)
 
-    def calls(self, name: str) -> int:
-        """How often it runs at least. Only the calls of a slow program are counted."""
-        return max(int(side[name]["calls"]) for side in self.programs)
+    def calls(self, name: str) -> int | None:
+        """How often a program runs. Only the calls of a slow one are counted, on either side."""
+        seen = [side[name] for side in self.programs]
+        counted = [each["calls"] for each in seen if each.get("is_counted", True)]
+        return max(counted, default=None)
 
     def is_small(self, name: str) -> bool:
         own = {*self.old.get("functions", ()), *self.new.get("functions", ())}
@@ -61,59 +65,53 @@ class Survey:
 
 
 def with_programs(
-    runner: Runner, workload: Workload, base: Build, head: Build, notes: list[str]
-) -> Workload:
-    """A workload that runs on both builds, with its programs' series. It notes what is left out."""
-    if not workload.program_metrics and not workload.case.is_script:
-        return workload
-    is_eager = value_in(runner.measure_once(workload, head)[0], "is_eager")
-    if not (workload.case.is_script or is_eager):
-        return workload
-    survey, said = Survey.of(runner, workload, base, head), []
-    own = [series for series in workload.series if not series.program]
-    lines = survey.old.get("lines_run"), survey.new.get("lines_run")
-    if lines[0] and lines[1] and _OTHER_WORK.is_met(lines[0], lines[1]):
+    runner: Runner, workload: Workload, base: Build, head: Build
+) -> tuple[Workload, list[NotCompared]]:
+    """Add its programs' series to a workload that runs on both builds, and say what is left out."""
+    is_eager = workload.program_metrics and runner.measure_once(workload, head)[0].get("is_eager")
+    if not (workload.subject.runs_whole or is_eager):
+        return workload, []
+    survey, name = Survey.of(runner, workload, base, head), workload.name
+    own, left_out = [series for series in workload.series if not series.program], []
+    lines = survey.old.get("lines_run", 0), survey.new.get("lines_run", 0)
+    if WALL_TIME in workload.metrics and all(lines) and _OTHER_WORK.is_met(*lines):
         own = [series for series in own if series.metric is not WALL_TIME]
-        said.append(
-            f"{workload.name} runs {lines[0]:,} of its own lines on {base.label} and "
-            f"{lines[1]:,} on {head.label}, as with a loop that watches the clock. So its whole "
-            "time is not judged."
+        why = (
+            f"it runs {lines[0]:,} of its own lines on {base.label} and {lines[1]:,} on "
+            f"{head.label}. It does other work, or a loop in it watches the clock"
         )
+        left_out.append(NotCompared(f"{name} {WALL_TIME.name}", why))
     shared = survey.shared()
-    kept = [name for name in shared if not survey.is_small(name)]
-    everything = dict.fromkeys(name for side in survey.programs for name in side)
-    if unmatched := [
-        name for name in everything if name not in shared and not survey.is_small(name)
-    ]:
-        listed = ", ".join(list(_count_by_function(unmatched))[:MOST_PROGRAMS])
-        said.append(
-            f"{base.label} and {head.label} compile other programs for {listed}, which so count "
-            "only in the whole run."
-        )
-    if rest := len(everything) - len(unmatched) - len(kept[:MOST_PROGRAMS]):
-        said.append(f"{workload.name}: its smaller programs ({rest}) count only in the whole run.")
+    kept = [each for each in shared if not survey.is_small(each)][:MOST_PROGRAMS]
+    everything = dict.fromkeys(each for side in survey.programs for each in side)
+    unmatched = [each for each in everything if each not in shared and not survey.is_small(each)]
     if not ("programs" in survey.old and "programs" in survey.new):
-        said = [f"{workload.name}: its programs cannot be told apart on one side."]
-    notes += [note for note in said if note not in notes]
+        left_out.append(NotCompared(f"the programs of {name}", "one side hides them", False))
+    elif unmatched and workload.program_metrics:
+        listed = ", ".join(list(_count_by_function(unmatched))[:MOST_PROGRAMS])
+        why = f"{base.label} and {head.label} compile other programs, which count only in the whole"
+        left_out.append(NotCompared(f"{listed} of {name}", why, False))
+    if (rest := len(everything) - len(unmatched) - len(kept)) and workload.program_metrics:
+        what = f"{rest} small program{'s' * (rest > 1)} of {name}"
+        left_out.append(NotCompared(what, "they count only in the whole", False))
     own += [
-        series_of_program(workload, m, name)
-        for name in kept[:MOST_PROGRAMS]
-        for m in workload.program_metrics
+        replace(series_of_program(workload, metric, each), calls=survey.calls(each))
+        for each in kept
+        for metric in workload.program_metrics
     ]
     if RUN_TIME in workload.program_metrics:
         loops = [
-            name for name in survey.old.get("loops", ()) if name in survey.new.get("loops", ())
+            each for each in survey.old.get("loops", ()) if each in survey.new.get("loops", ())
         ]
         own += [
-            replace(series_of_program(workload, RUN_TIME, name), is_loop=True) for name in loops
+            replace(series_of_program(workload, RUN_TIME, each), is_loop=True) for each in loops
         ]
-    return replace(workload, series=tuple(own), tags=workload.tags | {WATCHED})
+    return replace(workload, series=tuple(own), tags=workload.tags | {WATCHED}), left_out
 
 
 def series_of_program(workload: Workload, metric: Metric, program: str) -> Series:
-    tasks = ("exact", "timings") if workload.case.is_script else ("programs", "program_timings")
+    task = workload.task_of_series(Task.PROGRAMS if metric.is_exact else Task.PROGRAM_TIMINGS)
     name = f"{workload.name} {metric.name} of {program}"
-    task = tasks[not metric.is_exact]
     return Series(name, workload.name, metric, metric.unit, task, program=program)
 
 

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from jaxwatch.analysis.conclusion import NotCompared
 from jaxwatch.builds.libraries.requirements import folder_in
 from jaxwatch.builds.revisions.history import History
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.model import Build, Line, Workload, library_in
-from jaxwatch.probe.origins import ON_DISK
+from jaxwatch.probe.variables import ON_DISK
 
 
 def on_revisions(history: History, builds: Sequence[Build]) -> Iterator[str]:
@@ -22,6 +23,14 @@ def on_revisions(history: History, builds: Sequence[Build]) -> Iterator[str]:
     kinds = {build.revision.kind for build in ours}
     if kinds == {"commit"} and (git := history.git(Line.UPSTREAM)).has_edits_in("jax"):
         yield f"Uncommitted changes in jax are left out. To measure them, name {git.path}."
+
+
+def on_mishaps(runner: Runner) -> list[NotCompared]:
+    """The failures that came too seldom, or on both sides, to be laid on either."""
+    return [
+        NotCompared(f"whether {what} always runs", why, False)
+        for what, why in runner.mishaps.items()
+    ]
 
 
 def on_libraries(

@@ -1,9 +1,10 @@
 """Runs workloads on builds, each time in a fresh process."""
 
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 from packaging.version import Version
@@ -14,20 +15,42 @@ from jaxwatch.builds.packages.index import PackageRefused
 from jaxwatch.builds.packages.pythons import NoPython
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.files import require_room
-from jaxwatch.metrics import RUN_TIME
 from jaxwatch.model import Build, Reading, Revision, Workload
-from jaxwatch.probe.client import Outcome, Probe, ProbeFailure, Values, measure_in_turns
+from jaxwatch.probe.caller.client import Probe, measure_in_turns
+from jaxwatch.probe.outcome import Outcome
+from jaxwatch.probe.subjects import Job, Subject
+from jaxwatch.probe.tasks import Task
 from jaxwatch.workloads import asv_script
 
 log = logging.getLogger(__name__)
 
 # Each holds an imported JAX. A bisection uses three, and blame two more.
 _PROBES_KEPT = 5
-
-# A build, and which of its places in one call this is: it may be compared with itself.
-_Side = tuple[Build, int]
 # In how many processes a lowered text must be the same. More, before that is called a change.
 _STABLE_IN, _SURELY_STABLE_IN = 4, 12
+
+
+@dataclass(frozen=True)
+class _Side:
+    """One of the processes that run together."""
+
+    workload: Workload
+    build: Build
+    copy: int  # A build may be compared with itself, and then needs a second probe.
+
+    @property
+    def key(self) -> tuple[Build, int, Job | None]:
+        return self.build, self.copy, self.workload.job
+
+
+@dataclass
+class Experience:
+    """What one command has seen so far of one subject on one build."""
+
+    runs: int = 0
+    failures: int = 0  # Of those that were checked, by running that build alone.
+    longest_run: float = 0.0  # In seconds, with all of jaxwatch's own work.
+    wall_time: float = 0.0  # The longest of a script, without that work.
 
 
 class Runner:
@@ -41,13 +64,17 @@ class Runner:
         on_measured: Callable[[Workload, Build, Outcome], None] = lambda *_: None,
         overrides: Sequence[str] = (),
     ) -> None:
+        self.builds, self._requirements, self._settings = builds, requirements, settings or {}
         self._on_measured, self._overrides = on_measured, overrides
         # By workload: the packages that its processes took from a checkout, and from which.
         self.imported: dict[str, set[tuple[str, str]]] = defaultdict(set)
-        self.builds, self._requirements, self._settings = builds, requirements, settings or {}
-        self._probes: dict[_Side, Probe] = {}  # The last one used comes last.
-        self._known: dict[tuple[_Side, str, str], Outcome] = {}
-        self._lowerings: dict[tuple[_Side, str], list[str]] = defaultdict(list)  # By process.
+        self.experience: dict[tuple[Subject, Build], Experience] = defaultdict(Experience)
+        self.mishaps: dict[str, str] = {}  # By workload and build: a failure that was no change.
+        # Whether one side's process must end before the other's starts. A TPU has one owner.
+        self.takes_turns = builds.conditions.backend == "tpu"
+        self._probes: dict[tuple[Build, int], Probe] = {}  # The last one used comes last.
+        self._known: dict[tuple[Build, int, Job | None], Outcome] = {}
+        self._lowerings: dict[tuple[Build, int, Subject], list[str]] = defaultdict(list)
 
     def __enter__(self) -> Self:
         return self
@@ -88,74 +115,97 @@ class Runner:
         return self.together(*map(self.install, revisions))
 
     def measure(self, workload: Workload, *builds: Build) -> list[Outcome]:
-        """One process on each build. What is timed runs in the order given."""
-        return self._measure(workload, _sides(builds))
+        """Run one process on each build. What is timed runs in the order given."""
+        return self._measure(_sides([workload] * len(builds), builds))
 
     def measure_once(self, workload: Workload, *builds: Build) -> list[Outcome]:
-        """For what hardly varies: a build that has measured this already answers from memory."""
-        keys = {side: (side, repr(workload.case), workload.task) for side in _sides(builds)}
-        new = [side for side, key in keys.items() if key not in self._known]
-        for side, outcome in zip(new, self._measure(workload, new), strict=True):
-            self._known[keys[side]] = outcome
-        return [self._known[key] for key in keys.values()]
+        """Measure what hardly varies. A build that has done this job answers from memory."""
+        sides = _sides([workload] * len(builds), builds)
+        new = [side for side in sides if side.key not in self._known]
+        self._known.update(zip((side.key for side in new), self._measure(new), strict=True))
+        return [self._known[side.key] for side in sides]
 
-    def pair(self, workload: Workload, base: Build, head: Build, number: int) -> list[Outcome]:
-        """One of several pairs. Who goes first alternates with their number."""
+    def correct(self, remembered: Outcome, corrected: Outcome) -> None:
+        """Have `measure_once` answer with another outcome from now on."""
+        self._known |= {key: corrected for key, each in self._known.items() if each is remembered}
+
+    def pair(
+        self,
+        workload: Workload,
+        base: Build,
+        head: Build,
+        number: int,
+        on_head: Workload | None = None,
+    ) -> list[Outcome]:
+        """Take one of several pairs. Who goes first alternates with their number."""
         order = -1 if number % 2 else 1
-        return self._measure(workload, _sides([base, head])[::order])[::order]
+        return self._measure(_sides([workload, on_head or workload], [base, head])[::order])[
+            ::order
+        ]
 
     def restart(self) -> None:
-        """Lets the next processes be forked from new parents."""
+        """Let the next processes be forked from new parents."""
         for probe in self._probes.values():
             probe.restart()
 
-    def _measure(self, workload: Workload, sides: Sequence[_Side]) -> list[Outcome]:
-        if workload.task == "stability":
-            return self._stability(workload, sides)
+    def _measure(self, sides: Sequence[_Side]) -> list[Outcome]:
+        if sides and sides[0].workload.task is Task.STABILITY:
+            return self._stability(sides)
+        if self.takes_turns and len(sides) > 1:
+            return [outcome for side in sides for outcome in self._measure([side])]
         outcomes: dict[_Side, Outcome] = {}
-        probes = {}
+        jobs: dict[_Side, tuple[Probe, Job]] = {}
         for side in sides:
-            found = environment_for(self.builds, side[0], workload)
-            if isinstance(found, ProbeFailure):
+            found, job = environment_for(self.builds, side.build, side.workload), side.workload.job
+            if isinstance(found, Outcome):
                 outcomes[side] = found
-            elif workload.task in asv_script.PLAIN_TASKS:
-                outcomes[side] = asv_script.measure(workload, found.interpreter)
+            elif not job:
+                outcomes[side] = Outcome.unsupported("this kind of workload cannot do that")
+            elif job.task is Task.ASV:
+                outcomes[side] = asv_script.measure(side.workload, found.interpreter)
             else:
-                probes[side] = self._probe(found, side[1])
-        case, task, timeout = workload.case, workload.task, workload.timeout
-        if task.endswith("timings"):
-            timed = [s for s in workload.series if s.metric is RUN_TIME and not s.is_loop]
-            case = replace(case, programs=[s.program for s in timed if s.program])
-        answers = measure_in_turns(list(probes.values()), case, task, timeout)
-        outcomes.update(zip(probes, answers, strict=True))
+                jobs[side] = self._probe(found, side.copy), job
+        start, timeout = time.monotonic(), max((s.workload.timeout for s in sides), default=0)
+        outcomes.update(zip(jobs, measure_in_turns(list(jobs.values()), timeout), strict=True))
+        seconds = time.monotonic() - start if all(each.ran for each in outcomes.values()) else 0
         for side, outcome in outcomes.items():
-            build = side[0]
-            if not case.artifact and (digest := values_in(outcome).get("lowering_digest")):
-                self._lowerings[side, repr(workload.case)].append(digest)
-            if isinstance(outcome, dict) and task != "import":
-                self.imported[workload.name].update(outcome.get("imported", {}).items())
-            if isinstance(outcome, ProbeFailure):
-                require_no_trouble_of_ours(self.builds, build, workload)
-            self._on_measured(workload, build, outcome)
+            self._take_note(side, outcome, seconds)
         return [outcomes[side] for side in sides]
 
-    def _stability(self, workload: Workload, sides: Sequence[_Side]) -> list[Outcome]:
+    def _take_note(self, side: _Side, outcome: Outcome, seconds: float) -> None:
+        workload, seen = side.workload, self.experience[side.workload.subject, side.build]
+        seen.runs += 1
+        seen.longest_run = max(seen.longest_run, seconds)
+        seen.wall_time = max(seen.wall_time, outcome.get("wall_time") or 0)
+        if digest := outcome.get("lowering_digest"):
+            self._lowerings[side.build, side.copy, workload.subject].append(digest)
+        if outcome.ran and workload.task is not Task.IMPORT:
+            self.imported[workload.name].update((outcome.get("imported") or {}).items())
+        if outcome.failure:
+            require_no_trouble_of_ours(self.builds, side.build, workload)
+        self._on_measured(workload, side.build, outcome)
+
+    def _stability(self, sides: Sequence[_Side]) -> list[Outcome]:
         """Whether the lowered text varies, by the processes so far and as many more as needed."""
-        part = replace(workload, task="timings" if workload.case.is_script else "lowering_digest")
-        seen = {side: self._lowerings[side, repr(workload.case)] for side in sides}
-        failed: dict[_Side, Outcome] = {}
+        seen = {s: self._lowerings[s.build, s.copy, s.workload.subject] for s in sides}
+        without_text: set[_Side] = set()
         while True:
             stable = [side for side in sides if len(set(seen[side])) < 2]
             enough = _STABLE_IN if len(stable) == len(sides) > 1 else _SURELY_STABLE_IN
-            if not (due := [s for s in stable if len(seen[s]) < enough and s not in failed]):
-                found = {side: {"unstable_lowering": int(side not in stable)} for side in sides}
-                return [failed.get(side, found[side]) for side in sides]
-            for side, outcome in zip(due, self._measure(part, due), strict=True):
-                if "lowering_digest" not in values_in(outcome):
-                    failed[side] = {}
+            if not (due := [s for s in stable if len(seen[s]) < enough and s not in without_text]):
+                return [
+                    Outcome(
+                        {} if s in without_text else {"unstable_lowering": int(s not in stable)}
+                    )
+                    for s in sides
+                ]
+            lowering = [replace(s, workload=s.workload.doing(Task.LOWERING_DIGEST)) for s in due]
+            for side, outcome in zip(due, self._measure(lowering), strict=True):
+                if not outcome.get("lowering_digest"):
+                    without_text.add(side)
 
-    def _probe(self, environment: Environment, place: int) -> Probe:
-        key = (environment.build, place)
+    def _probe(self, environment: Environment, copy: int) -> Probe:
+        key = (environment.build, copy)
         is_open = key in self._probes
         self._probes[key] = self._probes.pop(key) if is_open else Probe(environment.interpreter)
         for idle in list(self._probes)[:-_PROBES_KEPT]:
@@ -163,38 +213,29 @@ class Runner:
         return self._probes[key]
 
 
-def environment_for(builds: Builds, build: Build, workload: Workload) -> Environment | ProbeFailure:
-    """The build with the workload's own libraries. Where they cannot be had, it fails alone."""
+def environment_for(builds: Builds, build: Build, workload: Workload) -> Environment | Outcome:
+    """The build with the workload's own libraries, or the failure if they cannot be had."""
     try:
         return builds.install(build.requiring(workload.requirements))
     except (BrokenRevision, PackageRefused) as error:
-        return ProbeFailure("error", str(error))
+        return Outcome.failed("error", str(error))
 
 
 def require_no_trouble_of_ours(builds: Builds, build: Build, workload: Workload) -> None:
-    """Raises where a workload's failure may come from a full disk or a damaged cache."""
+    """Raise where a workload's failure may come from a full disk or a damaged cache."""
     require_room()
     if isinstance(found := environment_for(builds, build, workload), Environment):
         found.require_intact()
 
 
 def reading_in(outcome: Outcome, name: str, build: Build) -> Reading:
-    if isinstance(outcome, dict):
-        return Reading(build, outcome.get(name))
-    failure = outcome.kind if isinstance(outcome, ProbeFailure) else None
-    return Reading(build, None, failure, str(outcome))
+    return Reading(
+        build, outcome.get(name) if outcome.ran else None, outcome.failure, outcome.reason
+    )
 
 
-def value_in(outcome: Outcome, name: str) -> float | None:
-    """Also where only a later stage failed."""
-    return values_in(outcome).get(name)
-
-
-def values_in(outcome: Outcome) -> Values:
-    if isinstance(outcome, dict):
-        return outcome
-    return outcome.values if isinstance(outcome, ProbeFailure) else {}
-
-
-def _sides(builds: Sequence[Build]) -> list[_Side]:
-    return [(build, builds[:index].count(build)) for index, build in enumerate(builds)]
+def _sides(workloads: Sequence[Workload], builds: Sequence[Build]) -> list[_Side]:
+    return [
+        _Side(workload, build, builds[:index].count(build))
+        for index, (workload, build) in enumerate(zip(workloads, builds, strict=True))
+    ]

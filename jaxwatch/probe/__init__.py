@@ -1,5 +1,6 @@
-"""Measures one case in a fresh process, inside the environment under test.
+"""Measures one subject in a fresh process, inside the build under test.
 
-It runs under every tracked JAX, with only the standard library, psutil, numpy and jax.
-Modules that the tracker or asv's discovery import too do not import jax.
+`caller/` runs in jaxwatch's own process, and `measuring/` in the build. The files here are what
+the two say to each other: a task, a subject and an outcome. Whatever runs in the build needs only
+Python 3.10, NumPy and JAX.
 """

@@ -5,6 +5,8 @@ tracker. With them the tracker can ask the probe itself, and share one measureme
 """
 
 import contextlib
+import math
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -12,7 +14,9 @@ from typing import Any
 
 from jaxwatch.probe import case_text
 from jaxwatch.probe.case import Unsupported
-from jaxwatch.probe.reference import CaseRef
+from jaxwatch.probe.subjects import in_suite
+from jaxwatch.probe.tasks import Task
+from jaxwatch.probe.variables import asked_backend, without_jax_settings
 
 Method = Callable[..., Any]
 
@@ -87,12 +91,12 @@ class _Warmed:
     def prepare(self, *params: Any) -> None:
         if hasattr(self, "call"):  # asv runs setup again before every sample.
             return
-        from jaxwatch.probe.process import drop_own_jax_settings
-
-        drop_own_jax_settings()
+        clean = without_jax_settings(os.environ, asked_backend())
+        os.environ.clear()
+        os.environ.update(clean)
         try:
-            from jaxwatch.probe.identify import confirm_imports
-            from jaxwatch.probe.program import Program
+            from jaxwatch.probe.measuring.identify import confirm_imports
+            from jaxwatch.probe.measuring.loading.program import Program
 
             confirm_imports()
             program = Program(self._family().case(*params))
@@ -110,9 +114,21 @@ def _labelled(method: Method, **labels: Any) -> Method:
 
 
 def _measure(family: Any, params: Sequence[Any], task: str, metric: str, samples: int) -> Any:
-    from jaxwatch.probe.client import Probe, as_asv_result
-    from jaxwatch.probe.process import Interpreter
+    """Give NaN for a skip, one value, or several in the form from which asv takes statistics."""
+    from jaxwatch.probe.caller.client import Probe
+    from jaxwatch.probe.caller.interpreter import Interpreter
 
-    case = CaseRef.of_family(type(family), params)
-    with Probe(Interpreter(sys.executable, tuple(filter(None, sys.path)))) as probe:
-        return as_asv_result(probe.sample(case, task, samples, family.timeout), metric)
+    package, _, module = type(family).__module__.partition(".")
+    folder, owner = Path(sys.modules[package].__path__[0]), f"{module}.{type(family).__name__}"
+    subject = in_suite(folder, owner, params, getattr(family, "case_file", ""))
+    try:
+        with Probe(Interpreter(sys.executable, tuple(filter(None, sys.path)))) as probe:
+            taken = [
+                probe.measure(subject, Task.named(task), family.timeout).get(metric)
+                for _ in range(samples)
+            ]
+    except Unsupported:
+        return math.nan
+    if None in taken:
+        return math.nan
+    return {"samples": taken, "number": 1} if samples > 1 else taken[0]

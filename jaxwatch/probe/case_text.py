@@ -1,9 +1,11 @@
 """What a case file's text says, without running it."""
 
 import ast
+import getopt
 import json
 import linecache
 import operator
+import re
 import sys
 import traceback
 from collections.abc import Iterable
@@ -12,6 +14,7 @@ from typing import Any
 
 MAX_BYTES = 5_000_000
 _LIST_METHODS = ("append", "extend", "insert", "remove", "pop", "clear", "add", "update")
+_TIMEIT_OPTIONS = re.compile(r"(?:\s*-(?:[nrp]\s*\d+|[qoct]+)(?=\s|$))*")
 EXAMPLE = "def build(): return fn, (x, y)"
 
 
@@ -116,6 +119,13 @@ def names_in(tree: ast.AST) -> set[str]:
 def place(path: Path, line: int) -> str:
     code = linecache.getline(str(path), line).strip()[:120]
     return f"{path.name}, line {line}" + (f" ({code})" if code else "")
+
+
+def without_options(line: str) -> tuple[dict[str, str], str]:
+    """Split a line of `%timeit` into its options and its code."""
+    options = _TIMEIT_OPTIONS.match(line)
+    assert options
+    return dict(getopt.getopt(options[0].split(), "n:r:p:qoct")[0]), line[options.end() :].strip()
 
 
 def users_frames(frames: Iterable[traceback.FrameSummary], case: Path) -> list[tuple[Path, int]]:

@@ -9,13 +9,17 @@ from jaxwatch.analysis import growth
 from jaxwatch.investigate.answer import Answer, Curve
 from jaxwatch.model import Build, Comparison
 from jaxwatch.probe.redaction import shown
-from jaxwatch.report.answer_words import headline, kind_of
+from jaxwatch.probe.sandbox import protections
+from jaxwatch.report.answer_words import headline, kind_of, measured
 
 
 def dump(answer: Answer, plot: str | None) -> str:
+    conclusion, conditions = answer.conclusion, answer.conditions
     content = {
+        "verdict": None if answer.question == "scale" else conclusion.verdict,
         "summary": headline(answer),
-        "changes": [_change(change) for change in answer.changes],
+        "changes": [_change(change) for change in conclusion.changes],
+        "not_compared": [{"what": each.what, "why": each.why} for each in conclusion.not_compared],
         "revisions": [
             {
                 "name": _name(b),
@@ -24,7 +28,7 @@ def dump(answer: Answer, plot: str | None) -> str:
             }
             for b in answer.builds
         ],
-        "metrics": [{**_series(c), "outcome": c.verdict, **_values(c)} for c in answer.comparisons],
+        "metrics": [{**_series(c), "outcome": c.verdict, **_values(c)} for c in measured(answer)],
         "curves": [_curve(curve) for curve in answer.curves],
         "avoid": [
             {
@@ -36,7 +40,8 @@ def dump(answer: Answer, plot: str | None) -> str:
             for regression in answer.avoid
         ],
         "notes": answer.notes,
-        "protection": answer.protection,
+        "device": conditions and conditions.backend,
+        "protection": conditions and protections.chosen(conditions.sandbox),
         "plot": plot,
         "files": {title.lower(): str(path) for title, path in answer.files.items()},
     }
@@ -44,7 +49,9 @@ def dump(answer: Answer, plot: str | None) -> str:
 
 
 def dump_error(message: str) -> str:
-    return json.dumps({"changes": [], "error": message}, indent=1)
+    return json.dumps(
+        {"verdict": "unknown", "changes": [], "not_compared": [], "error": message}, indent=1
+    )
 
 
 def _change(change: Comparison) -> dict[str, Any]:
@@ -70,6 +77,7 @@ def _change(change: Comparison) -> dict[str, Any]:
         "workarounds": list(map(dataclasses.asdict, told.workarounds)),
         "tried": told.tried,
         "fixed_in": told.fixed_in,
+        "left": told.left,
         "pin": told.pin,
         "hints": told.hints,
     }

@@ -3,11 +3,11 @@
 import platform
 from collections.abc import Iterator
 
+from jaxwatch.analysis.shares import parts_of
+from jaxwatch.builds.packages.pythons import PYTHON_VERSION
 from jaxwatch.builds.revisions.upstream import GITHUB_URL
 from jaxwatch.investigate.answer import Answer
-from jaxwatch.investigate.shares import parts_of
 from jaxwatch.model import Comparison
-from jaxwatch.probe.process import backend
 from jaxwatch.report import answer_words as words
 from jaxwatch.report.explanation_words import COST_HEADINGS, cost_row, on_costs, what_to_do
 from jaxwatch.report.markdown import hlo_section, span, table_line, verbatim
@@ -21,6 +21,7 @@ _MAX_STABLEHLO = 20_000  # An issue has room for 65,000 characters.
 
 def print_answer(answer: Answer) -> None:
     """Prints it with what matters most last, next to the prompt."""
+    print(words.describe_conditions(answer))
     if answer.question != "history":
         print("\n".join(map(words.describe_build, answer.builds)))
     for table in words.tables(answer):
@@ -29,6 +30,7 @@ def print_answer(answer: Answer) -> None:
     lines = list(words.explanations(answer))
     if answer.question != "history":
         lines += map(_operations, words.changes_with_hlo(answer))
+    lines += (f"Not compared: {line}" for line in words.not_compared(answer))
     if lines := lines + [f"Note: {note}" for note in answer.notes]:
         print("\n" + "\n".join(lines))
     for change in reversed(_explained(answer)):
@@ -57,8 +59,9 @@ def markdown(answer: Answer, command: str, source: tuple[str, str] | None, attac
     for table in reversed(words.tables(answer)):
         rows = [table.headings, ["---"] * len(table.headings), *(map(span, r) for r in table.rows)]
         parts += [f"**{table.title}**", "\n".join(map(table_line, rows))]
-    for title, lines in (("Evidence", list(words.explanations(answer))), ("Notes", answer.notes)):
-        if lines:
+    lists = {"Evidence": words.explanations(answer), "Not compared": words.not_compared(answer)}
+    for title, sentences in (lists | {"Notes": iter(answer.notes)}).items():
+        if lines := list(sentences):
             parts += [f"**{title}**", "\n".join(f"- {span(x, _MAX_SENTENCE)}" for x in lines)]
     parts += [part for change in _explained(answer) for part in _explanation(change)]
     for change in words.changes_with_hlo(answer)[:_MAX_HLO_SECTIONS]:
@@ -75,17 +78,20 @@ def markdown(answer: Answer, command: str, source: tuple[str, str] | None, attac
         )
     elif text:
         parts.append(f"The StableHLO is in {span(attached)}.")
-    system = f"{platform.system()} {platform.machine()}, Python 3.12, {backend()} back end"
+    pythons = dict.fromkeys(b.packages.get("python", PYTHON_VERSION) for b in answer.builds)
+    system = f"{platform.system()} {platform.machine()}, Python {' and '.join(pythons)}"
     ends = [answer.builds[0], answer.builds[-1]] if answer.question == "history" else answer.builds
     inner = [p for c in answer.changes if answer.question == "bisect" for p in (c.base, c.head)]
-    described = dict.fromkeys([system, *map(words.describe_build, [*ends, *inner])])
+    described = dict.fromkeys(
+        [system, words.describe_conditions(answer), *map(words.describe_build, [*ends, *inner])]
+    )
     parts += ["**System**", verbatim("\n".join(described), "text")]
     return "\n\n".join(parts) + "\n"
 
 
 def _explained(answer: Answer) -> list[Comparison]:
-    """Without the wholes, which would repeat their parts."""
-    return [change for change in answer.changes if not parts_of(change, answer.changes)]
+    """The changes in order of harm, without the wholes, which would repeat their parts."""
+    return [c for c in answer.conclusion.changes if not parts_of(c, answer.changes)]
 
 
 def _explanation(change: Comparison) -> Iterator[str]:

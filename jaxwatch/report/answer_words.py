@@ -7,8 +7,9 @@ from jaxwatch.analysis import growth
 from jaxwatch.investigate.answer import Answer, Curve
 from jaxwatch.model import WORSE, Build, Comparison, Regression
 from jaxwatch.probe.redaction import shown
-from jaxwatch.report.numbers import format_change, format_value
+from jaxwatch.report.numbers import format_change, format_outcome, format_value
 
+_MOST_NAMED = 4
 _TIME_METRICS = ("run_time", "first_call_time", "lower_time")
 _MEMORY_METRICS = ("temp_bytes", "peak_device_bytes", "peak_rss_bytes")
 
@@ -21,44 +22,57 @@ class Table:
 
 
 def headline(answer: Answer) -> str:
+    """The verdict and the finding that matters most, in one line."""
     if answer.question == "scale":
         return " ".join(_growth_sentences(answer))
-    first, last = answer.builds[0].label, answer.builds[-1].label
-    if not answer.changes:
-        return f"No change from {first} to {last}."
+    conclusion = answer.conclusion
+    span = f"from {answer.builds[0].label} to {answer.builds[-1].label}"
+    if conclusion.verdict == "same":
+        return f"No change {span}."
+    if conclusion.verdict == "unknown":
+        gap = "".join(f": {each.what} was not compared" for each in conclusion.not_compared[:1])
+        return f"No verdict {span}{gap}."
+    lead, others = conclusion.findings[0].lead, conclusion.findings[1:]
     if answer.question == "bisect":
-        return _culprit(answer.changes[0])
-    if answer.question in ("explain", "shrink") and answer.is_worse:
-        worst = answer.changes[0]
-        cause = f" Cause: {worst.cause.name}." if worst.cause.evidence else ""
-        return f"From {first} to {last}: {_why(worst)}.{cause}"
-    worse = sum(change.verdict in WORSE for change in answer.changes)
-    counts = {"worse": worse, "better": len(answer.changes) - worse}
-    summary = ", ".join(f"{count} {word}" for word, count in counts.items() if count)
-    return f"From {first} to {last}: {summary}.{_slowest_program(answer)}"
+        return _culprit(lead)
+    where = f" at {lead.head.label}" * (answer.question == "history")
+    cause = f" Cause: {lead.cause.name}." if lead.cause.evidence else ""
+    worse = sum(each.is_worse for each in others)
+    counts = ((worse, "worse"), (len(others) - worse, "better"))
+    rest = " and ".join(f"{count} {word}" for count, word in counts if count)
+    also = f" Other findings: {rest}." if rest else ""
+    return f"{conclusion.verdict.capitalize()} {span}: {_why(lead)}{where}.{cause}{also}"
 
 
-def _slowest_program(answer: Answer) -> str:
-    worse = [c for c in answer.changes if c.verdict == "regression" and c.series.unit == "seconds"]
-    programs = [c for c in worse if c.series.program and not c.series.is_loop]
-    if answer.question != "compare" or not programs:
-        return ""
-    worst = max(programs, key=lambda change: change.size)
-    return f" Worst: {_why(worst)}. Cause: {worst.cause.name}."
+def not_compared(answer: Answer) -> Iterator[str]:
+    """What has no verdict. Things that lack one for the same reason share a line."""
+    by_reason: dict[str, dict[str, None]] = {}
+    for each in answer.conclusion.not_compared:
+        by_reason.setdefault(each.why.rstrip("."), {})[each.what] = None
+    for why, names in by_reason.items():
+        more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+        yield f"{', '.join(list(names)[:_MOST_NAMED])}{more}: {why}."
+
+
+def measured(answer: Answer) -> list[Comparison]:
+    """The series that have a value at one of the two ends."""
+    found = [] if answer.question == "history" else answer.comparisons
+    return [each for each in found if each.before is not None or each.after is not None]
 
 
 def tables(answer: Answer) -> list[Table]:
     ends = (answer.builds[0].label, answer.builds[-1].label)
+    in_order = answer.changes if answer.question == "history" else answer.conclusion.changes
     found = [
         Table(
             "Every metric, from {} to {}".format(*ends),
             ("Case", "Metric", "Before", "After", "Ratio (95% interval)", "Outcome"),
-            [[c.workload, c.series.key, *_values(c), _outcome(c)] for c in answer.comparisons],
+            [[c.workload, c.series.key, *_values(c), _outcome(c)] for c in measured(answer)],
         ),
         Table(
             "Changes",
             ("Case", "Between", "Change", "Metric", "Before", "After", "Ratio", "Cause"),
-            [_change_row(change) for change in answer.changes],
+            list(map(_change_row, in_order)),
         ),
         Table(
             "Releases to avoid",
@@ -101,6 +115,14 @@ def changes_with_hlo(answer: Answer) -> list[Comparison]:
 
 def kind_of(change: Comparison) -> str:
     return "recovery" if change.verdict == "fixed" else change.verdict
+
+
+def describe_conditions(answer: Answer) -> str:
+    """The device, and the settings of the user's shell that both sides ran with."""
+    conditions = answer.conditions
+    inherited = shown(dict(conditions.inherited)) if conditions else {}
+    listed = "".join(f", {name}={value}" for name, value in inherited.items())
+    return f"Device: {conditions.backend if conditions else 'cpu'}{listed}"
 
 
 def describe_build(build: Build) -> str:
@@ -158,7 +180,8 @@ def _why(change: Comparison) -> str:
     if change.is_step:
         before, after, ratio = _values(change)
         return f"{change.series.key} {before} -> {after}, {ratio}"
-    return kind_of(change).replace("_", " ").capitalize()
+    kind = kind_of(change).replace("_", " ").capitalize()
+    return f"{kind} ({change.reason.partition(':')[0]})" if change.is_intermittent else kind
 
 
 def _reason(change: Comparison) -> str:
@@ -198,7 +221,7 @@ def _values(found: Comparison) -> list[str]:
 
 def _outcome(found: Comparison) -> str:
     is_missing = found.verdict in ("new", "now_skipped")
-    return "missing on one side" if is_missing else found.verdict.replace("_", " ")
+    return "missing on one side" if is_missing else format_outcome(found.verdict, found)
 
 
 def _between(change: Comparison) -> str:

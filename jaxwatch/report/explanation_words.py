@@ -25,17 +25,26 @@ def what_to_do(told: Explanation) -> Iterator[str]:
     elif told.tried == 0:
         yield "No flag or option was tried."
     yield from told.hints
-    if told.pin:
-        fixed = f"Fixed in {told.fixed_in}. " if told.fixed_in else ""
-        yield f"{fixed}Pin: {told.pin}"
+    fix = f"Fixed in {told.fixed_in}." if told.fixed_in else ""
+    if told.left:
+        fix = (
+            f"Mostly fixed in {told.fixed_in}, where it is still {told.left:.3g} times what it was."
+        )
+    if line := " ".join(filter(None, [fix, told.pin and f"Pin: {told.pin}"])):
+        yield line
 
 
 def _workaround(found: Workaround) -> str:
     settings = " ".join(f"{name}={shlex.quote(value)}" for name, value in found.env.items())
-    costs = (
-        f"It makes {', '.join(found.drawbacks)}" if found.drawbacks else "No other cost was found"
-    )
-    return (
-        f"Workaround: {settings} removes {found.recovered:.0%} of it "
-        f"({format_ratio(found.ratio)}). {costs}."
-    )
+    effect = "cures it"
+    if found.ratio is not None:
+        effect = f"removes {found.recovered:.0%} of it ({format_ratio(found.ratio)})"
+    sentences = [
+        f"Workaround: {settings} {effect}"
+        + f" on {' and '.join(found.works_on)}" * bool(found.works_on),
+        f"It does not work on {' or '.join(found.fails_on)}" * bool(found.fails_on),
+        f"It makes {', '.join(found.drawbacks)}" if found.drawbacks else "No other cost was found",
+        f"For that function alone: jax.jit(f, compiler_options={found.compiler_options})"
+        * bool(found.compiler_options),
+    ]
+    return " ".join(f"{sentence}." for sentence in sentences if sentence)

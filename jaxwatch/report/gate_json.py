@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from jaxwatch.analysis.judging import GateVerdict
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.investigate.gate import Gate
+from jaxwatch.investigate.questions.gate import Gate
 from jaxwatch.model import Cost, HloChange, Verdict
 from jaxwatch.store.confirmations import ComparisonJson
 
@@ -39,9 +39,14 @@ class GateReport:
     hlo: dict[str, HloChange] = field(default_factory=dict)
     format: Literal[1] = 1
     costs: dict[str, tuple[Cost, ...]] = field(default_factory=dict)  # By benchmark.
+    changes: list[str] = field(default_factory=list)  # The benchmarks that moved, in order of harm.
+    not_compared: list[dict[str, str]] = field(default_factory=list)
 
     def of_kind(self, *kinds: Verdict) -> list[ComparisonJson]:
-        return [finding for finding in self.findings if finding.kind in kinds]
+        """The findings with these verdicts, the most harmful first."""
+        places = {name: place for place, name in enumerate(self.changes)}
+        found = (finding for finding in self.findings if finding.kind in kinds)
+        return sorted(found, key=lambda finding: places.get(finding.benchmark, len(places)))
 
 
 def report_of(gate: Gate, verdict: GateVerdict, error: str | None) -> GateReport:
@@ -55,8 +60,12 @@ def report_of(gate: Gate, verdict: GateVerdict, error: str | None) -> GateReport
         for each in answer.comparisons
         if each.explanation.costs
     }
+    conclusion = answer.conclusion
     return GateReport(
-        verdict, base, head, gate.command, error, answer.notes, findings, hlo, costs=costs
+        *(verdict, base, head, gate.command, error, answer.notes, findings, hlo),
+        costs=costs,
+        changes=[each.series.name for each in conclusion.changes],
+        not_compared=[{"what": each.what, "why": each.why} for each in conclusion.not_compared],
     )
 
 

@@ -29,9 +29,7 @@ def render(report: GateReport) -> str:
     bottom = ["To reproduce:", block(report.command, "sh")]
     page = _Page(MAX_BYTES - _ROOM_FOR_FRAMES - _size("\n\n".join(top + bottom)))
 
-    failing = report.of_kind(*WORSE)
-    changed = sorted(failing, key=lambda f: -(f.ratio or float("inf")))
-    improved = sorted(report.of_kind("improvement"), key=lambda f: f.ratio or 0.0)
+    changed, improved = report.of_kind(*WORSE), report.of_kind("improvement")
     body = [
         page.section("### Regressions", _table(changed)),
         page.section("### Where the cost went", _costs(report)),

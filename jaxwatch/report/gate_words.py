@@ -3,7 +3,7 @@
 from jaxwatch.model import BREAKAGES, Verdict
 from jaxwatch.report.explanation_words import COST_HEADINGS, cost_row
 from jaxwatch.report.gate_json import GateReport
-from jaxwatch.report.numbers import format_change, format_value
+from jaxwatch.report.numbers import format_change, format_outcome, format_value
 from jaxwatch.store.confirmations import ComparisonJson
 
 HEADINGS = ("Outcome", "Benchmark", "Before", "After", "Ratio (95% interval)", "Phase", "Reason")
@@ -23,7 +23,7 @@ _NOT_COMPARED: tuple[Verdict, ...] = ("lost", "still_failing", "new", "fixed", "
 def row(finding: ComparisonJson) -> list[str]:
     before, after = (format_value(value, finding.unit) for value in (finding.before, finding.after))
     phase = "" if finding.kind in QUIET_KINDS else finding.phase or ""
-    outcome = finding.kind.replace("_", " ")
+    outcome = format_outcome(finding.kind, finding)
     return [
         outcome,
         finding.benchmark,

@@ -2,9 +2,10 @@
 
 import math
 
-from jaxwatch.model import Comparison
+from jaxwatch.model import Comparison, Verdict
 from jaxwatch.store.confirmations import ComparisonJson
 
+_PLAINLY_NOT_ONE = math.log(1.02)
 _SCALES = {
     "seconds": ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs")),
     "bytes": ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "B")),
@@ -36,3 +37,13 @@ def format_change(found: Comparison | ComparisonJson) -> str:
         low, high = (format_ratio(end).removesuffix("x") for end in found.interval)
         text += f" ({low} to {high})"
     return text
+
+
+def format_outcome(verdict: Verdict, found: Comparison | ComparisonJson) -> str:
+    """The word for a verdict. A ratio that is plainly not 1 is never called unchanged."""
+    low, high = found.interval or (found.ratio or 1.0,) * 2
+    is_plain = (low > 1 or high < 1) and abs(math.log(found.ratio or 1.0)) > _PLAINLY_NOT_ONE
+    is_far = found.before != found.after and not 0.8 < (found.ratio or 0) < 1.25
+    if verdict == "unchanged" and found.before is not None and (is_plain or is_far):
+        return "under the threshold"
+    return verdict.replace("_", " ")

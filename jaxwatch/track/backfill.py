@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Self
 
 from jaxwatch.analysis.backfill import Goal, Job, Plan
 from jaxwatch.analysis.regressions import SeriesHistory
-from jaxwatch.builds.releases.backends import chosen_backend
 from jaxwatch.builds.revisions import spans
 from jaxwatch.builds.revisions.stretches import Stretch, oldest_first, stretches_of
 from jaxwatch.errors import JaxwatchError
@@ -201,7 +200,7 @@ class Backfill:
     def _finish(self, plan: Plan, job: Job, ended: Assignment) -> None:
         machine, tried = ended.machine["machine"], {}
         for result in self.project.store.results(machine, ended.commit) if ended.commit else ():
-            if result.can_be_repeated and result.backend == chosen_backend():
+            if result.can_be_repeated and result.backend == self.project.conditions.backend:
                 self._results[machine, result.commit], tried = result, self._tried_in(result)
         plan.finish(job, {name for name, has_value in tried.items() if has_value})
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from jaxwatch.analysis.links import Link
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.investigate.bisection import Bisection
-from jaxwatch.investigate.blame import with_causes
+from jaxwatch.investigate.causes.bisection import Bisection
+from jaxwatch.investigate.causes.blame import with_causes
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.metrics import Threshold
 from jaxwatch.model import Build, Comparison, Revision

@@ -4,17 +4,17 @@ import logging
 from collections.abc import Iterator
 from dataclasses import replace
 
-from jaxwatch.investigate import explaining, shares, workarounds
+from jaxwatch.analysis import shares
+from jaxwatch.investigate.advice import explaining, later, workarounds
 from jaxwatch.investigate.comparison import Comparer
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.model import Comparison, Workload
-from jaxwatch.probe.process import backend
+from jaxwatch.probe.tasks import Task
 from jaxwatch.project import Project
 from jaxwatch.store.explanations import ExplanationLine
 from jaxwatch.track import machines
 from jaxwatch.track.confirm import Record
 from jaxwatch.track.pairs import leaving_out_if_broken
-from jaxwatch.workloads.asv_script import PLAIN_TASKS
 
 log = logging.getLogger(__name__)
 
@@ -33,12 +33,12 @@ def explain_open_regressions(project: Project) -> Iterator[Comparison]:
             starts = [case.start for case in group.cases if case.status == "open"]
             # A profile of what a user waits for says more than one of a text's length.
             starts.sort(key=lambda start: start.series.unit not in ("seconds", "bytes", "calls"))
-            for start in [s for s in starts if s.series.task not in PLAIN_TASKS][:_MOST_TRIED]:
+            for start in [s for s in starts if s.series.task is not Task.ASV][:_MOST_TRIED]:
                 if not record.has_history_of(start.base.revision, start.head.revision):
                     break
                 if found := _explained(project, by_series[start.series.name], start):
                     record.describe_machine()
-                    line = ExplanationLine.of(start, backend(), found.explanation)
+                    line = ExplanationLine.of(start, project.conditions.backend, found.explanation)
                     project.store.add_explanations(machine["machine"], [line])
                     yield found
                     break
@@ -51,7 +51,7 @@ def _explained(project: Project, workload: Workload, start: Comparison) -> Compa
         old, new = runner.install_together(base, head)
         comparer = Comparer(runner, old, new, shortcut=False)
         # A first call needs its phases.
-        timed = [s for s in workload.series if s.task == start.series.task == "first_call"]
+        timed = [s for s in workload.series if s.task is start.series.task is Task.FIRST_CALL]
         changes = comparer.compare([workload.only(dict.fromkeys([*timed, start.series]))])
         found = next(each for each in changes if each.series == start.series)
         if found.verdict != "regression":
@@ -60,5 +60,6 @@ def _explained(project: Project, workload: Workload, start: Comparison) -> Compa
         with_phase = [replace(found, cause=start.cause), *shares.parts_of(found, changes)]
         explained = explaining.with_costs(runner, [workload], with_phase)[:1]
         seconds = workarounds.DEFAULT_SECONDS
-        return explaining.with_workarounds(runner, [workload], explained, seconds)[0]
+        cured = explaining.with_workarounds(runner, [workload], explained, seconds)[0]
+        return later.with_workarounds_tried_on_newest(runner, workload, cured)
     return None

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from jaxwatch.analysis import partners
-from jaxwatch.builds.releases.backends import chosen_backend
 from jaxwatch.model import Build, Line, Revision
 from jaxwatch.project import Project
 from jaxwatch.store.results import Params, Result
@@ -16,7 +15,10 @@ from jaxwatch.workloads.suite import Suite
 def shared_results(project: Project, architecture: str) -> Iterator[Result]:
     """Those that a comparison on this machine would join, whoever took them."""
     for result in project.store.results():
-        is_alike = (result.backend, result.architecture) == (chosen_backend(), architecture)
+        is_alike = (result.backend, result.architecture) == (
+            project.conditions.backend,
+            architecture,
+        )
         if is_alike and result.can_be_repeated:
             yield result
 

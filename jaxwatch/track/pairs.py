@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from jaxwatch.analysis.links import Link
-from jaxwatch.builds.releases.backends import chosen_backend
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.investigate.comparison import Comparer
 from jaxwatch.investigate.runner import Runner
@@ -76,13 +75,13 @@ class Pairs:
         """One without values is left out, so that a later run tries again."""
         if found.ratio is not None:
             line = ConfirmationLine.of(
-                replace(found, hardware=self.hardware), chosen_backend(), taken_at
+                replace(found, hardware=self.hardware), self._project.conditions.backend, taken_at
             )
             self._project.store.add_lines(self.machine, [line])
 
     def latest(self, series: Series, base: str, head: str) -> Link | None:
         """What this machine last found between two commits."""
-        key = (chosen_backend(), series.name, series.version)
+        key = (self._project.conditions.backend, series.name, series.version)
         links = reversed(self._project.store.links(self.machine).get(key, ()))
         return next((link for link in links if (link.base, link.head) == (base, head)), None)
 
@@ -107,7 +106,7 @@ class Pairs:
             name: reading.value
             for result in self._project.store.results(self.machine, revision.commit)
             if self._project.is_steady(self.machine)
-            if result.can_be_repeated and result.backend == chosen_backend()
+            if result.can_be_repeated and result.backend == self._project.conditions.backend
             for entry in result.entries.values()
             for params, reading in entry.readings(Build(revision))
             if (name := names.get((entry.name, entry.version or "", params)))

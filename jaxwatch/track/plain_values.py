@@ -20,13 +20,13 @@ from jaxwatch.investigate.runner import (
     Runner,
     environment_for,
     require_no_trouble_of_ours,
-    value_in,
 )
 from jaxwatch.model import Build, Revision, Series, Workload
-from jaxwatch.probe.client import Outcome, ProbeFailure
-from jaxwatch.probe.process import describe_exit
+from jaxwatch.probe.caller.interpreter import describe_exit
+from jaxwatch.probe.outcome import Outcome, ProbeFailure
+from jaxwatch.probe.tasks import Task
 from jaxwatch.store.results import Cell
-from jaxwatch.workloads.asv_script import PLAIN_TASKS, run_script
+from jaxwatch.workloads.asv_script import run_script
 from jaxwatch.workloads.suite import Suite, runner_id
 
 WARM_SAMPLES = 5  # Processes, for a benchmark that does not say how many it takes.
@@ -94,8 +94,8 @@ class PlainMeasurer:
         parts = (part for workload in suite.workloads() for part in workload.by_task())
         self._parts = {series.name: part for part in parts for series in part.series}
         # Both by a workload's name and a task.
-        self._answers: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
-        self._refusals: dict[tuple[str, str], Outcome] = {}  # A failure or a skip.
+        self._answers: dict[tuple[str, Task], list[Outcome]] = defaultdict(list)
+        self._refusals: dict[tuple[str, Task], Outcome] = {}  # A failure or a skip.
         self._cache_folders: dict[str, str] = {}  # By the `setup_cache` that has filled each.
         self._to_close = contextlib.ExitStack()
 
@@ -111,7 +111,7 @@ class PlainMeasurer:
         began, options = time.monotonic(), self._sampling
         is_timed = self._suite.benchmarks[series.benchmark]["type"] == "time"
         needs_asv = (
-            series.task in PLAIN_TASKS
+            series.task is Task.ASV
             or options.is_profiled
             or "cpu_affinity" in options.attributes
             or (is_timed and options.attributes.keys() - {"timeout"})
@@ -126,7 +126,7 @@ class PlainMeasurer:
 
     def _keep(self, workload: Workload, build: Build, outcome: Outcome) -> None:
         # A comparison may have moved the revision to its partner's Python.
-        if build == self.build and isinstance(outcome, dict):
+        if build == self.build and outcome.ran:
             for task in {workload.task, *(series.task for series in workload.series)}:
                 self._answers[workload.name, task].append(outcome)
 
@@ -136,15 +136,13 @@ class PlainMeasurer:
         key = part.name, part.task
         while len(self._answers[key]) < count and key not in self._refusals:
             (outcome,) = self.runner.measure(part, self.build)
-            if not isinstance(outcome, dict):
+            if not outcome.ran:
                 self._refusals[key] = outcome
         refusal = self._refusals.get(key)
         # A process that failed at a later stage may still have given this metric.
-        found = [
-            value_in(each, series.key) for each in ([refusal] if refusal else self._answers[key])
-        ]
+        found = [each.get(series.key) for each in ([refusal] if refusal else self._answers[key])]
         samples = [value for value in found[:count] if value is not None]
-        if isinstance(refusal, ProbeFailure) and not samples:
+        if refusal and refusal.failure and not samples:
             return _failed(refusal)
         return PlainValue(samples, calls_per_sample=1 if len(samples) > 1 else None)
 
@@ -167,7 +165,7 @@ class PlainMeasurer:
                 samples, attributes["number"] = samples + answer["samples"], answer["number"]
         except ProbeFailure as failure:
             require_no_trouble_of_ours(self.runner.builds, self.build, self._parts[series.name])
-            return _failed(failure)
+            return _failed(failure.outcome)
         if odd := [sample for sample in samples if not isinstance(sample, int | float)]:
             return PlainValue(failure=f"it returned {odd[0]!r}, which is not a number")
         numbers = [+sample for sample in samples]  # A file with `true` would count as damaged.
@@ -193,8 +191,8 @@ class PlainMeasurer:
         """Run one command of asv's script, and return what it printed. Raises ProbeFailure."""
         part, benchmark = self._parts[series.name], self._suite.benchmarks[series.benchmark]
         environment = environment_for(self.runner.builds, self.build, part)
-        if isinstance(environment, ProbeFailure):
-            raise environment
+        if isinstance(environment, Outcome):
+            raise ProbeFailure("error", environment.reason)
         timeout = benchmark.get(f"{command}_timeout") or part.timeout
         words = [command, str(self._suite.folder), runner_id(series), json.dumps(attributes)]
         done = run_script(environment.interpreter, [*words, *files], timeout, folder)
@@ -206,6 +204,6 @@ class PlainMeasurer:
         return output
 
 
-def _failed(failure: ProbeFailure) -> PlainValue:
-    last_line = str(failure).strip().rpartition("\n")[2]
-    return PlainValue(failure=last_line or failure.kind, output=failure.details)
+def _failed(outcome: Outcome) -> PlainValue:
+    last_line = outcome.reason_with_advice().strip().rpartition("\n")[2]
+    return PlainValue(failure=last_line or str(outcome.failure), output=outcome.details)

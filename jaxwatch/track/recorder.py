@@ -13,7 +13,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from jaxwatch.builds.packages.pythons import PYTHON_VERSION
-from jaxwatch.builds.releases.backends import chosen_backend
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import cache_dir, require_room
 from jaxwatch.model import Line, Revision, Series
@@ -104,7 +103,9 @@ class Recorder:
         name, python = f"jaxwatch-py{PYTHON_VERSION}", PYTHON_VERSION
         if self.existing:
             name, python = self.existing.name, self.existing.jax.commit
-        return Result.empty(revision.commit, self.machine, name, python, chosen_backend())
+        return Result.empty(
+            revision.commit, self.machine, name, python, self.project.conditions.backend
+        )
 
     def _result_to_extend(self, revision: Revision) -> Result:
         """Return a copy of the stored result, so that the store sees only what is saved."""

@@ -9,13 +9,10 @@ import tempfile
 from pathlib import Path
 
 from jaxwatch.model import Workload
-from jaxwatch.probe.case import Unsupported
-from jaxwatch.probe.client import Outcome, ProbeFailure
-from jaxwatch.probe.process import Interpreter
+from jaxwatch.probe.caller.interpreter import Interpreter
+from jaxwatch.probe.outcome import Outcome, ProbeFailure
 from jaxwatch.probe.sandbox.run import Access
-
-# The tasks of such a benchmark, without and with a `setup_cache`.
-PLAIN, PLAIN_CACHED = PLAIN_TASKS = ("asv", "asv-cached")
+from jaxwatch.probe.subjects import AsvBenchmark
 
 
 def run_script(
@@ -38,23 +35,25 @@ def run_script(
 
 
 def measure(workload: Workload, interpreter: Interpreter) -> Outcome:
-    """An ordinary asv benchmark's value, in the form in which the probe answers."""
-    commands = [["setup_cache"]] * (workload.task == PLAIN_CACHED) + [["run", "None", "value.json"]]
+    """Run an ordinary asv benchmark, and give its value as the probe would."""
+    benchmark = workload.subject
+    assert isinstance(benchmark, AsvBenchmark)
+    commands = [["setup_cache"]] * benchmark.has_setup_cache + [["run", "None", "value.json"]]
     with tempfile.TemporaryDirectory() as folder:
         for mode, *rest in commands:
-            arguments = [mode, workload.case.path, workload.case.owner, "{}", *rest]
+            arguments = [mode, benchmark.path, benchmark.name, "{}", *rest]
             try:
                 done = run_script(interpreter, arguments, workload.timeout, folder)
             except ProbeFailure as failure:
-                return failure
+                return failure.outcome
             if status := done.returncode:
-                summary = done.stderr.strip().rpartition("\n")[2] or f"exit status {status}"
-                return ProbeFailure("error" if status > 0 else "crash", summary, done.stderr)
+                reason = done.stderr.strip().rpartition("\n")[2] or f"exit status {status}"
+                return Outcome.failed("error" if status > 0 else "crash", reason, done.stderr)
         value = json.loads(Path(folder, "value.json").read_text())
     if isinstance(value, dict):
         value = statistics.median(value["samples"])
     if not isinstance(value, int | float):
-        return ProbeFailure("error", f"it returned {value!r}, which is not a number")
+        return Outcome.failed("error", f"it returned {value!r}, which is not a number")
     if math.isnan(value):
-        return Unsupported("it skipped itself")
-    return {series.metric.name: value for series in workload.series}
+        return Outcome.unsupported("it skipped itself")
+    return Outcome({series.metric.name: value for series in workload.series})

@@ -1,10 +1,11 @@
 """A case file, a script or a notebook as a workload, and the libraries that a file needs."""
 
+import dataclasses
 import functools
 import json
 import logging
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -13,30 +14,35 @@ import jaxwatch
 from jaxwatch.builds.libraries import requirements
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.metrics import METRICS, OF_A_PROGRAM, OF_A_SCRIPT
-from jaxwatch.model import SHARING_A_COMPILATION, Series, Workload, library_in
+from jaxwatch.model import Series, Workload, library_in
 from jaxwatch.probe import case_text
-from jaxwatch.probe.client import DEFAULT_TIMEOUT_SECONDS
-from jaxwatch.probe.process import Interpreter
-from jaxwatch.probe.reference import CaseRef
+from jaxwatch.probe.caller.client import DEFAULT_TIMEOUT_SECONDS
+from jaxwatch.probe.caller.interpreter import Interpreter
 from jaxwatch.probe.sandbox.run import Access
+from jaxwatch.probe.subjects import CaseFile, Notebook, Script
+from jaxwatch.probe.tasks import SHARING_A_COMPILATION, Task
 from jaxwatch.workloads.fingerprint import imported_by, script_trees
 
 log = logging.getLogger(__name__)
-
-_SHARED_TASKS = dict.fromkeys(SHARING_A_COMPILATION, "timings")
 
 
 def workload_of_file(path: Path, size: int | None) -> Workload:
     """A case file at one size, with every metric."""
     name = path.stem if size is None else f"{path.stem}({size})"
-    case = CaseRef(str(path), params=() if size is None else (size,))
+    return workload_of_case(
+        name, CaseFile(str(path), () if size is None else (size,)), _needed_by(path)
+    )
+
+
+def workload_of_case(name: str, case: CaseFile, needed: tuple[str, ...]) -> Workload:
+    tasks = dict.fromkeys(SHARING_A_COMPILATION, Task.TIMINGS)
     series = tuple(
-        Series(f"{name} {metric.name}", name, metric, metric.unit, _SHARED_TASKS.get(task, task))
+        Series(f"{name} {metric.name}", name, metric, metric.unit, tasks.get(task, task))
         for metric in METRICS.values()
         if (task := metric.task)
     )
     return Workload(
-        name, case, series, DEFAULT_TIMEOUT_SECONDS, _needed_by(path), program_metrics=OF_A_PROGRAM
+        name, case, series, DEFAULT_TIMEOUT_SECONDS, needed, program_metrics=OF_A_PROGRAM
     )
 
 
@@ -56,21 +62,24 @@ def sizes_of(path: Path) -> list[int]:
     return list(json.loads(done.stdout.splitlines()[-1]))
 
 
-def workload_of_script(
-    path: Path, folder: Path, arguments: Sequence[str], cells: Path | None
-) -> Workload:
-    """A script that runs in a folder, or a notebook with its cells."""
-    case = CaseRef(str(path), folder=str(folder), arguments=arguments, cells=str(cells or ""))
-    series = []
-    for metric in OF_A_SCRIPT:
-        # A run may be long, so one gives all that is exact, and each later one all the rest.
-        task = {"exact": "exact", "repeated": "exact", "stability": "stability"}.get(
-            metric.task or "", "timings"
+def workload_of_script(script: Script) -> Workload:
+    """A script or a notebook, with the metrics of a whole run."""
+    path = Path(script.path)
+    needed = () if isinstance(script, Notebook) else _needed_by(path)
+    bare = Workload(
+        path.stem, script, (), DEFAULT_TIMEOUT_SECONDS, needed, program_metrics=OF_A_PROGRAM
+    )
+    series = (
+        Series(
+            f"{path.stem} {m.name}",
+            path.stem,
+            m,
+            m.unit,
+            bare.task_of_series(m.task or Task.TIMINGS),
         )
-        series.append(Series(f"{path.stem} {metric.name}", path.stem, metric, metric.unit, task))
-    needed = () if cells else _needed_by(path)
-    timeout = DEFAULT_TIMEOUT_SECONDS
-    return Workload(path.stem, case, tuple(series), timeout, needed, program_metrics=OF_A_PROGRAM)
+        for m in OF_A_SCRIPT
+    )
+    return dataclasses.replace(bare, series=tuple(series))
 
 
 def requirements_in(cases: Path) -> Callable[[Path], tuple[str, ...]]:

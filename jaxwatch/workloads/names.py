@@ -4,10 +4,12 @@ import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.model import Workload
-from jaxwatch.workloads.asv_script import PLAIN_TASKS
+from jaxwatch.probe.subjects import CaseFile, SuiteCase
+from jaxwatch.probe.tasks import Task
 from jaxwatch.workloads.suite import FULL_TIER, Suite
 
 Ladder = dict[int, Workload]  # One case, by size.
@@ -17,7 +19,7 @@ _SIZE_STEP = 1.9  # Closer sizes add time, and nothing to the fit.
 
 def workloads_named(suite: Suite, name: str) -> list[Workload]:
     """Those that match by whole parts of a name, and failing that as `-b` would."""
-    workloads = [each for each in suite.workloads() if each.task not in PLAIN_TASKS]
+    workloads = [each for each in suite.workloads() if each.task is not Task.ASV]
     stem, bracket, params = _unquoted(name).partition("(")
     rest = re.escape(params.removesuffix(")")) + r"[,)]" if bracket else ""
     by_parts = rf"(^|\.){re.escape(stem)}" + (rf"(\.\w+)?\({rest}" if bracket else r"($|[.(])")
@@ -38,12 +40,13 @@ def ladders_of(suite: Suite, workloads: Sequence[Workload], sizes: list[int]) ->
     """The workloads with their last parameter varied: over `sizes`, or else both tiers' values."""
     ladders: dict[str, Ladder] = {}
     for workload in workloads:
-        *others, last = workload.case.params or [None]
-        if not isinstance(last, int):
+        subject = workload.subject
+        *others, last = _params_of(workload) or [None]
+        if not (isinstance(last, int) and isinstance(subject, SuiteCase | CaseFile)):
             raise JaxwatchError(f"{workload.name} has no size. Name a benchmark that has one.")
         name = f"{_class_of(workload)}({', '.join([*map(repr, others), 'size'])})"
         rungs = {
-            size: replace(workload, name=name, case=replace(workload.case, params=[*others, size]))
+            size: replace(workload, name=name, subject=replace(subject, params=(*others, size)))
             for size in sizes or _grid(suite, _class_of(workload))
         }
         ladders.setdefault(name, rungs)
@@ -53,10 +56,14 @@ def ladders_of(suite: Suite, workloads: Sequence[Workload], sizes: list[int]) ->
 def _grid(suite: Suite, class_name: str) -> list[int]:
     family = [w for w in suite.workloads() if _class_of(w) in (class_name, f"{class_name}Full")]
     kept: list[int] = []
-    for size in sorted({each.case.params[-1] for each in family if each.case.params}):
+    for size in sorted({params[-1] for params in map(_params_of, family) if params}):
         if not kept or size >= _SIZE_STEP * kept[-1]:
             kept.append(size)
     return kept
+
+
+def _params_of(workload: Workload) -> tuple[Any, ...]:
+    return workload.subject.params if isinstance(workload.subject, SuiteCase | CaseFile) else ()
 
 
 def _unquoted(name: str) -> str:

@@ -1,14 +1,12 @@
 """A notebook's cells as plain Python, for a build that has no IPython."""
 
 import ast
-import json
 import re
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.files import cache_dir, short_digest, write_whole
 
 MAX_BYTES = 100_000_000  # Saved plots make a notebook large.
 _RUN = ("time", "timeit", "env")  # By probe/magics.py.
@@ -22,13 +20,15 @@ _COMMANDS = ("pip", "conda", "mamba", "uv", "bash", "sh", "script", "system", "g
 
 
 @dataclass(frozen=True)
-class Notebook:
-    cells_file: Path
+class Cells:
+    """What a notebook holds."""
+
+    python: tuple[tuple[int, str], ...]  # The number of each cell, and its code without magics.
     source: str  # All its code, as it was typed.
     skipped: list[str]  # Shell commands, which would change this machine on every run.
 
 
-def read(path: Path) -> Notebook:
+def read(path: Path) -> Cells:
     import nbformat  # With IPython, it takes a second.
 
     if path.stat().st_size > MAX_BYTES:
@@ -43,14 +43,11 @@ def read(path: Path) -> Notebook:
             "Jupyter, and save it again."
         ) from None
     skipped: list[str] = []
-    content = json.dumps(
-        [
-            (number, _as_python(source, f"{path.name}, cell {number}", skipped))
-            for number, source in enumerate(typed, start=1)
-        ]
+    python = tuple(
+        (number, _as_python(source, f"{path.name}, cell {number}", skipped))
+        for number, source in enumerate(typed, start=1)
     )
-    write_whole(file := cache_dir() / "notebooks" / f"{short_digest(content)}.json", content)
-    return Notebook(file, "\n\n".join(f"# %%\n{source}" for source in typed), skipped)
+    return Cells(python, "\n\n".join(f"# %%\n{source}" for source in typed), skipped)
 
 
 def _as_python(source: str, place: str, skipped: list[str]) -> str:

@@ -1,7 +1,6 @@
 """A file's code as a script that needs no jaxwatch, and prints the versions and one figure."""
 
 import ast
-import json
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,22 +11,23 @@ from packaging.utils import canonicalize_name
 from jaxwatch.builds.libraries.declarations import script_metadata
 from jaxwatch.model import library_in
 from jaxwatch.probe import case_text
-from jaxwatch.probe.magics import without_options
-from jaxwatch.probe.reference import CaseRef
+from jaxwatch.probe.case_text import without_options
+from jaxwatch.probe.subjects import CaseFile, Notebook, UsersFile
 from jaxwatch.workloads.fingerprint import imported_by
 
 _COMES_WITH_JAX = {"jax", "jaxlib", "numpy", "scipy", "ml_dtypes", "opt_einsum"}
 _ENDING = Path(__file__).with_suffix(".py.j2")
 
 
-def code_of(case: CaseRef) -> ast.Module:
-    """As one module at one size, without a notebook's magics or a case's own main block."""
-    if case.cells:
-        cells = [source for _, source in json.loads(Path(case.cells).read_bytes())]
-        return ast.parse(ast.unparse(_WithoutMagics().visit(ast.parse("\n".join(cells)))))
+def code_of(case: UsersFile) -> ast.Module:
+    """A file as one module at one size, without a notebook's magics or a case's own main block."""
+    if isinstance(case, Notebook):
+        cells = "\n".join(source for _, source in case.cells)
+        return ast.parse(ast.unparse(_WithoutMagics().visit(ast.parse(cells))))
     tree = case_text.parse(Path(case.path))
-    if not case.is_script:
-        tree.body = [each for each in tree.body if not case_text.runs_only_as_main(each)]
+    if not isinstance(case, CaseFile):
+        return tree
+    tree.body = [each for each in tree.body if not case_text.runs_only_as_main(each)]
     if case.params:
         tree.body = [each for each in tree.body if "SIZES" not in case_text.names_in(each)]
         for build in tree.body:

@@ -24,9 +24,10 @@ from jaxwatch.files import short_digest
 from jaxwatch.metrics import metric_named
 from jaxwatch.model import Series, Workload, library_in
 from jaxwatch.probe.bridge import case_files_in
-from jaxwatch.probe.process import Interpreter
-from jaxwatch.probe.reference import CaseRef
-from jaxwatch.workloads.asv_script import PLAIN, PLAIN_CACHED, PLAIN_TASKS, run_script
+from jaxwatch.probe.caller.interpreter import Interpreter
+from jaxwatch.probe.subjects import AsvBenchmark, Subject, in_suite
+from jaxwatch.probe.tasks import Task
+from jaxwatch.workloads.asv_script import run_script
 from jaxwatch.workloads.case_files import requirements_in
 from jaxwatch.workloads.fingerprint import script_trees
 from jaxwatch.workloads.versions import Definition, Versions
@@ -94,7 +95,7 @@ class Suite:
         """One for each class and combination of parameters, or for each ordinary benchmark."""
         grouped: dict[str, list[Series]] = {}
         for series in self.series:
-            key = series.name if series.task in PLAIN_TASKS else series.workload
+            key = series.name if series.task is Task.ASV else series.workload
             grouped.setdefault(key, []).append(series)
         return [self._workload(series) for series in grouped.values()]
 
@@ -117,13 +118,14 @@ class Suite:
 
     def _workload(self, series: list[Series]) -> Workload:
         first, benchmark = series[0], self.benchmarks[series[0].benchmark]
-        if first.task in PLAIN_TASKS:
-            name, case = first.name, CaseRef(str(self.folder), runner_id(first))
+        if first.task is Task.ASV:
+            name, is_cached = first.name, bool(benchmark.get("setup_cache_key"))
+            case: Subject = AsvBenchmark(str(self.folder), runner_id(first), is_cached)
             series = [replace(first, workload=name)]
         else:
             name, params = first.workload, [ast.literal_eval(value) for value in first.params]
             owner, case_file = first.benchmark.rpartition(".")[0], benchmark.get("case_file", "")
-            case = CaseRef.in_suite(self.folder, owner, params, case_file)
+            case = in_suite(self.folder, owner, params, case_file)
         timeouts = [self.benchmarks[each.benchmark].get("timeout") for each in series]
         timeout = max(seconds or self.setting.default_timeout for seconds in timeouts)
         needs = self.setting.requirements_of(benchmark)
@@ -138,7 +140,7 @@ def series_of(benchmark: Definition) -> list[Series]:
     name, unit, version = (benchmark[key] for key in ("name", "unit", "version"))
     by_type = _METRIC_BY_TYPE.get(benchmark["type"], "value")
     metric = metric_named(benchmark.get("metric") or by_type)
-    task = benchmark.get("task") or (PLAIN_CACHED if benchmark.get("setup_cache_key") else PLAIN)
+    task = Task.named(benchmark["task"]) if benchmark.get("task") else Task.ASV
     found = []
     for index, params in enumerate(itertools.product(*benchmark["params"])):
         call = f"({', '.join(params)})" if params else ""

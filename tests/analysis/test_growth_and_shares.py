@@ -1,4 +1,4 @@
-"""Growth, attribution and the releases to avoid."""
+"""Growth, and the releases to avoid."""
 
 import itertools
 import random
@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up import paired, release, series_of
 
-from jaxwatch.analysis import attribution, growth
+from jaxwatch.analysis import growth
 from jaxwatch.analysis.avoid import to_avoid
 from jaxwatch.investigate.answer import Answer
 from jaxwatch.metrics import METRICS
@@ -27,15 +27,6 @@ def test_the_compilers_own_memory_is_no_part_of_the_growth():
     assert growth.exponent(METRICS["peak_rss_bytes"], {n: 50e6 + n for n in SIZES}) is None
     linear = growth.exponent(METRICS["peak_rss_bytes"], {n: 50e6 + 8000 * n for n in SIZES})
     assert linear == pytest.approx(1, abs=0.02)
-
-
-@given(st.sampled_from([0.01, 0.3, 3.0, 500.0]), st.integers())
-@pytest.mark.parametrize(("share", "verdict"), [(0.0, "none"), (0.5, "part"), (1.0, "all")])
-def test_a_layers_share_is_found_for_a_slowdown_and_for_a_fix(share, verdict, whole, seed):
-    noise = random.Random(seed)
-    pairs = [(1.0, whole**share * noise.uniform(0.9, 1.1)) for _ in range(16)]
-    verdicts = [attribution.timed_share(whole, pairs[:count]) for count in range(1, 17)]
-    assert set(verdicts) == {None, verdict}
 
 
 @pytest.mark.parametrize(

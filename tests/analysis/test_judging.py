@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from made_up import release, row_of, series_of
 
 from jaxwatch.analysis import paired
+from jaxwatch.analysis.conclusion import conclude
 from jaxwatch.analysis.halving import narrow
 from jaxwatch.analysis.hlo_diff import hlo_change
 from jaxwatch.analysis.judging import gate_verdict, judge, with_phases
@@ -142,7 +143,10 @@ def test_the_hlo_change_counts_operations_and_ignores_numbering():
 @pytest.mark.parametrize(
     ("kinds", "accept", "verdict"),
     [
-        (["unchanged", "new", "fixed", "unconfirmed", "still_failing"], False, "pass"),
+        (["unchanged", "new", "fixed", "still_failing"], False, "pass"),
+        (["unchanged", "unconfirmed"], False, "error"),
+        (["unchanged", "unconfirmed"], True, "accepted"),
+        (["new"], False, "pass"),
         (["improvement", "regression"], False, "regression"),
         (["regression"], True, "accepted"),
         (["regression", "wrong_result"], True, "regression"),
@@ -151,7 +155,20 @@ def test_the_hlo_change_counts_operations_and_ignores_numbering():
     ],
 )
 def test_the_verdict(kinds, accept, verdict):
-    assert gate_verdict(kinds, accept) == verdict
+    ratios = {"unchanged": 1, "unconfirmed": 3, "regression": 3, "improvement": 0.3}
+    found = [
+        Comparison(
+            series_of("run_time"),
+            release(1),
+            release(2),
+            kind,
+            1,
+            ratios.get(kind),
+            ratios.get(kind),
+        )
+        for kind in kinds
+    ]
+    assert gate_verdict(conclude(found), accept) == verdict
 
 
 @pytest.mark.parametrize(

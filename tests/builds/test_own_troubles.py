@@ -22,7 +22,7 @@ from jaxwatch.builds.environments import Environment
 from jaxwatch.builds.packages import index, index_settings
 from jaxwatch.builds.releases.catalog import Catalog, resolve
 from jaxwatch.errors import BrokenRevision, JaxwatchError
-from jaxwatch.probe.process import Interpreter
+from jaxwatch.probe.caller.interpreter import Interpreter
 
 pytestmark = pytest.mark.slow
 PINS, LATER = {"jaxlib": "90.0", "numpy": "90.0"}, datetime(2099, 1, 1, tzinfo=UTC)

@@ -70,7 +70,10 @@ def test_the_stages_before_a_failure_count_and_jax_is_not_blamed_for_a_cases_own
     args = ("bisect", name, "0.4.31", "0.4.33", "--metric", "stablehlo_chars", "--no-upstream")
     answer = user.ask(*args, "--no-later", status=1)
     (change,) = answer["changes"]
-    assert change["metric"] == "stablehlo_chars" and "while running" in " ".join(answer["notes"])
+    assert (
+        change["metric"] == "stablehlo_chars"
+        and "while running" in answer["not_compared"][0]["why"]
+    )
     # The file itself looks at the version.
     assert change["cause"] == "unknown" and "case.py, line 7" in change["evidence"]
 
@@ -89,14 +92,15 @@ def test_history_goes_on_past_a_crash_a_timeout_and_a_changed_result(user):
             if JAX == "0.4.35": time.sleep(99)
             return lambda x: x + (JAX != "0.4.31"), (1.0,)
     """)
-    span = ("--from", "0.4.31", "--to", "0.4.35", "--timeout", "6")
+    span = ("--from", "0.4.31", "--to", "0.4.35", "--timeout", "4")
     answer = user.ask("history", case, *span, status=1)
     assert [row[1:4] for row in told(answer, "status", "result")] == [
-        ("0.4.31", "0.4.33", "crash"),
-        ("0.4.33", "0.4.34", "recovery"),
         ("0.4.31", "0.4.34", "result_changed"),
+        ("0.4.31", "0.4.33", "crash"),
         ("0.4.34", "0.4.35", "timeout"),
+        ("0.4.33", "0.4.34", "recovery"),
     ]
+    assert "at case.py, line 6 (if JAX" in answer["changes"][2]["reason"]
     failing = [(a["first"], a["open"]) for a in answer["avoid"] if a["metric"] == "status"]
     assert failing == [("0.4.33", False), ("0.4.35", True)]
     assert (user.folder / "case-history.png").read_bytes().startswith(b"\x89PNG")

@@ -11,7 +11,7 @@ import yaml
 from projects import ROOT, call, column, replace_in
 
 from jaxwatch.files import cache_in_use
-from jaxwatch.probe.client import ProbeFailure
+from jaxwatch.probe.outcome import ProbeFailure
 from jaxwatch.project import Config, Project
 
 SIZE = "cases.slow_loop.track_hlo_chars"
@@ -54,7 +54,9 @@ def test_a_metric_that_cannot_be_measured_is_named(scripted, monkeypatch):
     monkeypatch.setitem(made_up_jax._ANSWERS, "peak_memory", ())
     args = ("compare", "cases/slow_loop.py", "0.4.30", "0.4.31", "--json")
     answer = json.loads(call(["jaxwatch", *args], scripted.root, scripted.env).stdout)
-    assert "gives no peak_rss_bytes" in " ".join(answer["notes"])
+    assert answer["not_compared"] == [
+        {"what": "slow_loop peak_rss_bytes", "why": "neither side gives it"}
+    ]
 
 
 def test_clean_refuses_during_a_run(scripted, tmp_path, monkeypatch):

@@ -38,11 +38,11 @@ def script(scripted, monkeypatch):
             return {}
         if task == "replay":
             return {"run_time": facts.get("replayed", seconds)}
-        if task not in ("exact", "timings"):
+        if task not in ("watched_run", "timed_run"):
             return Unsupported(task)
         facts["runs"] += 1
         digest = str(facts["runs"]) if is_new and facts.get("is_unstable") else "same"
-        if task == "timings":
+        if task == "timed_run":
             whole = 1 + 5 * seconds + facts.get("elsewhere", 0) * is_new
             times = {"run_time of evaluate": seconds, "run_time of step": 0.001}
             return {"wall_time": whole, **times, "lowering_digest": digest}
@@ -52,7 +52,7 @@ def script(scripted, monkeypatch):
             name: each | {"digest": jax if facts.get("texts_differ") else ""} for name in names
         }
         lines = 100 if is_new else facts.get("lines", 100)
-        return {"programs": programs, "lines_run": lines, "lowering_digest": digest, "seconds": 9}
+        return {"programs": programs, "lines_run": lines, "lowering_digest": digest}
 
     monkeypatch.setattr(made_up_jax, "outcome", outcome)
     (scripted.root / "train.py").write_text("class Model:\n    def build(self): ...\n")
@@ -88,7 +88,8 @@ def test_a_run_that_does_other_work_is_judged_by_its_calls_alone(script):
     answer = compare()
     assert list(changes(answer)) == [("evaluate", "run_time")]
     assert "step" not in {each["program"] for each in answer["metrics"]}
-    assert "is not judged" in answer["notes"][0] and "other programs for step" in answer["notes"][1]
+    assert answer["not_compared"][0]["what"] == "train wall_time"
+    assert "step of train" in [each["what"] for each in answer["not_compared"]]
 
 
 def test_a_text_that_varies_on_one_side_only_is_a_regression(script):

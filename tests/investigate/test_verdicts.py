@@ -163,7 +163,7 @@ def test_a_large_change_in_a_long_call_is_settled_by_few_pairs(
         return {k: v * factor for k, v in found.items()} if task == "timings" else found
 
     monkeypatch.setattr(made_up_jax, "outcome", longer)
-    args = ("compare", "cases/slow_loop.py", "0.4.33", "0.4.33", "--env-a", "OLD=1")
+    args = ("compare", "cases/slow_loop.py", "0.4.33", "0.4.33", "--env-a", "XLA_FLAGS=--old")
     changes = ask(scripted, *args, status=1)["changes"]
     assert [c["kind"] for c in changes if c["metric"] == "run_time"] == ["regression"]
     assert taken.count("timings") == 2 * pairs
@@ -179,7 +179,7 @@ def test_only_a_gate_that_has_failed_gives_up_on_an_unsteady_timing(
         return {"run_time": next(speeds)} if task == "warm_call" else outcome(case, task, *build)
 
     monkeypatch.setattr(made_up_jax, "outcome", unsteady)
-    monkeypatch.setattr("jaxwatch.investigate.gate.PATIENCE_SECONDS", 0.0)
+    monkeypatch.setattr("jaxwatch.investigate.questions.gate.PATIENCE_SECONDS", 0.0)
     words = ("0.4.31", "0.4.33", "-b", f"slow_loop.track_({selection})")
     findings = gate(scripted, *words, status=int(pairs == 4))["findings"]
     (timing,) = (each for each in findings if each["metric"] == "run_time")

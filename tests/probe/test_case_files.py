@@ -12,12 +12,14 @@ from projects import ROOT
 from jaxwatch.analysis.results import difference
 from jaxwatch.builds.libraries import requirements
 from jaxwatch.errors import JaxwatchError
+from jaxwatch.probe.caller.client import Probe, measure_in_turns
+from jaxwatch.probe.caller.conditions import Conditions
+from jaxwatch.probe.caller.interpreter import Interpreter
 from jaxwatch.probe.case_text import sizes_in
-from jaxwatch.probe.client import Probe, ProbeFailure, measure_in_turns
-from jaxwatch.probe.conditions import Conditions
-from jaxwatch.probe.hlo import without_names
-from jaxwatch.probe.process import Interpreter
-from jaxwatch.probe.reference import CaseRef
+from jaxwatch.probe.measuring.instruments.hlo import without_names
+from jaxwatch.probe.outcome import ProbeFailure
+from jaxwatch.probe.subjects import CaseFile, Job
+from jaxwatch.probe.tasks import Task
 
 pytestmark = pytest.mark.slow
 INTERPRETER = Interpreter(sys.executable, (str(ROOT),))
@@ -34,7 +36,7 @@ def probe():
 def case(tmp_path):
     def write(body, name="my cäse.py", params=()):
         (tmp_path / name).write_text(HEADER + textwrap.dedent(body).strip() + "\n")
-        return CaseRef(str(tmp_path / name), params=params)
+        return CaseFile(str(tmp_path / name), tuple(params))
 
     return write
 
@@ -61,11 +63,11 @@ def case(tmp_path):
 def test_it_just_works(probe, case, tmp_path, body, result_type, first_value):
     (tmp_path / "beside.py").write_text("K = 7\n")
     (tmp_path / "data.txt").write_text("1 2\n")
-    assert probe.measure(case(body), "exact")["result"]
-    (result,) = probe.measure(case(body), "values")["result"]
+    assert probe.measure(case(body), Task.EXACT)["result"]
+    (result,) = probe.measure(case(body), Task.VALUES)["result"]
     assert f"{result['dtype']}{result['shape']}" == result_type
     assert np.frombuffer(base64.b64decode(result["values"]), result["stored_as"])[0] == first_value
-    times = probe.measure(case(body), "timings")
+    times = probe.measure(case(body), Task.TIMINGS)
     assert times["run_time"] > 0 and ("compile_time" in times) == ("JIT" not in body)
 
 
@@ -92,7 +94,7 @@ def test_sizes_may_be_built_in_steps(tmp_path, text):
 def test_a_crash_as_the_interpreter_exits_is_a_crash(probe, case):
     body = "import atexit\natexit.register(os.abort)\ndef build(): return jnp.sin, (1.0,)"
     with pytest.raises(ProbeFailure, match=r"SIGABRT.*while the interpreter was exiting"):
-        probe.measure(case(body), "exact")
+        probe.measure(case(body), Task.EXACT)
 
 
 def test_what_a_library_has_jitted_keeps_its_effects(probe, case):
@@ -105,7 +107,7 @@ def test_what_a_library_has_jitted_keeps_its_effects(probe, case):
             return y
     def build(): return Updating(), (jnp.ones(3), 1.0)
     """
-    assert "tanh" in probe.measure(case(body), "exact")["hlo_text"]
+    assert "tanh" in probe.measure(case(body), Task.EXACT)["hlo_text"]
 
 
 def test_a_files_own_flags_and_those_of_env_both_hold_or_it_is_an_error(case):
@@ -118,15 +120,17 @@ def test_a_files_own_flags_and_those_of_env_both_hold_or_it_is_an_error(case):
     flags = ("--xla_cpu_enable_fast_math=true", "--xla_force_host_platform_device_count=3")
     sides = [Interpreter(sys.executable, (str(ROOT),), settings={"XLA_FLAGS": f}) for f in flags]
     with Probe(sides[0]) as adding, Probe(sides[1]) as clashing:
-        both, refused = measure_in_turns([adding, clashing], case(body), "exact", 60)
-    assert "sine" in both["hlo_text"]
-    assert refused.kind == "bad_case" and "Both cannot hold" in str(refused)
+        both, refused = measure_in_turns(
+            [(each, Job(case(body), Task.EXACT)) for each in (adding, clashing)], 60
+        )
+    assert "sine" in both.get("hlo_text")
+    assert refused.failure == "bad_case" and "Both cannot hold" in refused.reason
 
 
 def test_options_beside_the_text_are_part_of_a_program(probe, case):
     def digest(line):
         body = f"{line}\ndef build(): return lambda x: jnp.sin(x), (1.0,)"
-        return probe.measure(case(body), "lowered")["settings_digest"]
+        return probe.measure(case(body), Task.LOWERED)["settings_digest"]
 
     lines = ("", "#", "jax.config.update('jax_disable_most_optimizations', True)")
     plain, again, *others = map(digest, [*lines, "os.environ['XLA_FLAGS'] = '--xla_cpu_ftz=false'"])
@@ -144,8 +148,8 @@ def test_a_large_constant_stays_in_the_text_without_names(start):
 
 def test_donation_reaches_the_compiler(probe, case):
     body = "def build(): return lambda x: x + 1, (jnp.ones(9),)\n"
-    assert "input_output_alias" not in probe.measure(case(body), "exact")["hlo_text"]
-    assert "input_output_alias" in probe.measure(case(body + "DONATE = 0"), "exact")["hlo_text"]
+    assert "input_output_alias" not in probe.measure(case(body), Task.EXACT)["hlo_text"]
+    assert "input_output_alias" in probe.measure(case(body + "DONATE = 0"), Task.EXACT)["hlo_text"]
 
 
 @pytest.mark.parametrize(
@@ -167,7 +171,7 @@ def test_donation_reaches_the_compiler(probe, case):
 )  # fmt: skip
 def test_a_fault_is_named_with_the_users_own_line(probe, case, body, kind, message):
     with pytest.raises(ProbeFailure, match=f"my cäse.py.*{message}") as failure:
-        probe.measure(case(body), "exact")
+        probe.measure(case(body), Task.EXACT)
     assert failure.value.kind == kind
 
 
@@ -182,16 +186,18 @@ def test_a_runaway_side_is_stopped_while_the_other_is_still_busy(probe, case):
     """
     limited = replace(INTERPRETER, settings={"GREEDY": "1"}, conditions=Conditions(600_000_000))
     with Probe(limited) as greedy:
-        fine, stopped = measure_in_turns([probe, greedy], case(body), "exact", 60)
-    assert fine["compilations"] == 1
-    assert stopped.kind == "out_of_memory" and "0.6 GB" in str(stopped)
+        fine, stopped = measure_in_turns(
+            [(each, Job(case(body), Task.EXACT)) for each in (probe, greedy)], 60
+        )
+    assert fine.get("compilations") == 1
+    assert stopped.failure == "out_of_memory" and "0.6 GB" in stopped.reason
 
 
 def test_a_process_that_imported_another_jax_measures_nothing(case):
     misled = Interpreter(sys.executable, (str(ROOT),), expects=("/another/tree", "0.4.31"))
     with Probe(misled) as probe, pytest.raises(ProbeFailure) as failure:
-        probe.measure(case("def build(): return jnp.sin, (1.0,)"), "exact")
-    assert "in place of /another/tree on 0.4.31" in failure.value.details
+        probe.measure(case("def build(): return jnp.sin, (1.0,)"), Task.EXACT)
+    assert "in place of /another/tree on 0.4.31" in failure.value.outcome.details
 
 
 @pytest.mark.parametrize(
@@ -208,7 +214,7 @@ def test_a_process_that_imported_another_jax_measures_nothing(case):
 def test_rounding_is_no_changed_result_but_one_wrong_value_is(probe, case, edit, differs):
     before, after = (
         probe.measure(
-            case(f"def build(): return lambda x: {text}, (jnp.linspace(1, 2, 10**5),)"), "values"
+            case(f"def build(): return lambda x: {text}, (jnp.linspace(1, 2, 10**5),)"), Task.VALUES
         )["result"]
         for text in ("x", edit)
     )

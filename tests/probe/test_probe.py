@@ -2,18 +2,26 @@
 
 import sys
 import textwrap
+from dataclasses import replace
 
 import pytest
 from projects import ROOT, column, replace_in
 
-from jaxwatch.probe import hlo
+from jaxwatch.probe.caller.client import Probe, measure_in_turns
+from jaxwatch.probe.caller.conditions import Conditions
+from jaxwatch.probe.caller.interpreter import Interpreter
 from jaxwatch.probe.case import Unsupported
-from jaxwatch.probe.client import Probe, ProbeFailure, measure_in_turns
-from jaxwatch.probe.process import Interpreter
-from jaxwatch.probe.reference import CaseRef
+from jaxwatch.probe.measuring.instruments import hlo
+from jaxwatch.probe.outcome import ProbeFailure
+from jaxwatch.probe.subjects import Job, SuiteCase
+from jaxwatch.probe.tasks import Task
 
 pytestmark = pytest.mark.slow
 INTERPRETER = Interpreter(sys.executable, (str(ROOT),))
+
+
+def writing_in(folder):
+    return replace(INTERPRETER, conditions=Conditions.chosen(allowed=(str(folder),)))
 
 
 @pytest.fixture(scope="module")
@@ -34,16 +42,16 @@ def case(tmp_path):
             "x = np.ones(8, 'float32')\n"
             "class Family:\n    def case(self):\n" + textwrap.indent(textwrap.dedent(body), " " * 8)
         )
-        return CaseRef(str(package), "family.Family", [])
+        return SuiteCase(str(package), "family.Family")
 
     return write
 
 
 def test_exact_metrics_ignore_paths_lines_and_function_names(probe, case):
     body = "def {0}(c, x): return c + jax.numpy.sin(x), c\nreturn Case(lambda x: jax.lax.scan({0}, 0.0, x), (x,))"
-    short = probe.measure(case(body.format("f")), "exact")
+    short = probe.measure(case(body.format("f")), Task.EXACT)
     long = probe.measure(
-        case("\n" * 200 + body.format("a_long_name"), 'long "pâth" {' * 9), "exact"
+        case("\n" * 200 + body.format("a_long_name"), 'long "pâth" {' * 9), Task.EXACT
     )
     assert short == long
     assert "sine" in short["hlo_text"] and ".py" not in short["hlo_text"]
@@ -57,9 +65,9 @@ def test_locations_and_addresses_are_cut_from_the_text_of_older_releases():
 
 
 def test_a_program_that_calls_the_host_has_no_digest(probe, case):
-    pure = probe.measure(case("return Case(lambda x: x + 1, (x,))"), "lowered")
+    pure = probe.measure(case("return Case(lambda x: x + 1, (x,))"), Task.LOWERED)
     calling = probe.measure(
-        case("return Case(lambda x: jax.debug.print('{}', x), (x,))", "b"), "lowered"
+        case("return Case(lambda x: jax.debug.print('{}', x), (x,))", "b"), Task.LOWERED
     )
     assert "program_digest" in pure and "program_digest" not in calling
 
@@ -77,21 +85,21 @@ def test_a_program_that_calls_the_host_has_no_digest(probe, case):
 )
 def test_each_failure_is_named_and_the_probe_goes_on(probe, case, body, kind, summary):
     with pytest.raises(ProbeFailure, match=summary) as failure:
-        probe.measure(case(body), "first_call")
+        probe.measure(case(body), Task.FIRST_CALL)
     assert failure.value.kind == kind
     printing = case("print('ended 1'); return Case(lambda x: x + 1, (x,), lambda: x + 1)", "good")
-    assert probe.measure(printing, "exact")["compilations"] == 1
+    assert probe.measure(printing, Task.EXACT)["compilations"] == 1
 
 
 def test_a_case_that_prints_forever_still_times_out(probe, case):
     with pytest.raises(ProbeFailure, match="within 3 s") as failure:
-        probe.measure(case("while True: print('busy'); time.sleep(0.01)"), "exact", timeout=3)
+        probe.measure(case("while True: print('busy'); time.sleep(0.01)"), Task.EXACT, timeout=3)
     assert failure.value.kind == "timeout"
 
 
 def test_only_unsupported_is_a_skip(probe, case):
     with pytest.raises(Unsupported, match="no such API"):
-        probe.measure(case("raise Unsupported('no such API')"), "exact")
+        probe.measure(case("raise Unsupported('no such API')"), Task.EXACT)
 
 
 def test_nested_tracing_is_counted_once(probe, case):
@@ -99,7 +107,7 @@ def test_nested_tracing_is_counted_once(probe, case):
     inner = jax.jit(lambda x: time.sleep(0.3) or x + 1)
     return Case(lambda x: jax.jit(lambda x: inner(x))(x), (x,))
     """
-    times = probe.measure(case(body), "first_call")
+    times = probe.measure(case(body), Task.FIRST_CALL)
     assert times["trace_time"] >= 0.3
     assert (
         times["trace_time"] + times["lower_time"] + times["compile_time"]
@@ -122,7 +130,7 @@ def test_a_full_collection_counts_for_no_phase(probe, case, task):
         return x + 1
     return Case(fn, (x,))
     """
-    times = probe.measure(case(body), task)
+    times = probe.measure(case(body), Task.named(task))
     assert 0.1 <= times["trace_time"] < 1.1  # With the collection it would be at least that.
     if task != "first_lowering":
         assert times["first_call_time"] - times["trace_time"] >= 1
@@ -139,7 +147,7 @@ def test_spare_inputs_leave_the_compiler_cold_and_need_no_second_trace(probe, ca
         return jax.lax.neg(x)
     return Case(jax.jit(fn, donate_argnums=0), ({made},))
     """
-    assert {"first_call_time", "run_time"} <= probe.measure(case(body), "timings").keys()
+    assert {"first_call_time", "run_time"} <= probe.measure(case(body), Task.TIMINGS).keys()
 
 
 def test_a_first_call_does_not_pay_for_a_collection_that_was_due_before_it(probe, case):
@@ -161,10 +169,10 @@ def test_a_first_call_does_not_pay_for_a_collection_that_was_due_before_it(probe
         return x + len(kept)
     return Case(fn, (x,))
     """
-    assert probe.measure(case(body), "first_call")["first_call_time"] > 0
+    assert probe.measure(case(body), Task.FIRST_CALL)["first_call_time"] > 0
 
 
-def test_two_sides_take_turns_and_never_overlap(probe, case, tmp_path):
+def test_two_sides_take_turns_and_never_overlap(case, tmp_path):
     log = tmp_path / "calls"
     body = f"""
     def call(x):
@@ -175,22 +183,24 @@ def test_two_sides_take_turns_and_never_overlap(probe, case, tmp_path):
         return x + 1
     return Case(call, (x,), jit=False)
     """
-    with Probe(INTERPRETER) as other:
-        measure_in_turns([probe, other], case(body), "warm_call", 60)
+    job = Job(case(body), Task.WARM_CALL)
+    with Probe(writing_in(tmp_path)) as one, Probe(writing_in(tmp_path)) as other:
+        measure_in_turns([(one, job), (other, job)], 60)
     timed = log.read_text().split()[8:]  # Each side's first call and warm-up may overlap.
     assert timed[0::2] == timed[1::2]
     assert timed[0] != timed[2]
 
 
-def test_a_sample_served_by_a_compilation_cache_is_refused(probe, case, tmp_path):
+def test_a_sample_served_by_a_compilation_cache_is_refused(case, tmp_path):
     cached = case(f"""
     jax.config.update("jax_compilation_cache_dir", {str(tmp_path / "cache")!r})
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     return Case(lambda x: x + 1, (x,))
     """)
-    probe.measure(cached, "first_call")
-    with pytest.raises(ProbeFailure, match="nothing was compiled"):
-        probe.measure(cached, "first_call")
+    with Probe(writing_in(tmp_path)) as probe:
+        probe.measure(cached, Task.FIRST_CALL)
+        with pytest.raises(ProbeFailure, match="nothing was compiled"):
+            probe.measure(cached, Task.FIRST_CALL)
 
 
 def test_each_first_call_sample_compiles_although_the_user_has_a_cache(project, tmp_path):
@@ -221,6 +231,7 @@ def test_each_first_call_sample_compiles_although_the_user_has_a_cache(project, 
 
     name = "polyval.PolyvalFirstCall.track_first_call_time"
     bad_flag = {"XLA_FLAGS": "--no_such_flag", "JAX_DISABLE_JIT": "1"}
+    users_settings["JAXWATCH_ALLOW_WRITE"] = str(tmp_path)
     project.asv(
         "run", "0.12.1^!", "-b", rf"{name}\(1\)", "--record-samples", **users_settings, **bad_flag
     )

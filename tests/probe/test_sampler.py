@@ -2,7 +2,7 @@
 
 import contextlib
 
-from jaxwatch.probe.sampler import Stacks
+from jaxwatch.probe.measuring.instruments.sampler import Stacks
 
 
 def leaf():

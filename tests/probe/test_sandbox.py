@@ -12,8 +12,8 @@ from hypothesis import HealthCheck, given, settings
 from projects import ROOT
 from scribbles import FILES, content_of, fill, scribbles
 
-from jaxwatch.probe.conditions import Conditions
-from jaxwatch.probe.process import Interpreter
+from jaxwatch.probe.caller.conditions import Conditions
+from jaxwatch.probe.caller.interpreter import Interpreter
 from jaxwatch.probe.sandbox import protections, refusals, restrict, run
 from jaxwatch.probe.sandbox.run import Access, CannotProtect
 

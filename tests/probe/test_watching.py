@@ -4,15 +4,16 @@ import base64
 import json
 import sys
 import textwrap
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from projects import ROOT
 
-from jaxwatch.probe.client import Probe, ProbeFailure
-from jaxwatch.probe.process import Interpreter
-from jaxwatch.probe.reference import REPLAYED, CaseRef
+from jaxwatch.probe.caller.client import Probe
+from jaxwatch.probe.caller.interpreter import Interpreter
+from jaxwatch.probe.outcome import ProbeFailure
+from jaxwatch.probe.subjects import CaseFile, Notebook, Replay, Script
+from jaxwatch.probe.tasks import Task
 from jaxwatch.workloads import notebooks
 
 pytestmark = pytest.mark.slow
@@ -30,7 +31,7 @@ def probe():
 def write(tmp_path):
     def write(body, is_script=False, header=HEADER):
         (path := tmp_path / "my scrïpt.py").write_text(header + textwrap.dedent(body))
-        return CaseRef(str(path), folder=str(tmp_path) if is_script else "")
+        return Script(str(path), str(tmp_path)) if is_script else CaseFile(str(path))
 
     return write
 
@@ -53,12 +54,12 @@ def test_a_script_gives_each_program_and_the_cost_of_a_call_in_its_own_loops(pro
         timeit.Timer(lambda: time.sleep(0.1)).autorange()
     """
     script = write(body, True, "import os; os.environ['JAX_ENABLE_X64'] = '1'\n" + HEADER)
-    survey = probe.measure(script, "exact")
+    survey = probe.measure(script, Task.WATCHED_RUN)
     assert survey["programs"]["slow"]["calls"] == 3 and survey["recompilations"] == 2
     assert {"step", "<lambda>", "<lambda> #3"} < survey["programs"].keys()
     assert survey["memory_growth"] == pytest.approx(80_000, rel=0.2)
     assert survey["loops"] == ["timeit at my scrïpt.py, line 17"]
-    timed = probe.measure(replace(script, programs=["step", "slow"]), "timings")
+    timed = probe.measure(script, Task.TIMED_RUN, programs=("step", "slow"))
     assert timed["run_time of slow"] >= 0.01 and timed["run_time of step"] > 0
     assert timed[f"run_time of {survey['loops'][0]}"] >= 0.1
     assert timed["wall_time"] > timed["import_time"] + timed["compile_time"]
@@ -78,12 +79,12 @@ def test_a_notebook_runs_with_its_magics_and_names_the_cell_that_fails(probe, tm
         listed = [{"cell_type": "code", "metadata": {}, "source": each} for each in (*cells, *more)]
         content = {"cells": listed, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}
         (path := tmp_path / "a.ipynb").write_text(json.dumps(content), "utf-8-sig")
-        return CaseRef(str(path), folder=str(tmp_path), cells=str(notebooks.read(path).cells_file))
+        return Notebook(str(path), str(tmp_path), cells=notebooks.read(path).python)
 
-    assert probe.measure(notebook(), "exact")["loops"] == ["%timeit f(y)", "%timeit f(z)"]
+    assert probe.measure(notebook(), Task.WATCHED_RUN)["loops"] == ["%timeit f(y)", "%timeit f(z)"]
     assert not (tmp_path / "made").exists()
     with pytest.raises(ProbeFailure, match=r"a.ipynb, cell 6, line 3 \(1 / 0\): ZeroDivision"):
-        probe.measure(notebook("\nx = 1\n1 / 0"), "exact")
+        probe.measure(notebook("\nx = 1\n1 / 0"), Task.WATCHED_RUN)
 
 
 @pytest.mark.parametrize(("size", "growth"), [(None, 40_000), (300, 0)])
@@ -93,24 +94,26 @@ def test_memory_that_keeps_growing_is_told_from_a_cache_that_fills(probe, write,
         JIT, numbers, remembered = False, itertools.count(), functools.lru_cache({size})(lambda _: np.ones(5_000))
         def build(): return lambda: remembered(next(numbers))[0], ()
     """)
-    found = probe.measure(case, "repeated")
+    found = probe.measure(case, Task.REPEATED)
     assert found == {"recompilations": 0, "memory_growth": pytest.approx(growth, rel=0.1)}
 
 
 def test_compiling_again_is_counted_and_a_donated_arguments_copy_is_not(probe, write):
     case = write("DONATE = (0,)\ndef build(): return lambda x: x + 1, (jnp.ones(2),)")
-    assert probe.measure(case, "repeated")["recompilations"] == 0
+    assert probe.measure(case, Task.REPEATED)["recompilations"] == 0
     case = write("""
         JIT, calls = False, []
         def f(x): return calls.append(0) or len(calls) < 4 and jax.jit(lambda y: y + 1)(x)
         def build(): return f, (1.0,)
     """)
-    assert probe.measure(case, "repeated")["recompilations"] == 2
+    assert probe.measure(case, Task.REPEATED)["recompilations"] == 2
 
 
 def test_a_text_that_follows_the_order_of_a_set_differs_between_processes(probe, write):
     case = write("def build(): return lambda x: [x * ord(c) for c in set('abcdef')], (1.0,)")
-    assert len({probe.measure(case, "lowering_digest")["lowering_digest"] for _ in range(2)}) == 2
+    assert (
+        len({probe.measure(case, Task.LOWERING_DIGEST)["lowering_digest"] for _ in range(2)}) == 2
+    )
 
 
 def test_a_replay_gets_the_real_inputs(probe, write, tmp_path):
@@ -118,11 +121,10 @@ def test_a_replay_gets_the_real_inputs(probe, write, tmp_path):
         def count(n, h): return jax.lax.while_loop(lambda s: s[0] < n, lambda s: (s[0] + 1, jnp.sin(s[1])), (0, h))
         def build(): return count, (7, jnp.ones(3, "bfloat16"))
     """)
-    probe.measure(replace(case, programs=["count"], saved_in=str(tmp_path)), "saved_programs")
+    probe.measure(case, Task.SAVED_PROGRAMS, programs=("count",), saved_in=str(tmp_path))
     assert (tmp_path / "0.inputs").read_bytes() == b"\x07\0\0\0" + b"\x80\x3f" * 3
-    with Probe(replace(INTERPRETER, settings={REPLAYED: str(tmp_path)})) as other:
-        replayed = other.measure(case, "replay")
-    assert replayed["temp_bytes"] == probe.measure(case, "exact")["temp_bytes"]
+    replayed = probe.measure(Replay(str(tmp_path)), Task.REPLAY)
+    assert replayed["temp_bytes"] == probe.measure(case, Task.EXACT)["temp_bytes"]
     assert replayed["run_time"] > 0
 
 
@@ -135,11 +137,11 @@ def cumulative(write):
             return sums
         total(np.arange(4, dtype="float32"))
     """
-    return replace(write(body, True), programs=["total"])
+    return write(body, True)
 
 
 def test_a_scripts_program_gives_its_values_so_that_a_flag_can_be_judged(probe, cumulative):
-    (array,) = probe.measure(cumulative, "program_values")["result"]
+    (array,) = probe.measure(cumulative, Task.PROGRAM_VALUES, programs=("total",))["result"]
     values = np.frombuffer(base64.b64decode(array["values"]), array["stored_as"])
     assert values.tolist() == [0, 1, 3, 6]
 
@@ -155,4 +157,4 @@ def test_a_scripts_program_gives_its_values_so_that_a_flag_can_be_judged(probe, 
     ],
 )
 def test_each_look_inside_works_on_a_script(probe, cumulative, task, expected):
-    assert expected in json.dumps(probe.measure(cumulative, task))
+    assert expected in json.dumps(probe.measure(cumulative, Task.named(task), programs=("total",)))

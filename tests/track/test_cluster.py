@@ -49,7 +49,10 @@ def has_ended(process):
 def probes_of(worker):
     with contextlib.suppress(psutil.NoSuchProcess):
         children = psutil.Process(worker.pid).children(recursive=True)
-        return any("jaxwatch.probe.server" in child.cmdline() for child in children) and children
+        return (
+            any("jaxwatch.probe.measuring.server" in child.cmdline() for child in children)
+            and children
+        )
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import pytest
 from projects import ROOT
 
 from jaxwatch.probe import case_text
-from jaxwatch.probe.reference import CaseRef
+from jaxwatch.probe.subjects import CaseFile
 from jaxwatch.workloads import reductions, standalone
 
 FILES = sorted([*ROOT.glob("examples/*.py"), *ROOT.glob("benchmarks/known_cases/*.py")])
@@ -43,7 +43,7 @@ def test_a_variable_becomes_an_argument():
 def test_a_standalone_file_is_a_case_of_one_size(tmp_path):
     path = tmp_path / "case.py"
     path.write_text("SIZES = [1, 5]\ndef build(size):\n    return abs, (size,)\n")
-    code = ast.unparse(standalone.code_of(CaseRef(str(path), params=[5])))
+    code = ast.unparse(standalone.code_of(CaseFile(str(path), (5,))))
     text = standalone.with_ending(code, "run_time")
     assert "def build(size=5)" in text and "SIZES" not in text
     assert case_text.is_case_file(ast.parse(text))

@@ -68,7 +68,7 @@ def copy(tmp_path):
             '"lax": indexed_scan',
             {"polyval", "polyval size"},
         ),
-        ("jaxwatch/probe/client.py", "-4000", "-5000", set()),
+        ("jaxwatch/probe/caller/client.py", "4000", "5000", set()),
     ],
 )
 def test_an_edit_changes_exactly_the_versions_that_it_reaches(copy, path, old, new, changed):
@@ -100,11 +100,11 @@ def test_each_edit_of_the_probe_has_been_declared():
 @pytest.mark.parametrize(
     ("name", "old", "new", "answer", "changed"),
     [
-        ("program.py", "needs_jit", "wants_jit", "same", set()),
+        ("measuring/loading/program.py", "needs_jit", "wants_jit", "same", set()),
         ("bridge.py", "COLD_SAMPLES = 10", "COLD_SAMPLES = 11", "raise first_call", {"v1", "eager"}),
-        ("linux.py", "WRITE = 23", "WRITE = 22", "raise first_call first_lowering", {"v1", "eager"}),
-        ("hlo.py", "FileNames|", "", "raise exact", {"polyval size"}),
-        ("process.py", '"false"}', '"false", "JAX_ENABLE_X64": "1"}', "raise warm_call", {"polyval", "linear"}),
+        ("measuring/linux.py", "WRITE = 23", "WRITE = 22", "raise first_call first_lowering", {"v1", "eager"}),
+        ("measuring/instruments/hlo.py", "FileNames|", "", "raise exact", {"polyval size"}),
+        ("variables.py", '"false"}', '"false", "JAX_ENABLE_X64": "1"}', "raise warm_call", {"polyval", "linear"}),
     ],
 )  # fmt: skip
 def test_an_edited_probe_changes_only_the_versions_of_the_methods_that_are_raised(

@@ -15,7 +15,7 @@ from jaxwatch.builds.releases import pairing
 from jaxwatch.builds.revisions import nightlies
 from jaxwatch.builds.revisions.history import History
 from jaxwatch.model import Checkout, Revision
-from jaxwatch.probe.origins import STAMP_FILE
+from jaxwatch.probe.variables import STAMP_FILE
 
 _PROBE = Path(__file__).parents[2] / "probe"
 

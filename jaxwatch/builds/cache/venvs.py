@@ -16,8 +16,9 @@ from jaxwatch.builds.packages.uv import run_uv
 from jaxwatch.builds.releases import backends
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import cache_dir, new_folder, require_room, short_digest, write_whole
-from jaxwatch.probe.limits import ProbeFailure
-from jaxwatch.probe.process import NO_DEVICE_STATUS, Interpreter, backend, describe_exit
+from jaxwatch.probe.caller.interpreter import Interpreter, describe_exit
+from jaxwatch.probe.outcome import ProbeFailure
+from jaxwatch.probe.variables import NO_DEVICE_STATUS
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +85,7 @@ def _require_a_platform_with_wheels(jaxlib: Version) -> None:
 
 def verified_packages(venv: Path, jax_tree: Path, interpreter: Interpreter) -> dict[str, str]:
     note = venv / "verified" / f"{jax_tree.name}.json"
-    if backend() == "cpu":  # A device can go away.
+    if interpreter.conditions.backend == "cpu":  # A device can go away.
         with contextlib.suppress(OSError, ValueError):
             return dict(json.loads(note.read_text()))
     write_whole(note, json.dumps(packages := identify(interpreter)))
@@ -93,8 +94,7 @@ def verified_packages(venv: Path, jax_tree: Path, interpreter: Interpreter) -> d
 
 def identify(interpreter: Interpreter) -> dict[str, str]:
     """Import JAX and run one small program, since a wrong jaxlib often fails only on first use."""
-    backends.chosen_backend()
-    return dict(json.loads(run_trial(interpreter, "-m", "jaxwatch.probe.identify")))
+    return dict(json.loads(run_trial(interpreter, "-m", "jaxwatch.probe.measuring.identify")))
 
 
 def run_trial(interpreter: Interpreter, *args: str) -> str:
@@ -104,8 +104,8 @@ def run_trial(interpreter: Interpreter, *args: str) -> str:
     except ProbeFailure as failure:
         raise BrokenRevision(f"it cannot be imported: {failure}") from None
     printed = done.stdout.strip().rpartition("\n")[2]
-    if done.returncode == NO_DEVICE_STATUS and backend() != "cpu":
-        raise backends.no_device(printed)
+    if done.returncode == NO_DEVICE_STATUS and interpreter.conditions.backend != "cpu":
+        raise backends.no_device(interpreter.conditions.backend, printed)
     if done.returncode:
         require_room()
         last_line = done.stderr.strip().rpartition("\n")[2]

@@ -23,7 +23,7 @@ from jaxwatch.builds.packages.index import NoUploadTimes
 from jaxwatch.builds.packages.uv import run_uv
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.files import cache_dir, new_folder, short_digest
-from jaxwatch.probe.process import Interpreter
+from jaxwatch.probe.caller.interpreter import Interpreter
 
 log = logging.getLogger(__name__)
 
@@ -177,10 +177,10 @@ def _vouch_for(folder: Path, interpreter: Interpreter, wanted: Sequence[str]) ->
     named = [re.split(r"[^\w.-]", text)[0] for text in wanted]
     # One from a folder goes by its own name, which only installing it has shown.
     named += [path.parent.name.partition("-")[0] for path in folder.glob("*/direct_url.json")]
-    trial = ("-m", "jaxwatch.probe.import_libraries", str(folder), *named)
+    trial = ("-m", "jaxwatch.probe.measuring.import_libraries", str(folder), *named)
     (folder / _VERSIONS_FILE).write_text(venvs.run_trial(_with_path(interpreter, folder), *trial))
     seals.seal(folder)
 
 
 def _with_path(interpreter: Interpreter, folder: Path) -> Interpreter:
-    return dataclasses.replace(interpreter, paths=(*interpreter.paths, str(folder)))
+    return dataclasses.replace(interpreter, libraries=(*interpreter.libraries, str(folder)))

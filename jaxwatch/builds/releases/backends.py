@@ -15,47 +15,41 @@ from jaxwatch.builds.releases.catalog import Catalog, resolve
 from jaxwatch.builds.releases.manifest import Jaxlib
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import cache_dir, short_digest, write_whole
-from jaxwatch.probe.process import backend
 
-BACKENDS = ("cpu", "cuda", "tpu")
 USUAL_CUDA = 12  # The only one with a plug-in for most releases.
 
 
-def chosen_backend() -> str:
-    if backend() not in BACKENDS:
-        raise JaxwatchError(f"JAXWATCH_BACKEND={backend()} is unknown. Use cpu, cuda or tpu.")
-    return backend()
-
-
-def no_device(reason: str) -> JaxwatchError:
+def no_device(backend: str, reason: str) -> JaxwatchError:
     return JaxwatchError(
-        f"JAXWATCH_BACKEND={backend()}, but there is no such device here: {reason}. "
+        f"JAXWATCH_BACKEND={backend}, but there is no such device here: {reason}. "
         "Check its driver, or unset the variable to measure on the CPU."
     )
 
 
-def pins_for(catalog: Catalog, jaxlib: Jaxlib, cuda: int | None = None) -> dict[str, str]:
+def pins_for(
+    catalog: Catalog, jaxlib: Jaxlib, backend: str, cuda: int | None = None
+) -> dict[str, str]:
     """Return all that is installed with a jaxlib for the chosen back end.
 
     `cuda` asks for another major version than the usual one, and holds where the jaxlib has it.
     """
-    if chosen_backend() == "cpu":
+    if backend == "cpu":
         return jaxlib.pins
-    _require_driver()
+    _require_driver(backend)
     if cuda and cuda != USUAL_CUDA:
         with contextlib.suppress(BrokenRevision):
-            return _remembered_pins(catalog, jaxlib, cuda)
-    return _remembered_pins(catalog, jaxlib, USUAL_CUDA)
+            return _remembered_pins(catalog, jaxlib, backend, cuda)
+    return _remembered_pins(catalog, jaxlib, backend, USUAL_CUDA)
 
 
-def cuda_among(versions: Mapping[str, str]) -> dict[str, str]:
+def cuda_among(versions: Mapping[str, str], backend: str) -> dict[str, str]:
     """Return {"cuda": VERSION} for these installed packages, or nothing where CUDA is not used.
 
     Where the libraries are the system's, only the plug-in's major version is known.
     """
     named = {canonicalize_name(name): version for name, version in versions.items()}
     majors = [found[1] for name in named if (found := re.fullmatch(r"jax-cuda(\d+)-plugin", name))]
-    if backend() != "cuda" or not majors:
+    if backend != "cuda" or not majors:
         return {}
     major = max(majors, key=int)  # JAX takes the newest.
     runtimes = (
@@ -64,20 +58,20 @@ def cuda_among(versions: Mapping[str, str]) -> dict[str, str]:
     return {"cuda": next((v for v in runtimes if v.startswith(f"{major}.")), major)}
 
 
-def _remembered_pins(catalog: Catalog, jaxlib: Jaxlib, cuda: int) -> dict[str, str]:
-    note = cache_dir() / "environments" / f"{backend()}-{short_digest(jaxlib.pins, cuda)}.json"
+def _remembered_pins(catalog: Catalog, jaxlib: Jaxlib, backend: str, cuda: int) -> dict[str, str]:
+    note = cache_dir() / "environments" / f"{backend}-{short_digest(jaxlib.pins, cuda)}.json"
     if not (note.exists() and note.stat().st_size):
-        write_whole(note, json.dumps(plug_in_pins(catalog, jaxlib, backend(), cuda)))
+        write_whole(note, json.dumps(plug_in_pins(catalog, jaxlib, backend, cuda)))
     return dict(json.loads(note.read_text()))
 
 
-def _require_driver() -> None:
+def _require_driver(backend: str) -> None:
     """A quick look, before gigabytes are downloaded. The first import makes sure."""
     devices = [path.name for path in Path("/dev").iterdir()]
-    if backend() == "cuda" and not ("nvidiactl" in devices or shutil.which("nvidia-smi")):
-        raise no_device("neither /dev/nvidiactl nor nvidia-smi exists")
-    if backend() == "tpu" and not any(name.startswith(("accel", "vfio")) for name in devices):
-        raise no_device("neither /dev/accel* nor /dev/vfio exists")
+    if backend == "cuda" and not ("nvidiactl" in devices or shutil.which("nvidia-smi")):
+        raise no_device(backend, "neither /dev/nvidiactl nor nvidia-smi exists")
+    if backend == "tpu" and not any(name.startswith(("accel", "vfio")) for name in devices):
+        raise no_device(backend, "neither /dev/accel* nor /dev/vfio exists")
 
 
 def plug_in_pins(

@@ -1,0 +1,147 @@
+"""Finds out whether a later release mends a regression, and which pin avoids it."""
+
+import logging
+from dataclasses import dataclass, replace
+
+from jaxwatch.analysis.avoid import pin_for
+from jaxwatch.analysis.conclusion import Harm, harm_of
+from jaxwatch.analysis.halving import narrow
+from jaxwatch.analysis.regressions import Recovery, recovery
+from jaxwatch.builds.revisions import spans
+from jaxwatch.errors import BrokenRevision, JaxwatchError
+from jaxwatch.investigate.comparison import Comparer
+from jaxwatch.investigate.runner import Runner
+from jaxwatch.investigate.trial import LITTLE, MOST, Sighting, Trial
+from jaxwatch.model import Build, Comparison, Explanation, Revision, Workaround, Workload
+
+log = logging.getLogger(__name__)
+
+_MOST_PAIRS = 24
+
+
+def with_later_release(runner: Runner, workload: Workload, change: Comparison) -> Comparison:
+    """Add the fix and the pin to a change for the worse from one release to a later one."""
+    good, bad = change.base.revision, change.head.revision
+    if not (good.release and bad.release and good.release < bad.release):
+        return change
+    try:
+        told = _LaterReleases(runner, workload, change).explain()
+    except JaxwatchError as error:
+        told = change.explanation.with_hint(f"No later release was tried. {error}")
+    if harm_of(change) is Harm.INDICATOR:  # Nobody should hold JAX back for what they cannot feel.
+        told = replace(told, pin=None)
+    return replace(change, explanation=told)
+
+
+def with_workarounds_tried_on_newest(
+    runner: Runner, workload: Workload, change: Comparison
+) -> Comparison:
+    """Add to each workaround of an open regression whether it works on the newest release."""
+    newest = runner.builds.history.resolve_jax("latest")
+    if change.head.revision == newest:
+        return change
+    tried = _LaterReleases(runner, workload, change).workarounds_on(newest)
+    return replace(change, explanation=replace(change.explanation, workarounds=tuple(tried)))
+
+
+@dataclass
+class _LaterReleases:
+    """The releases after a regression, each with the bad side's own settings and libraries."""
+
+    runner: Runner
+    workload: Workload
+    change: Comparison
+
+    def explain(self) -> Explanation:
+        told, good = self.change.explanation, self.change.base.revision
+        if not self._is_jaxs_doing():
+            return told.with_hint(f"No pin helps, since {good.label} alone does not avoid it.")
+        history = self.runner.builds.history
+        line = spans.between(history, good, history.resolve_jax("latest"))
+        start, last = line.index(self.change.head.revision), len(line) - 1
+        versions = [each.release for each in line if each.release]
+        unfixed = replace(told, pin=pin_for(versions[1:], versions[0], None))
+        if start == last:
+            return unfixed.with_hint(f"{line[last].label} is the newest release.")
+        # The next release is the likeliest, and a still later one may be slow for another reason.
+        newest, end = self._sighting(line[last]), start + 1
+        if end < last and self._sighting(line[end]).answer != "no":
+            end = last if newest.answer != "no" else self._first_without_it(line, end)
+        state, left = self._state_on(line[end], newest if end == last else None)
+        if state in (None, "open"):
+            unfixed = replace(unfixed, workarounds=tuple(self.workarounds_on(line[last])))
+            return unfixed.with_hint(_still_open(line[last], state, left, good))
+        pin = pin_for(versions[1:end], versions[0], versions[end])
+        if newest.answer != "no":  # Any open-ended pin would install that one.
+            trouble = "it is back" if newest.answer == "yes" else newest.reason
+            told = told.with_hint(f"On {line[last].label}, the newest release, {trouble}.")
+            pin = f"jax=={versions[end]}"
+        is_whole = state == "fixed"
+        return replace(told, fixed_in=line[end].label, left=None if is_whole else left, pin=pin)
+
+    def _is_jaxs_doing(self) -> bool:
+        """Whether going back to the good release is enough, with all else as on the bad side."""
+        base, head = self.change.base, self.change.head
+        is_all_that_differs = (base.settings, base.overrides) == (head.settings, head.overrides)
+        if is_all_that_differs:
+            return self.change.cause.layer != "library"
+        return self._sighting(base.revision).answer == "no"
+
+    def _first_without_it(self, line: list[Revision], start: int) -> int:
+        def is_mended(_: int, middle: int, __: int) -> bool | None:
+            return {"no": True, "yes": False}.get(self._sighting(line[middle]).answer)
+
+        return narrow(start, len(line) - 1, is_mended)[1]
+
+    def _beside_the_base(self, release: Revision, added: Workaround | None = None) -> list[Build]:
+        """The good side, and this release with the bad side's settings. Raises BrokenRevision."""
+        head = self.change.head.with_settings(added.env if added else {})
+        other = self.runner.install(release, dict(head.settings), head.overrides)
+        return self.runner.together(replace(self.change.base, python=None), other)
+
+    def _sighting(self, release: Revision, added: Workaround | None = None) -> Sighting:
+        """Whether much of the regression is there. It is only "no" where the workload runs."""
+        log.info("Trying %s, for a fix", release.label)
+        try:
+            base, other = self._beside_the_base(release, added)
+        except BrokenRevision as error:
+            return Sighting("unknown", str(error))
+        (outcome,) = self.runner.measure_once(self.workload, other)
+        if not outcome.ran and self.change.is_step:
+            return Sighting("unknown", outcome.reason)
+        bar = MOST if added else LITTLE  # A workaround may be a partial one.
+        return Trial(self.runner, self.workload, base, other).shows(self.change, bar)
+
+    def _state_on(
+        self, release: Revision, seen: Sighting | None
+    ) -> tuple[Recovery | None, float | None]:
+        """How far a release has undone it, if that can be told, and the ratio that is left."""
+        if seen and (seen.answer != "no" and (seen.share is None or seen.share >= MOST)):
+            return ("open" if seen.answer == "yes" else None), seen.ratio
+        if not self.change.is_step:
+            return "fixed", None
+        base, other = self._beside_the_base(release)
+        comparer = Comparer(self.runner, base, other, most_pairs=_MOST_PAIRS)
+        (found,) = comparer.compare([self.workload.only([self.change.series])])
+        if found.ratio is None or found.verdict == "unconfirmed":
+            return None, None
+        threshold = self.change.metric.threshold(same_jaxlib=False)
+        return recovery(self.change.values, found.values, threshold), found.ratio
+
+    def workarounds_on(self, newest: Revision) -> list[Workaround]:
+        """The workarounds, each with whether it also works on the release that users get today."""
+        return [
+            replace(each, works_on=(*each.works_on, newest.label))
+            if self._sighting(newest, each).answer == "no"
+            else replace(each, fails_on=(newest.label,))
+            for each in self.change.explanation.workarounds
+        ]
+
+
+def _still_open(
+    newest: Revision, state: Recovery | None, left: float | None, good: Revision
+) -> str:
+    if not state:
+        return f"Whether {newest.label}, the newest release, mends it could not be settled."
+    words = f"it is still {left:.3g} times that of {good.label}" if left else "it is still there"
+    return f"On {newest.label}, the newest release, {words}."

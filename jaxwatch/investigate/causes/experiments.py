@@ -1,0 +1,219 @@
+"""Pairs of builds that differ in only one layer, for blame. Each is prepared at most once."""
+
+import base64
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from packaging.version import Version
+
+from jaxwatch.builds.cache.venvs import LacksWheels
+from jaxwatch.builds.revisions.stretches import around_the_switch
+from jaxwatch.errors import BrokenRevision
+from jaxwatch.investigate.programs import MOST_PROGRAMS, Survey, series_of_program
+from jaxwatch.investigate.runner import Runner
+from jaxwatch.investigate.trial import Trial
+from jaxwatch.metrics import FIRST_CALL, OF_A_PROGRAM, RUN_TIME, STATUS
+from jaxwatch.model import Build, Comparison, Workload
+from jaxwatch.probe.subjects import Exported, Replay
+from jaxwatch.probe.tasks import Task
+
+# A script that runs longer is not run again and again, by experiments that seldom decide.
+_LONG_SCRIPT_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A trial of two builds, between which one thing is exchanged."""
+
+    exchanged: Literal["jax", "jaxlib", "library"]
+    description: str
+    trial: Trial
+    # Whether all else is exchanged between the two, so that no change blames the other layer.
+    is_complete: bool = True
+
+
+class Experiments:
+    """On one workload between two builds. `obstacles` says why some could not be made."""
+
+    def __init__(
+        self, runner: Runner, workload: Workload, base: Build, head: Build, scratch: Path
+    ) -> None:
+        self._runner, self._workload, self._scratch = runner, workload, scratch
+        self._base, self._head = base, head
+        self._saved: dict[tuple[Build, tuple[str, ...]], Path | None] = {}
+        self._trials: dict[tuple[object, ...], Trial] = {}
+        self.obstacles: list[str] = []
+
+    def trial(
+        self,
+        first: Build,
+        second: Build,
+        workload: Workload | None = None,
+        key: str = "",
+        on_second: Workload | None = None,
+    ) -> Trial:
+        """The trial of two builds. Its pairs are kept, since one process gives several metrics."""
+        workload = workload or self._workload
+        same = (first, second, workload.job, on_second and on_second.job)
+        known = self._trials.setdefault(same, Trial(self._runner, workload, first, second))
+        return replace(known, workload=workload, key=key, on_second=on_second)
+
+    @functools.cached_property
+    def survey(self) -> Survey:
+        return Survey.of(self._runner, self._workload, self._base, self._head)
+
+    def for_change(self, change: Comparison) -> Iterator[Experiment]:
+        """The cheapest and surest first."""
+        is_early = change.metric.is_before_xla or change.phase in ("trace", "lower")
+        # An export's first call has a loading cost of its own, which would dilute the change.
+        is_whole = not (change.series.program or self._workload.subject.runs_whole)
+        if is_whole and change.metric is STATUS:  # An export still runs the file and its build().
+            lowering = self._workload.doing(Task.LOWERED)
+            is_whole = all(
+                o.ran for o in self._runner.measure_once(lowering, self._base, self._head)
+            )
+        if is_whole and not is_early and change.metric is not FIRST_CALL and self._exported:
+            yield self._exported
+        if change.is_step and not is_early and change.metric in OF_A_PROGRAM:
+            yield from self._on_lowered_programs(change)
+        if change.is_step and not change.metric.is_exact and self._is_a_long_script():
+            self.obstacles.append("the script runs too long for more experiments")
+            return
+        yield from self._crossed("jax", self._head, self._base)
+        yield from self._crossed("jaxlib", self._base, self._head)
+        yield from self._at_the_switch
+
+    def _is_a_long_script(self) -> bool:
+        seen = (
+            self._runner.experience[self._workload.subject, b] for b in (self._base, self._head)
+        )
+        return max(each.wall_time for each in seen) > _LONG_SCRIPT_SECONDS
+
+    @functools.cached_property
+    def _older(self) -> Build:
+        """Only from there to the newer one is a program promised to load."""
+        return min(self._base, self._head, key=lambda build: Version(build.packages["jaxlib"]))
+
+    @functools.cached_property
+    def _exported(self) -> Experiment | None:
+        (outcome,) = self._runner.measure(self._workload.doing(Task.EXPORT), self._older)
+        if not outcome.ran:
+            return None
+        (file := self._scratch / "program").write_bytes(base64.b64decode(outcome.get("artifact")))
+        exported = replace(self._workload, subject=Exported(str(file), self._workload.subject))
+        description = f"one program, exported on {self._older.label} and run on both sides"
+        return Experiment("jaxlib", description, self.trial(self._base, self._head, exported))
+
+    def _on_lowered_programs(self, change: Comparison) -> Iterator[Experiment]:
+        if not (names := self._programs_behind(change)):
+            return
+        base, head, key = self._base, self._head, change.metric.name
+        what = f"the lowered text of {names[0] if len(names) == 1 else 'its programs'}"
+
+        def replay_from(build: Build) -> Workload | None:
+            task = Task.REPLAY if change.metric is RUN_TIME else Task.REPLAY_COMPILING
+            folder = self._save(build, names)
+            replay = replace(self._workload, subject=Replay(str(folder))).doing(task)
+            return replay if folder else None
+
+        old, new = self.survey.programs
+        are_alike = all(old[name]["digest"] == new[name]["digest"] for name in names)
+        if are_alike and change.metric.is_exact and len(names) == 1:
+            yield self._as_it_is(change, names[0], f"{what}, which is the same on both sides")
+        if older := replay_from(self._older):
+            description = f"{what} from {self._older.label}, compiled by each jaxlib"
+            yield Experiment("jaxlib", description, self.trial(base, head, older, key), False)
+        if are_alike and len(names) == 1 and not change.metric.is_exact:
+            if change.metric is RUN_TIME and old[names[0]]["talks_to_host"]:
+                self.obstacles.append("its callbacks run code of both layers")
+            else:
+                description = f"{what} the same on both sides, and no Python around its executable"
+                yield self._as_it_is(change, names[0], description)
+        newer = head if self._older == base else base
+        if not are_alike and older and replay_from(newer):
+            trial = self.trial(newer, newer, replay_from(base), key, replay_from(head))
+            yield Experiment(
+                "jax", f"{what} from each side, on jaxlib {newer.jaxlib}", trial, False
+            )
+
+    def _programs_behind(self, change: Comparison) -> tuple[str, ...]:
+        if change.series.program:
+            return () if change.series.is_loop else (change.series.program,)
+        (old, new), shared = self.survey.programs, self.survey.shared()
+        if not old or not len(old) == len(new) == len(shared):
+            self.obstacles.append("the two sides do not compile the same programs")
+            return ()
+        # JAX adds small programs of its own, such as to split the arguments of a pmap.
+        main = [name for name in shared if not self.survey.is_small(name)] or shared
+        if len(main) == 1:
+            return (main[0],)
+        # How often each of several runs is not known.
+        return () if change.metric is RUN_TIME else tuple(shared[:MOST_PROGRAMS])
+
+    def _as_it_is(self, change: Comparison, name: str, description: str) -> Experiment:
+        """Each side's own executable. With one text, they differ by what is below jax."""
+        series = series_of_program(self._workload, change.metric, name)
+        trial = self.trial(self._base, self._head, self._workload.only([series]), series.key)
+        return Experiment("jaxlib", description, trial, is_complete=False)
+
+    def _save(self, build: Build, names: tuple[str, ...]) -> Path | None:
+        if (build, names) not in self._saved:
+            (folder := self._scratch / str(len(self._saved))).mkdir()
+            saving = self._workload.doing(Task.SAVED_PROGRAMS, names, str(folder))
+            (outcome,) = self._runner.measure(saving, build)
+            self._saved[build, names] = folder if outcome.ran else None
+            if not outcome.ran:
+                self.obstacles.append(f"it cannot be replayed ({outcome.reason[-150:]})")
+        return self._saved[build, names]
+
+    def _crossed(
+        self, exchanged: Literal["jax", "jaxlib"], jax_of: Build, jaxlib_of: Build
+    ) -> Iterator[Experiment]:
+        if "environment" in (jax_of.revision.kind, jaxlib_of.revision.kind):
+            return
+        name = f"jax {jax_of.label} on jaxlib {jaxlib_of.jaxlib}"
+        if crossed := self._installed(replace(jax_of, jaxlib_of=jaxlib_of.revision)):
+            yield Experiment(exchanged, name, self.trial(self._base, crossed))
+        else:
+            self.obstacles.append(f"{name} does not run")
+
+    @functools.cached_property
+    def _at_the_switch(self) -> list[Experiment]:
+        """Just before JAX's main gets the new jaxlib, nearly all the new Python runs on the old."""
+        base, head = self._base, self._head
+        if not (base.revision.release and head.revision.release):
+            return []
+        ends = around_the_switch(self._runner.builds, str(base.jaxlib), str(head.jaxlib))
+        sides = [self._installed(replace(base, revision=revision)) for revision in ends]
+        if not (sides and (last := sides[0]) and (first := sides[1])):
+            return []
+        alike = self._installed(replace(last, jaxlib_of=head.revision))
+        switch = f"commit {last.label} on each jaxlib"
+        if not (alike and self._runner.measure_once(self._workload, alike)[0].ran):
+            alike, switch = (
+                first,
+                f"commits {last.label} and {first.label}, where the jaxlib switches",
+            )
+        before = f"commit {last.label}, the last on jaxlib {base.jaxlib}"
+        after = f"{head.label} against commit {first.label}, the first on its jaxlib"
+        return [
+            Experiment("jax", before, self.trial(base, last), is_complete=False),
+            Experiment("jaxlib", switch, self.trial(last, alike), is_complete=False),
+            Experiment("jax", after, self.trial(first, head), is_complete=False),
+        ]
+
+    def _installed(self, build: Build) -> Build | None:
+        python = self._runner.builds.install(self._base).python
+        try:
+            return self._runner.builds.install(replace(build, python=python)).build
+        except (BrokenRevision, LacksWheels):
+            return None
+
+    def lower_alike(self) -> bool:
+        lowering = self._workload.doing(Task.LOWERED)
+        outcomes = self._runner.measure_once(lowering, self._base, self._head)
+        old, new = (outcome.get("program_digest") for outcome in outcomes)
+        return bool(old) and old == new

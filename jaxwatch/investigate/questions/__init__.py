@@ -1,0 +1,1 @@
+"""Each question that a command asks, from its builds to its answer."""

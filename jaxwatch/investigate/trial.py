@@ -1,0 +1,174 @@
+"""The one question behind every search: do these two builds show a change that is known?
+
+Bisecting, blame, shrinking, and the searches for a workaround and for a later fix all ask it.
+They differ only in the builds and the workload that they put to the trial.
+"""
+
+import math
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+from jaxwatch.analysis import paired
+from jaxwatch.investigate.failures import failure_verdict
+from jaxwatch.investigate.results import result_difference
+from jaxwatch.investigate.runner import Runner
+from jaxwatch.metrics import RESULT
+from jaxwatch.model import Build, Comparison, Pair, Workload
+from jaxwatch.probe.outcome import Outcome
+from jaxwatch.probe.subjects import Job
+from jaxwatch.probe.tasks import Task
+
+Shown = Literal["yes", "no", "unknown"]
+
+# Shares of a change's logarithm.
+MOST, HALF, LITTLE = 0.75, 0.5, 0.25
+_MOST_PAIRS = 16
+_BEYOND_NOISE = math.log(2.5)  # One pair this far from the bar decides.
+_RUNS_FOR_A_RARE_FAILURE = 8
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """What a trial has seen."""
+
+    answer: Shown
+    reason: str = ""  # The failure that it saw, or why it cannot tell.
+    # For a change in a metric, wherever both sides gave values.
+    values: Pair | None = None
+    ratio: float | None = None
+    share: float | None = None  # Of the known change's logarithm.
+
+
+@dataclass
+class Trial:
+    """Two builds that stand for a change's base and head. It keeps its pairs, to ask again."""
+
+    runner: Runner
+    workload: Workload
+    first: Build
+    second: Build
+    key: str = ""  # With a key, the workload runs as it is, and this value stands for the change's.
+    on_second: Workload | None = None  # What the second build runs, if not the same.
+    _pairs: dict[Job | None, list[list[Outcome]]] = field(default_factory=dict)
+
+    def shows(
+        self,
+        change: Comparison,
+        at_least: float = HALF,
+        *,
+        expected: Shown | None = None,
+        fewest_pairs: int = 3,
+        slack: float = LITTLE,
+    ) -> Sighting:
+        """Say whether the change is there, from the first build to the second.
+
+        A failure or a changed result is there or not. A change in a metric is there if `at_least`
+        this share of its logarithm is. Pairs are taken until their interval reaches no further
+        than `slack` to the other side of that bar. A search that loses only a chance by erring
+        names the answer that it has `expected`, which one pair is then enough for.
+        """
+        if change.metric is RESULT:
+            return self._changed_result()
+        if not change.is_step:
+            return self._failure(change)
+        pairs: list[Pair] = []
+        for number in range(1 if change.metric.is_exact else _MOST_PAIRS):
+            outcomes = self._pair(change, number)
+            old, new = (each.get(self.key or change.series.key) for each in outcomes)
+            if old is None or new is None:
+                reasons = filter(None, (each.reason for each in outcomes))
+                return Sighting("unknown", next(reasons, "it lacks this metric"))
+            pairs.append((old, new))
+            found = paired.estimate([_comparable(change, each) for each in pairs])
+            low, share, high = sorted(share_of(change, r) for r in (found.ratio, *found.interval))
+            answer: Shown = "yes" if share >= at_least else "no"
+            # How far the interval keeps to that side of the bar.
+            margin = low - at_least if answer == "yes" else at_least - high
+            is_plain = margin * abs(_logarithm(change)) > _BEYOND_NOISE and fewest_pairs <= 3
+            is_decided = is_plain or (len(pairs) >= fewest_pairs and margin > -slack)
+            if is_decided or answer == expected or change.metric.is_exact:
+                break
+        else:
+            answer = "unknown"
+        seen = paired.estimate(pairs)
+        reason = "its timings are too unsteady" * (answer == "unknown")
+        return Sighting(answer, reason, (seen.before, seen.after), found.ratio, share)
+
+    def _pair(self, change: Comparison, number: int) -> list[Outcome]:
+        part = self.workload if self.key else self.workload.part_with(change.series)
+        if change.metric.is_exact and not self.on_second:
+            return self.runner.measure_once(part, self.first, self.second)
+        taken = self._pairs.setdefault(part.job, [])
+        if number == len(taken):
+            taken.append(self.runner.pair(part, self.first, self.second, number, self.on_second))
+        return taken[number]
+
+    def _changed_result(self) -> Sighting:
+        outcomes = self.runner.measure_once(self.workload, self.first, self.second)
+        if broken := next((each for each in outcomes if not each.ran), None):
+            return Sighting("unknown", broken.reason)
+        found = result_difference(self.runner, self.workload, self.first, self.second)
+        if found.is_unrepeatable:
+            return Sighting("unknown", "its result differs from run to run")
+        return Sighting("yes" if found.words else "no", found.words)
+
+    def _failure(self, change: Comparison) -> Sighting:
+        is_recovery = change.verdict == "fixed"
+        self.runner.measure_once(self.workload.doing(change.series.task), self.first, self.second)
+        working, failing = (self.second, self.first) if is_recovery else (self.first, self.second)
+        runs = _RUNS_FOR_A_RARE_FAILURE if change.is_intermittent else 1
+        good = self._worst_run(change, working, runs if is_recovery else 1)
+        if not (good.ran or is_recovery):
+            return Sighting("unknown", good.reason)
+        bad = self._worst_run(change, failing, runs)
+        if bad.ran:
+            return Sighting("no") if good.ran else Sighting("unknown", good.reason)
+        if not good.ran:
+            return Sighting("no" if good.failure == bad.failure else "unknown", good.reason)
+        is_alike = bad.failure and (is_recovery or failure_verdict(bad.failure) == change.verdict)
+        return Sighting("yes" if is_alike else "unknown", bad.reason)
+
+    def _worst_run(self, change: Comparison, build: Build, runs: int) -> Outcome:
+        """The first failure, in the kind of run that showed it, or in the least instrumented."""
+        tasks = [change.series.task, *[Task.TIMED_RUN] * self.workload.subject.runs_whole]
+        parts = [self.workload.doing(task) for task in dict.fromkeys(tasks)]
+        for part in parts:
+            if not (outcome := self.runner.measure_once(part, build)[0]).ran:
+                return outcome
+        for _ in range(runs - len(parts)):
+            if not (outcome := self.runner.measure(parts[0], build)[0]).ran:
+                break
+        return outcome
+
+
+def share_of(change: Comparison, ratio: float) -> float:
+    """Which share of a change's logarithm a ratio is."""
+    return math.log(ratio) / _logarithm(change)
+
+
+def is_same_failure(one: str, other: str) -> bool:
+    """Whether two reasons agree in all that stays as code moves and its sizes change."""
+
+    def essence(reason: str) -> str:
+        bare = re.sub(r"^it \w+ in \d+ of \d+ runs: ", "", reason)
+        bare = re.sub(r"^.*?, line \d+( \(.*?\))?: (?=\w+(Error|Exception)|it )", "", bare)
+        return re.sub(r"[\d.]+|, at .*, line .*| \(while .*\)$", "", bare)[:60]
+
+    return essence(one) == essence(other)
+
+
+def _logarithm(change: Comparison) -> float:
+    if _may_be_zero(change):
+        before, after = _comparable(change, change.values)
+        return math.log(after / before)
+    return math.log(change.ratio or 1.0)
+
+
+def _comparable(change: Comparison, pair: Pair) -> Pair:
+    """Two values that have a ratio, although a count or a growth of memory may be 0."""
+    return (max(pair[0], 0) + 1, max(pair[1], 0) + 1) if _may_be_zero(change) else pair
+
+
+def _may_be_zero(change: Comparison) -> bool:
+    return change.metric.noise != "timed"

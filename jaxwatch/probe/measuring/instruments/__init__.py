@@ -1,0 +1,1 @@
+"""What the tasks measure with: timers, counters, profilers and hooks into JAX."""

@@ -1,0 +1,1 @@
+"""Turns a subject into code that a task can run."""

@@ -1,0 +1,148 @@
+"""A loaded subject, as the tasks see it: a case to call, or a script to run to its end.
+
+A script must import JAX itself, so this module imports what needs JAX only when it is used.
+"""
+
+import abc
+import contextlib
+import functools
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from jaxwatch.probe.case import Case, Unsupported
+from jaxwatch.probe.case_text import BadCase
+from jaxwatch.probe.measuring import remedies, settings, stages
+from jaxwatch.probe.measuring.instruments.loops import Loops
+from jaxwatch.probe.measuring.instruments.phases import Phases
+from jaxwatch.probe.measuring.loading.script import WhenJaxIsImported
+from jaxwatch.probe.subjects import Job
+
+if TYPE_CHECKING:
+    from jaxwatch.probe.measuring.instruments.watcher import Watcher
+    from jaxwatch.probe.measuring.loading.program import Program
+
+
+class Code(abc.ABC):
+    """What can be done with any subject that has Python code."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+    @abc.abstractmethod
+    def prepare(self) -> None:
+        """Do all that comes before the work that a profile is about."""
+
+    @abc.abstractmethod
+    def lower(self) -> Phases | None:
+        """Trace and lower its programs. Code that is not jitted as a whole has to run for that.
+
+        It returns the phases of that work where nobody could have listened for them before.
+        """
+
+    @abc.abstractmethod
+    def watched(self, **options: Any) -> "Watcher":
+        """Run it under a watcher, until it has reached the job's programs or else to its end."""
+
+    def build(self) -> Case:
+        raise Unsupported("it has no single function to call")
+
+    @functools.cached_property
+    def program(self) -> "Program":
+        """Its one function, ready for a first call and for any number after it."""
+        from jaxwatch.probe.measuring.loading.program import Program
+
+        program = Program(self.build())
+        program.keep_spare_inputs()
+        return program
+
+
+class CaseCode(Code):
+    """A function with its arguments. `find_builder` imports the code that makes them."""
+
+    def __init__(self, job: Job, find_builder: Callable[[], Callable[[], Case]]) -> None:
+        super().__init__(job)
+        with settings.noticing_late_variables(is_expected=job.has_own_variables):
+            self._build = find_builder()
+
+    def build(self) -> Case:
+        return self._build()
+
+    def prepare(self) -> None:
+        assert self.program
+
+    def lower(self) -> None:
+        if self.program.case.jit:
+            self.program.fn.lower(*self.program.args)
+        else:
+            self.program.call()
+
+    def watched(self, **options: Any) -> "Watcher":
+        from jaxwatch.probe.measuring.instruments.watcher import SeenEnough, Watcher
+
+        program, wanted = self.program, self.job.programs
+        watcher = Watcher(wanted, Path(self.job.saved_in), stops_early=bool(wanted), **options)
+        with contextlib.suppress(SeenEnough):
+            program.call()
+        return watcher
+
+
+class WholeCode(Code):
+    """Code that runs once, to its end. Its instruments start as soon as it has imported JAX."""
+
+    def __init__(self, job: Job, run: Callable[[Loops], None]) -> None:
+        super().__init__(job)
+        self._run = run
+        self.phases: Phases | None = None
+        self.watcher: Watcher | None = None
+        self.import_time = 0.0
+
+    def run(self, loops: Loops, **watching: Any) -> Phases:
+        """Run it to its end, and to that of the work which it has started."""
+        WhenJaxIsImported(functools.partial(self._start_instruments, watching))
+        stages.begin("running")
+        self._run(loops)
+        if not self.phases:
+            name = Path(self.job.subject.path).name
+            raise BadCase(f"{name} never imports JAX. Name a file that does.")
+        from jaxwatch.probe.measuring.identify import confirm_device
+
+        jax = sys.modules["jax"]
+        with contextlib.suppress(AttributeError, RuntimeError):  # Python would not wait, or raise.
+            jax.block_until_ready(jax.live_arrays())
+        confirm_device()
+        return self.phases
+
+    def prepare(self) -> None:
+        """Nothing of a whole run comes before the work."""
+
+    def lower(self) -> Phases:
+        return self.run(Loops(), is_timed=True)
+
+    def watched(self, **options: Any) -> "Watcher":
+        try:
+            self.run(Loops(), stops_early=bool(self.job.programs), **options)
+        except BaseException:
+            if not (self.watcher and self.watcher.has_seen_enough):
+                raise
+        if not self.watcher:
+            raise Unsupported("this JAX does not show its programs")
+        return self.watcher
+
+    def _start_instruments(self, watching: dict[str, Any], import_time: float) -> None:
+        from jaxwatch.probe.measuring.identify import confirm_imports
+        from jaxwatch.probe.measuring.instruments.watcher import Watcher
+
+        self.import_time = import_time
+        confirm_imports()
+        remedies.apply_if_asked()
+        with contextlib.suppress(AttributeError):  # A script may turn on a cache of its own.
+            sys.modules["jax"].config.update("jax_enable_compilation_cache", False)
+        self.phases = Phases(is_timed=bool(watching.get("is_timed")))
+        with contextlib.suppress(Unsupported):
+            self.watcher = Watcher(self.job.programs, Path(self.job.saved_in), **watching)
+
+
+def load(job: Job) -> Code:
+    return job.subject.load(job)

@@ -1,0 +1,90 @@
+"""Runs a script or a notebook's cells as Python would, and says when it has imported JAX."""
+
+import ast
+import builtins
+import contextlib
+import importlib.abc
+import importlib.util
+import inspect
+import linecache
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from jaxwatch.probe.case_text import parse
+from jaxwatch.probe.measuring.instruments.loops import Loops
+from jaxwatch.probe.measuring.loading.magics import Shell
+from jaxwatch.probe.subjects import Notebook, Script
+
+
+class Exited(Exception):
+    """The script ended itself, with a status other than 0."""
+
+
+def run_file(script: Script) -> None:
+    with _as_main(script) as module:
+        module.__file__ = script.path
+        exec(compile(parse(Path(script.path)), script.path, "exec"), vars(module))
+
+
+def run_cells(notebook: Notebook, loops: Loops) -> None:
+    shell = Shell(loops)
+    with _as_main(notebook) as module:
+        vars(module)["get_ipython"] = lambda: shell
+        vars(builtins).setdefault("display", print)
+        for number, source in notebook.cells:
+            name = f"{notebook.path}, cell {number}"
+            linecache.cache[name] = (len(source), None, source.splitlines(True), name)
+            code = compile(source, name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+            if inspect.iscoroutine(waiting := eval(code, vars(module))):
+                importlib.import_module("asyncio").run(waiting)  # Slow, and seldom needed.
+
+
+@contextlib.contextmanager
+def _as_main(script: Script) -> Iterator[ModuleType]:
+    """Yield the module `__main__` for the code to run in, and then wait for its threads."""
+    module = ModuleType("__main__")
+    os.chdir(script.folder)
+    os.environ.setdefault("MPLBACKEND", "agg")  # Or showing a plot would wait for a click.
+    sys.path.insert(0, str(Path(script.path).parent))
+    sys.argv = [script.path, *script.arguments]
+    sys.modules["jaxwatch_server"], sys.modules["__main__"] = sys.modules["__main__"], module
+    try:
+        yield module
+    except SystemExit as end:
+        if end.code:
+            status = f"status {end.code}" if isinstance(end.code, int) else repr(str(end.code))
+            raise Exited(f"it exited with {status}").with_traceback(end.__traceback__) from None
+    for thread in threading.enumerate():
+        is_pooled = thread.name.startswith("ThreadPoolExecutor")  # Those end with Python.
+        if not (thread.daemon or is_pooled or thread is threading.current_thread()):
+            thread.join()
+
+
+class WhenJaxIsImported(importlib.abc.MetaPathFinder):
+    """Calls back with the time of `import jax`, which a script must do after its own set-up."""
+
+    def __init__(self, then: Callable[[float], None]) -> None:
+        self._then, self._is_searching = then, False
+        sys.meta_path.insert(0, self)
+
+    def find_spec(self, name: str, *_: Any) -> Any:
+        if name != "jax" or self._is_searching:
+            return None
+        self._is_searching = True
+        spec: Any = importlib.util.find_spec(name)
+        self._is_searching = False
+        execute = spec.loader.exec_module
+
+        def timed(module: ModuleType) -> None:
+            start = time.perf_counter()
+            execute(module)
+            self._then(time.perf_counter() - start)
+
+        spec.loader.exec_module = timed
+        return spec
