@@ -14,6 +14,7 @@ from scan_impls._recurrences import (
     associative,
     chunked,
     lookahead,
+    previous,
     sequential,
     sequential_transposed,
 )
@@ -45,13 +46,15 @@ def linear_scan(
 
     A gradient costs one more scan in the other direction, and keeps only `a` and the states.
     Every method but `"sequential"` multiplies several `a` together first, so it rounds
-    differently. If a result is then not finite, the scan is done again step by step.
+    differently. Where that could change more than the rounding, the scan is done again step by
+    step.
     """
     if method != "auto" and method not in list(METHODS):
         raise ValueError(f"`method` must be one of {['auto', *METHODS]}, but it is {method!r}.")
     a, b, init = jnp.asarray(a), jnp.asarray(b), jnp.asarray(init)
     shape = _state_shape(a, b, init, "a", "b")
-    solver = _choose(b.shape[0], shape) if method == "auto" else METHODS[method]
+    dtype = jnp.result_type(a, b, init)
+    solver = _choose(b.shape[0], shape, dtype) if method == "auto" else METHODS[method]
     if solver is not sequential:
         check_known_length(b.shape[0], f"The method {method!r}", "use 'auto' or 'sequential'")
     return _solve(a, b, init, shape, bool(reverse), solver)
@@ -91,7 +94,7 @@ def _state_shape(a: Array, b: Array, init: Array, a_name: str, b_name: str) -> t
         ) from None
 
 
-def _choose(steps: int, shape: tuple[int, ...]) -> Solver:
+def _choose(steps: int, shape: tuple[int, ...], dtype: jnp.dtype) -> Solver:
     if is_symbolic(steps) or steps < MIN_PARALLEL_STEPS:
         return sequential
     if jax.default_backend() != "cpu":
@@ -101,6 +104,8 @@ def _choose(steps: int, shape: tuple[int, ...]) -> Solver:
         return sequential
     if width <= slow_cpu_loop_width():
         return chunked
+    if jnp.issubdtype(dtype, jnp.floating) and jnp.finfo(dtype).bits < 32:
+        return sequential  # These have too little range or precision for unchecked jumps.
     # A wider state already keeps the CPU's vector units busy.
     return lookahead if width == 1 else sequential
 
@@ -140,7 +145,7 @@ def _states(a: Array, b: Array, init: Array, reverse: bool, solver: Solver) -> A
     # it by solving again, and not by tracing through the solver.
     def inputs_of(unknowns: tuple[Array, Array]) -> tuple[Array, Array]:
         init, states = unknowns
-        return init, states - a * _previous(states, init, reverse)
+        return init, states - a * previous(states, init, reverse)
 
     def solve(_: object, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
         init, b = inputs
@@ -151,7 +156,7 @@ def _states(a: Array, b: Array, init: Array, reverse: bool, solver: Solver) -> A
         if solver is sequential:  # Its own transpose needs no shifted copy of `a`.
             first_step, states = sequential_transposed(a, b, reverse)
             return init + first_step, states
-        following = _previous(a, jnp.zeros_like(a[0]), not reverse)
+        following = previous(a, jnp.zeros_like(a[0]), not reverse)
         states = solver(following, b, jnp.zeros_like(init), not reverse)
         first = -1 if reverse else 0
         return init + a[first] * states[first], states
@@ -164,8 +169,3 @@ def _states(a: Array, b: Array, init: Array, reverse: bool, solver: Solver) -> A
 def _depending_on(other: Array, value: Array) -> Array:
     """`value`, broadcast with `other`. JAX sees it depend on `other`; XLA folds that away."""
     return jnp.where(True, value, other)
-
-
-def _previous(rows: Array, edge: Array, reverse: bool) -> Array:
-    """For each step, the row of the step before it, or `edge` for the first."""
-    return jnp.concatenate([rows[1:], edge[None]] if reverse else [edge[None], rows[:-1]])

@@ -3,6 +3,10 @@
 Each takes `(a, b, init, reverse)` of one dtype and at least one step. `b[t]` and `init` have the
 state's shape; `a[t]` has its rank and broadcasts to it. Only `sequential` and its transpose also
 take an `a` with one row for all steps.
+
+The others jump over steps by multiplying several `a` together. Such a product can overflow or
+underflow although no state does, and the other way round. So each checks its jumps, and goes
+step by step if they could be off by more than rounding.
 """
 
 import math
@@ -17,6 +21,12 @@ _Step = Callable[[Array, Array, Array], tuple[Array, Array]]
 
 # More steps at once make the loop too large for XLA's CPU back end to compile well.
 LOOKAHEAD = 4
+# How many times the rounding errors of single steps a jump may be off, as it rounds too.
+SLACK = 8
+# Larger factors would magnify the rounding errors of a sum that cancels within one jump.
+LARGEST_FACTOR = 8
+# XLA's CPU back end runs a loop over blocks several times as fast as one long reduction.
+ROWS_CHECKED_AT_ONCE = 2048
 
 
 def sequential(a: Array, b: Array, init: Array, reverse: bool) -> Array:
@@ -47,7 +57,9 @@ def _scan(step: _Step, a: Array, b: Array, init: Array, reverse: bool) -> tuple[
 def associative(a: Array, b: Array, init: Array, reverse: bool) -> Array:
     scale, offset = lax.associative_scan(_compose, (a, b), reverse=reverse)
     states = scale * init + offset
-    return _redo_unless_finite(states, states, a, b, init, reverse)
+    stepped = a * previous(states, init, reverse) + b
+    _, error = lax.associative_scan(_compose, _rounding(a, b, stepped), reverse=reverse)
+    return _redo_unless(_agree(states, stepped, error, a), states, a, b, init, reverse)
 
 
 def chunked(a: Array, b: Array, init: Array, reverse: bool) -> Array:
@@ -61,13 +73,24 @@ def chunked(a: Array, b: Array, init: Array, reverse: bool) -> Array:
         x = jnp.pad(x, padding, constant_values=identity)
         return x.reshape(count, size, *x.shape[1:]).swapaxes(0, 1)
 
+    def jump(h: Array, chunk: Affine) -> tuple[Array, tuple[Array, Array]]:
+        end = chunk[0] * h + chunk[1]
+        return end, (h, end)
+
+    def fill(state: tuple[Array, Array], row: Affine) -> tuple[tuple[Array, Array], Array]:
+        h = row[0] * state[0] + row[1]
+        # Over a long chunk of a narrow type, the full bound would excuse any value.
+        kept, added = _rounding(*row, h, most_kept=max(0, 1 - 4 * SLACK * _epsilon(b)))
+        return (h, kept * state[1] + added), h
+
     rows = side_by_side(a, 1), side_by_side(b, 0)
     identity = jnp.ones_like(rows[0][0]), jnp.zeros_like(rows[1][0])
     chunks, _ = lax.scan(lambda f, g: (_compose(f, g), None), identity, rows, reverse=reverse)
-    last, starts = lax.scan(lambda h, f: (f[0] * h + f[1], h), init, chunks, reverse=reverse)
-    states = sequential(*rows, starts, reverse).swapaxes(0, 1)
-    states = states.reshape(count * size, *init.shape)[:steps]
-    return _redo_unless_finite(last, states, a, b, init, reverse)
+    _, (starts, ends) = lax.scan(jump, init, chunks, reverse=reverse)
+    no_error = jnp.zeros_like(_size(starts))
+    (stepped, error), states = lax.scan(fill, (starts, no_error), rows, reverse=reverse)
+    states = states.swapaxes(0, 1).reshape(count * size, *init.shape)[:steps]
+    return _redo_unless(_agree(ends, stepped, error, a), states, a, b, init, reverse)
 
 
 def lookahead(a: Array, b: Array, init: Array, reverse: bool) -> Array:
@@ -98,20 +121,71 @@ def lookahead(a: Array, b: Array, init: Array, reverse: bool) -> Array:
         state = lax.fori_loop(0, count, lambda i, s: advance(i * LOOKAHEAD, LOOKAHEAD, *s), state)
     if rest:
         state = advance(steps - rest, rest, *state)
-    return _redo_unless_finite(*state, a, b, init, reverse)
+    return _redo_unless(_in_range(a, state[1]), state[1], a, b, init, reverse)
+
+
+def _in_range(a: Array, states: Array) -> Array:
+    """Whether no state overflowed, and `LOOKAHEAD` factors can neither underflow nor swamp one.
+
+    To check each jump, as the other methods do, would cost more than `lookahead` gains.
+    """
+    if not jnp.issubdtype(a.dtype, jnp.inexact):
+        return jnp.asarray(True)
+    smallest = float(jnp.finfo(a.dtype).tiny) ** (1 / LOOKAHEAD)
+    size = min(len(a), ROWS_CHECKED_AT_ONCE)
+
+    def check(block: Array | int) -> Array:
+        factor, h = (jnp.abs(lax.dynamic_slice_in_dim(x, block * size, size)) for x in (a, states))
+        moderate = (factor >= smallest) & (factor <= LARGEST_FACTOR)
+        return (moderate | (factor == 0)) & (h < jnp.inf)
+
+    def add(block: Array, so_far: Array) -> Array:
+        return so_far & check(block)
+
+    return lax.fori_loop(1, -(-len(a) // size), add, check(0))
+
+
+def previous(rows: Array, edge: Array, reverse: bool) -> Array:
+    """For each step, the row of the step before it, or `edge` for the first."""
+    return jnp.concatenate([rows[1:], edge[None]] if reverse else [edge[None], rows[:-1]])
 
 
 def _compose(first: Affine, second: Affine) -> Affine:
     return second[0] * first[0], second[0] * first[1] + second[1]
 
 
-def _redo_unless_finite(
-    witness: Array, states: Array, a: Array, b: Array, init: Array, reverse: bool
-) -> Array:
-    """A product of several `a` can overflow although no state does. Then go step by step.
+def _size(x: Array) -> Array:
+    """The magnitude of `x`, in a type that can also hold its rounding error."""
+    size = jnp.abs(x)
+    return size.astype(jnp.promote_types(size.dtype, jnp.float32))
 
-    `witness` is a value that every product feeds, so an infinity or a NaN cannot leave it finite.
+
+def _epsilon(x: Array) -> float:
+    return float(jnp.finfo(x.dtype).eps) if jnp.issubdtype(x.dtype, jnp.inexact) else 0
+
+
+def _rounding(a: Array, b: Array, h: Array, most_kept: float = 1) -> Affine:
+    """What the step that gives `h` does to a bound on the rounding errors so far.
+
+    Old errors never grow in it, or it would excuse a jump whose large terms cancel.
     """
+    return jnp.minimum(_size(a), most_kept), _epsilon(b) * (_size(h) + _size(b))
+
+
+def _agree(jumped: Array, stepped: Array, error: Array, a: Array) -> Array:
+    """Whether two ways to a state differ by no more than rounding, which `error` bounds."""
+    if not jnp.issubdtype(a.dtype, jnp.inexact):
+        return jnp.asarray(True)
+    # Subnormal numbers round coarsely, which does no harm unless they grow again.
+    error += jnp.where((_size(a) <= 1).all(), float(jnp.finfo(a.dtype).smallest_subnormal), 0)
+    # As a difference, this is false for every infinity and NaN.
+    return _size(jumped - stepped) - SLACK * error <= 0
+
+
+def _redo_unless(
+    agrees: Array, states: Array, a: Array, b: Array, init: Array, reverse: bool
+) -> Array:
+    """Return `states` if all of `agrees` holds, and otherwise find them again step by step."""
 
     # In place, so that the usual case reserves no second buffer.
     def step(done: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -125,4 +199,4 @@ def _redo_unless_finite(
         return ~wrong, lax.fori_loop(0, len(b), step, (init, states))[1]
 
     # This loop runs at most once. Under `vmap`, a `cond` would always run both branches.
-    return lax.while_loop(lambda state: state[0], redo, (~jnp.isfinite(witness).all(), states))[1]
+    return lax.while_loop(lambda state: state[0], redo, (~agrees.all(), states))[1]

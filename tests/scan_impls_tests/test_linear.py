@@ -7,9 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from hypothesis import given, seed, settings
+from hypothesis import strategies as st
 from jax import lax
 
-from scan_impls import discounted_returns, linear_scan
+from scan_impls import _recurrences, discounted_returns, linear_scan
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
 every_method = pytest.mark.parametrize("method", ["auto", "sequential", "chunked", "associative"])
@@ -136,6 +138,100 @@ def test_a_product_overflows_but_no_state_does(method, dtype, large, order):
     expected = by_hand(a.T, b.T, np.zeros(2, dtype)).T
     assert np.isfinite(expected).all()
     np.testing.assert_array_equal(states, expected)
+
+
+def padded(start, fill, dtype, steps=64):
+    return np.array([*start, *[fill] * (steps - len(start))], dtype)
+
+
+@every_method
+@pytest.mark.parametrize(
+    ("dtype", "a", "b", "init", "step", "right"),
+    [
+        pytest.param(np.float32, [1e-30, 1e-30, 1e30, 1e30], [], 1e30, 63, 1e30, id="product underflows"),
+        pytest.param(np.float16, [0.01] * 64, [], 60_000, 3, 6e-4, id="float16 product underflows"),
+        pytest.param(np.float32, [1e-30, 1e30], [], 1e-30, 63, 0, id="state underflows"),
+        pytest.param(np.float32, [4, 0.25], [], 2e38, 63, np.inf, id="state overflows"),
+        pytest.param(np.float32, [1, 1e20], [-1, 1], 1, 63, 1, id="large terms cancel"),
+        pytest.param(np.float32, [2] * 64, [-1] * 64, 1, 63, 1, id="unstable fixed point"),
+    ],
+)  # fmt: skip
+def test_a_jump_changes_no_state(method, dtype, a, b, init, step, right):
+    states = linear_scan(padded(a, 1, dtype), padded(b, 0, dtype), dtype(init), method=method)
+    np.testing.assert_allclose(states[step], right, rtol=8 * np.finfo(dtype).eps)
+
+
+def test_a_long_chunk_of_a_narrow_type_excuses_no_lost_state():
+    a = padded([2.0**-100, 2.0**-100, 2.0**100, 2.0**100], 1, jnp.bfloat16, 1024)
+    assert linear_scan(a, np.zeros_like(a), 2.0**100, method="chunked")[-1] == 2.0**100
+
+
+def test_an_extreme_factor_is_found_in_the_last_rows_of_a_long_scan():
+    a = padded([1e30, 1e30, 1e-30, 1e-30], 1, np.float32, 5000)[::-1]
+    np.testing.assert_allclose(linear_scan(a, np.zeros_like(a), 1e30)[-1], 1e30, 1e-6)
+
+
+@every_method
+def test_a_gradient_survives_a_product_that_underflows(method):
+    def last(init):
+        a = padded([1e30, 1e30, 1e-30, 1e-30], 1, np.float32)
+        return 1e30 * linear_scan(a, np.zeros_like(a), init, method=method)[-1]
+
+    np.testing.assert_allclose(jax.grad(last)(0.0), 1e30, 1e-6)
+
+
+def extreme_inputs(rng, dtype, steps=64):
+    """Tame values, with a burst of factors that takes the state across the type's whole range."""
+    info = jnp.finfo(dtype)
+    a = rng.choice([-1.0, 1.0], steps) if rng.random() < 0.5 else rng.uniform(0.5, 1.1, steps)
+    count = rng.integers(2, 9)
+    first = rng.integers(steps - count)
+    exponents = rng.uniform(info.minexp, info.maxexp - 1, count + 1)
+    a[first : first + count] = 2.0 ** np.diff(exponents).clip(info.minexp, info.maxexp - 1)
+    b = rng.standard_normal(steps) * (rng.random(steps) < rng.choice([0, 0.05, 1]))
+    b *= 2.0 ** rng.uniform(info.minexp, info.maxexp - 4)
+    return a.astype(dtype), b.astype(dtype), np.asarray(2.0 ** exponents[0]).astype(dtype)
+
+
+@pytest.mark.parametrize("method", ["auto", "chunked", "associative"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, jnp.bfloat16])
+@seed(0)
+@settings(max_examples=150, database=None, deadline=None)
+@given(number=st.integers(0, 2**32))
+def test_extreme_magnitudes_agree_with_single_steps_to_rounding(method, dtype, number):
+    a, b, init = extreme_inputs(np.random.default_rng(number), dtype)
+    ours, theirs = (
+        np.asarray(linear_scan(a, b, init, method=each), float) for each in (method, "sequential")
+    )
+    finite = np.isfinite(theirs)
+    np.testing.assert_array_equal(ours[~finite], theirs[~finite])
+    # Each step rounds its terms, and later factors scale that error. The CPU flushes subnormals.
+    info, a, b = jnp.finfo(dtype), abs(a.astype(float)), abs(b.astype(float))
+    floor = float(info.smallest_subnormal if dtype == np.float16 else info.tiny)
+    with np.errstate(all="ignore"):
+        bound = by_hand(a, float(info.eps) * (abs(theirs) + b) + floor, 0.0)
+    assert (abs(ours[finite] - theirs[finite]) <= 4 * bound[finite]).all()
+
+
+@pytest.mark.parametrize(
+    ("solver", "dtype"),
+    [("lookahead", np.float32), ("chunked", np.float32), ("associative", np.float32),
+     ("chunked", np.float16), ("associative", jnp.bfloat16)],
+)  # fmt: skip
+def test_ordinary_inputs_are_not_scanned_twice(monkeypatch, solver, dtype):
+    monkeypatch.setattr(_recurrences, "_redo_unless", lambda agrees, *_: agrees.all())
+    passes = jax.jit(lambda a, b: getattr(_recurrences, solver)(a, b, jnp.zeros((), dtype), False))
+    rng, steps = np.random.default_rng(0), 256
+    noise, ones = rng.standard_normal(steps), np.ones(steps)
+    ordinary = {
+        "gates": (rng.random(steps), noise),
+        "a running sum": (ones, noise),
+        "episodes": (0.99 * (rng.random(steps) > 0.02), noise),
+        "one reward, which fades to nothing": (0.6 * ones, padded([1], 0, float, steps)),
+        "interest": (1 + noise / 100, ones),
+    }
+    redone = [name for name, xs in ordinary.items() if not passes(*(x.astype(dtype) for x in xs))]
+    assert redone == []
 
 
 @every_method
