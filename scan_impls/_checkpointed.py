@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from functools import partial
 
 import jax
@@ -5,8 +6,10 @@ import jax.numpy as jnp
 from jax import lax
 
 from scan_impls._checks import static_int
+from scan_impls._derivative import derivative_of, refuse_callbacks
 from scan_impls._loop import prepare
-from scan_impls._steps import Steps, block_size, join_rows, read_row, slice_rows
+from scan_impls._schedule import Blocks, Schedule, schedule
+from scan_impls._steps import Steps, join_rows, read_row, slice_rows
 from scan_impls._types import Leaves, PyTree, Step
 
 
@@ -20,14 +23,16 @@ def checkpointed_scan(
     *,
     levels: int = 3,
 ) -> tuple[PyTree, PyTree]:
-    """`lax.scan` whose gradient keeps about `levels * n ** (1 / levels)` steps in memory, not `n`.
+    """Scan like `lax.scan`, with a gradient that keeps a few steps in memory, and not all `n`.
 
+    It keeps about as much as `levels * n ** (1 / levels)` steps would, or less.
     The scan is nested `levels` deep, and the backward pass recomputes each inner scan from its
     first carry, as `jax.remat` does. So a gradient runs each step up to `levels` times. Without
     reverse-mode differentiation each step runs once. `levels=1` saves nothing.
 
     A step with an effect (a `Ref`, a callback, `jax.debug.print`) must not run again, so it runs
-    in `lax.scan` and saves no memory. So does a scan of symbolic length.
+    in `lax.scan` and saves no memory. So does a step with an effect in a custom derivative rule,
+    and a scan of symbolic length.
     """
     levels = static_int("levels", levels, minimum=1)
     loop = prepare(f, init, xs, length, reverse, unroll)
@@ -35,60 +40,77 @@ def checkpointed_scan(
 
 
 def _checkpoint(steps: Steps, levels: int) -> tuple[Leaves, Leaves]:
-    if not steps.trace.repeatable:
-        return lax.scan(steps.step, steps.init, steps.xs, steps.length, steps.reverse, steps.unroll)
-    fan_out = max(2, int(steps.length ** (1 / levels)))
-    while fan_out**levels < steps.length:
-        fan_out += 1
-    state = steps.first_index(), steps.init
-    (_, carry), ys = _nest(steps, fan_out, steps.length, state, steps.xs)
-    return carry, ys
+    if levels > 1 and steps.trace.repeatable and (derivative := derivative_of(steps)).repeatable:
+        runs = schedule(steps.length, levels, derivative.kept, derivative.row)
+        state = steps.first_index(), steps.init, _floats(steps.consts)
+        (_, carry, _), ys = _advance(steps, runs, steps.length, state, steps.xs)
+        return carry, ys
+    return lax.scan(steps.step, steps.init, steps.xs, steps.length, steps.reverse, steps.unroll)
 
 
-def _nest(
-    steps: Steps, fan_out: int, length: int, state: PyTree, xs: Leaves
+def _advance(
+    steps: Steps, runs: Schedule, length: int, state: PyTree, xs: Leaves
 ) -> tuple[PyTree, Leaves]:
-    """Advance `(index, carry)` over `xs`, as at most `fan_out` blocks and a shorter rest."""
-    if length <= fan_out:
-        return _scan_steps(steps, length, state, xs)
-    size = block_size(length, fan_out)
-    if length % size and steps.trace.defers_sums:
-        # JAX cannot batch the gradient of a dynamic slice of these, so the two parts are copied.
-        cut, parts = length % size if steps.reverse else length - length % size, []
-        for start, stop in [(0, cut), (cut, length)][:: -1 if steps.reverse else 1]:
-            state, ys = _nest(steps, fan_out, stop - start, state, slice_rows(xs, start, stop))
-            parts.append(ys)
-        return state, join_rows(parts, steps.reverse)
-    if length % size:
-        return _nest_unevenly(steps, fan_out, length, state, xs)
-    count = length // size
-    blocks = [x.reshape(count, size, *x.shape[1:]) for x in xs]
-    run_block = _recomputed(partial(_nest, steps, fan_out, size))
-    state, ys = lax.scan(run_block, state, blocks, count, steps.reverse)
+    """Take the state, which `_step` describes, over the `length` rows of `xs`."""
+    if len(runs) > 1:
+        in_turn = _advance_by_copies if steps.trace.defers_sums else _advance_in_place
+        return in_turn(steps, runs, length, state, xs)
+    if not runs or runs[0].size == 1:
+        step = _recomputed(partial(_step, steps)) if runs else partial(_step, steps)
+        return lax.scan(step, state, xs, length, steps.reverse, min(steps.unroll, length))
+    (run,) = runs
+    blocks = [x.reshape(run.count, run.size, *x.shape[1:]) for x in xs]
+    run_block = _recomputed(partial(_advance, steps, run.inside, run.size))
+    state, ys = lax.scan(run_block, state, blocks, run.count, steps.reverse)
     return state, [y.reshape(length, *y.shape[2:]) for y in ys]
 
 
-def _nest_unevenly(
-    steps: Steps, fan_out: int, length: int, state: PyTree, xs: Leaves
+def _first_rows(runs: Schedule, length: int, reverse: bool) -> Iterator[tuple[Blocks, int]]:
+    """Pair each run with the lowest row of `xs` that it reads."""
+    done = 0
+    for run in runs:
+        yield run, length - done - run.count * run.size if reverse else done
+        done += run.count * run.size
+
+
+def _advance_by_copies(
+    steps: Steps, runs: Schedule, length: int, state: PyTree, xs: Leaves
 ) -> tuple[PyTree, Leaves]:
-    """Blocks are read and written in place: to split off the rest would copy `xs` and `ys`."""
-    size = block_size(length, fan_out)
-    count, rest = divmod(length, size)
+    """Cut `xs` apart, as JAX cannot batch the gradient of a dynamic slice of a deferred sum."""
+    parts = []
+    for run, first in _first_rows(runs, length, steps.reverse):
+        rows = run.count * run.size
+        state, ys = _advance(steps, (run,), rows, state, slice_rows(xs, first, first + rows))
+        parts.append(ys)
+    return state, join_rows(parts, steps.reverse)
 
-    def run_block(size: int, state: PyTree, start: jax.Array) -> tuple[PyTree, Leaves]:
-        return _nest(steps, fan_out, size, state, [_read(x, start, size) for x in xs])
 
-    def advance(run: Step, done: PyTree, start: jax.Array) -> tuple[PyTree, None]:
-        state, ys = done
-        state, block = run(state, start)
-        return (state, [_write(*pair, start) for pair in zip(ys, block, strict=True)]), None
+def _advance_in_place(
+    steps: Steps, runs: Schedule, length: int, state: PyTree, xs: Leaves
+) -> tuple[PyTree, Leaves]:
+    """Read and write each block where it lies, since to cut `xs` apart would copy it and `ys`."""
 
-    starts = size * jnp.arange(count) + (rest if steps.reverse else 0)
-    advance_block = partial(advance, _recomputed(partial(run_block, size)))
-    done, _ = lax.scan(advance_block, (state, steps.buffers(length)), starts, count, steps.reverse)
-    # The rest gets a nest of its own, because padding would run the step on made-up inputs.
-    start = jnp.asarray(0 if steps.reverse else count * size)
-    return advance(partial(run_block, rest), done, start)[0]
+    def run_block(run: Blocks, carry: PyTree, start: jax.Array) -> tuple[PyTree, Leaves]:
+        state, relayed = carry
+        whole, relayed, state = _relayed(xs, relayed, state)
+        rows = [_read(x, start, run.size) for x in whole]
+        state, ys = _advance(steps, run.inside, run.size, state, rows)
+        return (state, relayed), ys
+
+    def write_block(block: Step, done: PyTree, start: jax.Array) -> tuple[PyTree, None]:
+        carry, rows = block(done[0], start)
+        return (carry, [_write(*pair, start) for pair in zip(done[1], rows, strict=True)]), None
+
+    done = (state, _floats(xs)), steps.buffers(length)
+    for run, first in _first_rows(runs, length, steps.reverse):
+        block, starts = partial(run_block, run), first + run.size * jnp.arange(run.count)
+        if run.count == 1 and run is runs[-1]:  # The backward pass starts with it.
+            done, _ = write_block(block, done, starts[0])
+        else:
+            step = partial(write_block, _recomputed(block))
+            done, _ = lax.scan(step, done, starts, run.count, steps.reverse)
+    (state, _), ys = done
+    return state, ys
 
 
 # `checkify` fails on a bare dynamic slice in `jax.checkpoint`.
@@ -97,16 +119,52 @@ _read = jax.jit(lax.dynamic_slice_in_dim, static_argnums=2)
 
 def _recomputed(run_block: Step) -> Step:
     # The loop already keeps XLA from merging the recomputation with the forward pass.
-    return jax.checkpoint(run_block, prevent_cse=False)
+    return jax.checkpoint(run_block, prevent_cse=False, policy=refuse_callbacks)
 
 
-def _scan_steps(steps: Steps, length: int, state: PyTree, xs: Leaves) -> tuple[PyTree, Leaves]:
-    def step(state: PyTree, x: Leaves) -> tuple[PyTree, Leaves]:
-        index, carry = state
-        carry, y = steps.step(carry, list(map(_either, read_row(steps.xs, index), x)))
-        return (steps.next_index(index), carry), y
+def _step(steps: Steps, state: PyTree, x: Leaves) -> tuple[PyTree, Leaves]:
+    """Run one step. The state holds its index, the carry, and the relayed closed-over arrays."""
+    index, carry, relayed = state
+    x = list(map(_either, read_row(steps.xs, index), x))
+    consts, relayed, (carry, x) = _relayed(steps.consts, relayed, (carry, x))
+    results = jax.core.eval_jaxpr(steps.trace.jaxpr, consts, *carry, *x)
+    carry, y = steps.typed_carry(results[: len(carry)]), steps.typed_ys(results[len(carry) :])
+    return (steps.next_index(index), carry, relayed), y
 
-    return lax.scan(step, state, xs, length, steps.reverse, min(steps.unroll, length))
+
+def _relayed(shared: Leaves, relayed: Leaves, others: PyTree) -> tuple[Leaves, Leaves, PyTree]:
+    """Give a loop's body the arrays that its rounds share, and the floats among them to pass on.
+
+    Their derivatives then travel in the carry, so the backward pass sums each gradient in one
+    buffer. Otherwise every loop of the nest would have a buffer of its own.
+    """
+    if relayed:
+        relayed, others = _relay(_floats(shared), relayed, others)
+    waiting = iter(relayed)
+    return [next(waiting) if _is_float(array) else array for array in shared], relayed, others
+
+
+def _is_float(value: jax.Array) -> bool:
+    return jax.dtypes.issubdtype(value.dtype, jnp.inexact)
+
+
+def _floats(values: Leaves) -> Leaves:
+    return list(filter(_is_float, values))
+
+
+@jax.custom_jvp
+def _relay(values: Leaves, derivatives: Leaves, others: PyTree) -> tuple[Leaves, PyTree]:
+    """Combine the values of some arrays with the derivatives of equal ones.
+
+    `others` only pass through. They make JAX apply the rule even if none of the arrays is
+    differentiated; without the rule, each checkpoint would keep a copy of them.
+    """
+    return values, others
+
+
+@partial(_relay.defjvp, symbolic_zeros=True)
+def _relay_jvp(primals: PyTree, tangents: PyTree) -> tuple[PyTree, PyTree]:
+    return (primals[0], primals[2]), (tangents[1], tangents[2])
 
 
 @jax.custom_jvp

@@ -98,32 +98,93 @@ def growth() -> Iterator[Row]:
         yield f"{what}: compiling a step", peer, milliseconds, base_time, "ms"
 
 
+def scan_of_checkpointed_steps(step: Function, init: Any, xs: Any) -> Any:
+    return lax.scan(jax.checkpoint(step, prevent_cse=False), init, xs)
+
+
 def checkpointing_peers() -> dict[str, Function]:
-    scans: dict[str, Function] = {"ours": scan_impls.checkpointed_scan, "lax.scan": lax.scan}
+    scans: dict[str, Function] = {
+        "ours": scan_impls.checkpointed_scan,
+        "lax.scan": lax.scan,
+        "lax.scan of jax.checkpoint(step)": scan_of_checkpointed_steps,
+    }
     if importlib.util.find_spec("equinox"):
         equinox = importlib.import_module("equinox.internal")
         scans["Equinox"] = partial(equinox.scan, kind="checkpointed")
     return scans
 
 
-def checkpointed() -> Iterator[Row]:
-    def loss(scan: Function, weight: jax.Array, h: jax.Array, xs: jax.Array) -> jax.Array:
-        def step(h: jax.Array, x: jax.Array) -> tuple[jax.Array, jax.Array]:
-            h = jnp.tanh(h @ weight + x)
-            return h, h.sum()
+def rnn_loss(scan: Function, weight: jax.Array, h: jax.Array, xs: jax.Array) -> jax.Array:
+    def step(h: jax.Array, x: jax.Array) -> tuple[jax.Array, jax.Array]:
+        h = jnp.tanh(h @ weight + x)
+        return h, h.sum()
 
-        return scan(step, h, xs)[1].sum()
+    return scan(step, h, xs)[1].sum()
 
+
+def gru_loss(scan: Function, weights: Any, h: jax.Array, xs: jax.Array) -> jax.Array:
+    from_input, from_state, bias = weights
+
+    def step(h: jax.Array, x: jax.Array) -> tuple[jax.Array, jax.Array]:
+        x_reset, x_update, x_new = jnp.split(x @ from_input + bias, 3, axis=1)
+        h_reset, h_update, h_new = jnp.split(h @ from_state, 3, axis=1)
+        reset, update = jax.nn.sigmoid(x_reset + h_reset), jax.nn.sigmoid(x_update + h_update)
+        h = update * h + (1 - update) * jnp.tanh(x_new + reset * h_new)
+        return h, jnp.mean(h**2)
+
+    return scan(step, h, xs)[1].sum()
+
+
+def layers_loss(scan: Function, weights: Any, h: jax.Array) -> jax.Array:
+    """Residual blocks, each with its own weights: a normalization and a two-layer perceptron."""
+
+    def step(h: jax.Array, weights: Any) -> tuple[jax.Array, None]:
+        up, down = weights
+        return h + jax.nn.gelu(jax.nn.standardize(h) @ up) @ down, None
+
+    return jnp.mean(scan(step, h, weights)[0] ** 2)
+
+
+def ode_loss(scan: Function, rates: jax.Array, field: jax.Array, times: jax.Array) -> jax.Array:
+    """Classical Runge-Kutta steps of a driven reaction and diffusion on a periodic grid."""
+
+    def slope(u: jax.Array, t: jax.Array) -> jax.Array:
+        around = sum(jnp.roll(u, shift, axis) for shift in (1, -1) for axis in (0, 1))
+        return rates[0] ** 2 * (around - 4 * u) + rates[1] * (u - u**3) + rates[2] * jnp.sin(t)
+
+    def step(u: jax.Array, t: jax.Array, dt: float = 0.01) -> tuple[jax.Array, None]:
+        k1 = slope(u, t)
+        k2 = slope(u + dt / 2 * k1, t + dt / 2)
+        k3 = slope(u + dt / 2 * k2, t + dt / 2)
+        k4 = slope(u + dt * k3, t + dt)
+        return u + dt / 6 * (k1 + 2 * k2 + 2 * k3 + k4), None
+
+    return jnp.mean(scan(step, field, times)[0] ** 2)
+
+
+def gradient_problems() -> Iterator[tuple[str, Function, list[Any]]]:
+    """Each has a name, a loss, and its arguments, of which the first is differentiated."""
     rng = np.random.default_rng(0)
+
+    def draw(*shapes: tuple[int, ...]) -> list[jax.Array]:
+        return [jnp.asarray(rng.standard_normal(shape, np.float32) / 8) for shape in shapes]
+
     for steps in 4096, 4093:
-        shapes = (64, 64), (32, 64), (steps, 64)
-        args = [jnp.asarray(rng.standard_normal(shape, np.float32) / 8) for shape in shapes]
+        yield f"tanh RNN, {steps:,} steps", rnn_loss, draw((64, 64), (32, 64), (steps, 64))
+    weights = draw((32, 192), (64, 192), (192,))
+    yield "GRU, 1,000 steps", gru_loss, [weights, *draw((16, 64), (1000, 16, 32))]
+    yield "48 layers", layers_loss, [draw((48, 64, 256), (48, 256, 64)), *draw((512, 64))]
+    yield "ODE, 200 steps", ode_loss, [*draw((3,), (256, 256)), jnp.arange(200) / 100]
+
+
+def checkpointed() -> Iterator[Row]:
+    for name, loss, args in gradient_problems():
         programs: dict[str, Any] = {
-            name: jax.jit(jax.grad(partial(loss, scan))).lower(*args).compile()
-            for name, scan in checkpointing_peers().items()
+            peer: jax.jit(jax.grad(partial(loss, scan))).lower(*args).compile()
+            for peer, scan in checkpointing_peers().items()
         }
         sizes = {n: p.memory_analysis().temp_size_in_bytes / 1e6 for n, p in programs.items()}
-        what = f"checkpointed_scan, {steps:,} steps"
+        what = f"checkpointed_scan, {name}"
         if sizes["ours"]:  # Old releases report every size as 0.
             yield from versus(f"{what}: temp_bytes", sizes, "MB")
         yield from race(f"{what}: warm gradient", programs, args, rounds=11)

@@ -1,3 +1,7 @@
+import dataclasses
+import gc
+import os
+
 import jax
 import numpy as np
 import pytest
@@ -10,6 +14,24 @@ from scan_impls import IMPLEMENTATIONS
 def scan(request):
     """Each drop-in in turn."""
     return IMPLEMENTATIONS[request.param]
+
+
+@pytest.fixture(scope="session")
+def shortened(scan):
+    """Cuts a problem's length for the scans that only repeat their step, and compile each copy."""
+    repeats = scan in (IMPLEMENTATIONS[name] for name in ("v1", "v2", "python"))
+    if not repeats or "JAXWATCH_TEST_RELEASES" in os.environ:
+        return lambda problem: problem
+    return lambda problem: dataclasses.replace(problem, length=min(problem.length, 2))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def fewer_collections():
+    """JAX's caches hold millions of objects, which each full collection would walk."""
+    before = gc.get_threshold()
+    gc.set_threshold(100_000, 50, 100)
+    yield
+    gc.set_threshold(*before)
 
 
 def switched_on(option):

@@ -6,9 +6,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from hypothesis import given, seed, settings
+from hypothesis import strategies as st
 from jax import lax
 
 from scan_impls import buffer_scan, checkpointed_scan, concat_scan, unrolled_scan
+from scan_impls._schedule import schedule
 
 
 def lower_returns(scan, steps, init=0.0):
@@ -60,12 +63,19 @@ def test_unrolled_program_is_linear():
     assert len(long) < 5 * len(short)
 
 
+@pytest.mark.usefixtures("quick_compiles")
 @pytest.mark.parametrize("reverse", [False, True])
 def test_unrolled_blocks_nest_in_order(reverse):
     def scanned(scan):
         return scan(lambda c, x: (3 * c + x, c), 0, np.arange(75), reverse=reverse)
 
     np.testing.assert_equal(*jax.device_get([scanned(unrolled_scan), scanned(lax.scan)]))
+
+
+def temp_bytes(function, *shapes):
+    args = [jax.ShapeDtypeStruct(shape, np.float32) for shape in shapes]
+    size = jax.jit(function).lower(*args).compile().memory_analysis().temp_size_in_bytes
+    return size or pytest.skip("this release reports no buffer sizes")
 
 
 def rnn_temp_bytes(scan, steps):
@@ -76,9 +86,7 @@ def rnn_temp_bytes(scan, steps):
 
         return scan(step, h, xs)[1].sum()
 
-    args = [jax.ShapeDtypeStruct(s, np.float32) for s in [(64, 64), (32, 64), (steps, 32, 64)]]
-    size = jax.jit(jax.grad(loss)).lower(*args).compile().memory_analysis().temp_size_in_bytes
-    return size or pytest.skip("this release reports no buffer sizes")
+    return temp_bytes(jax.grad(loss), (64, 64), (32, 64), (steps, 32, 64))
 
 
 @pytest.mark.parametrize("steps", [4096, 4093])
@@ -91,6 +99,7 @@ def test_more_levels_need_less_memory():
     assert one > 2 * two > 4 * four
 
 
+@pytest.mark.usefixtures("quick_compiles")
 @pytest.mark.parametrize(("levels", "reverse"), [(1, False), (2, True), (3, False), (9, True)])
 def test_checkpointed_gradient_sees_no_padding(assert_same, levels, reverse):
     # Padding with zeros would give NaN here, and any other padding a count above 23.
@@ -109,6 +118,22 @@ def test_checkpointed_gradient_sees_no_padding(assert_same, levels, reverse):
     assert_same(gradient(partial(checkpointed_scan, levels=levels)), gradient(lax.scan))
 
 
+@pytest.mark.usefixtures("quick_compiles")
+def test_second_derivatives_through_two_runs_of_blocks(assert_same):
+    def loss(scan, args):
+        weight, xs = args
+        return scan(lambda h, x: (jnp.sin(weight * h + x),) * 2, 0.0, xs, reverse=True)[1].sum()
+
+    def derivatives(scan):
+        def both_ways(args):
+            gradient = jax.grad(partial(loss, scan))
+            return jax.jvp(gradient, (args,), (args,)), jax.vjp(gradient, args)[1](args)
+
+        return jax.jit(both_ways)((np.float32(0.7), np.linspace(0, 1, 23, dtype=np.float32)))
+
+    assert_same(derivatives(checkpointed_scan), derivatives(lax.scan))
+
+
 def test_checkpointed_gradient_copies_neither_inputs_nor_outputs():
     def outputs_and_gradient(xs, cotangent):
         def outputs(xs):
@@ -121,3 +146,49 @@ def test_checkpointed_gradient_copies_neither_inputs_nor_outputs():
     program = jax.jit(outputs_and_gradient).lower(xs, xs).compile()
     size = program.memory_analysis().temp_size_in_bytes or pytest.skip("no buffer sizes")
     assert size < 0.2 * 4 * xs.nbytes
+
+
+def deep_loss(scan, weight, h, steps):
+    """A step whose gradient needs many values of the carry's size."""
+
+    def step(h, _):
+        h = h @ weight
+        for _ in range(12):
+            h = jnp.sin(h)
+        return h, None
+
+    return scan(step, h, None, steps)[0].sum()
+
+
+def test_the_values_within_a_step_are_kept_for_one_step_only():
+    gradient = jax.grad(partial(deep_loss, checkpointed_scan, steps=300))
+    # The schedule keeps √900 carries. Equal blocks would take 35, and whole steps 90.
+    assert temp_bytes(gradient, (4, 4), (4096, 4)) < (30 + 16) * 4096 * 4 * 4
+
+
+def test_the_levels_share_one_buffer_for_the_gradient_of_a_weight():
+    def gradient(scan):
+        return jax.grad(partial(deep_loss, scan, steps=64))
+
+    ours, theirs = (
+        temp_bytes(gradient(s), (512, 512), (1, 512)) for s in (checkpointed_scan, lax.scan)
+    )
+    assert ours <= theirs
+
+
+def test_no_checkpoint_keeps_a_weight_that_is_not_differentiated():
+    weight, h = jnp.ones((64, 64)), jnp.ones((1, 64))
+    loss = partial(deep_loss, checkpointed_scan, weight, steps=64)
+    kept = jax.eval_shape(lambda h: jax.tree_util.tree_leaves(jax.vjp(loss, h)[1]), h)
+    assert sum(leaf.size for leaf in kept) < 4 * weight.size
+
+
+@seed(0)
+@settings(max_examples=300, database=None, deadline=None)
+@given(st.integers(1, 10**6), st.integers(2, 6), st.floats(1, 1000), st.floats(0, 100))
+def test_a_schedule_covers_each_step_once_within_its_levels(length, levels, kept, row):
+    def passes(runs, length):
+        assert not runs or sum(run.count * run.size for run in runs) == length
+        return 1 + max((passes(run.inside, run.size) for run in runs), default=0)
+
+    assert passes(schedule(length, levels, kept, row), length) <= levels

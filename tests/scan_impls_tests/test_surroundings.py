@@ -13,7 +13,7 @@ import pytest
 from hypothesis import Phase, example, given, seed, settings
 from hypothesis import strategies as st
 from jax import lax
-from jax.experimental import checkify
+from jax.experimental import checkify, io_callback
 from jax.sharding import PartitionSpec
 
 from scan_impls import checkpointed_scan, indexed_scan, linear_scan, stream_scan, unrolled_scan
@@ -105,7 +105,8 @@ situations = st.builds(
 @example(Situation(5, True, frozenset({2}), "explicit" if MODERN else None, None))
 @example(Situation(5, False, frozenset({0, 2}), "shard_map" if MODERN else None, None))
 @example(Situation(4, False, frozenset({0}), None, "callback"))
-def test_any_derivative_sharding_and_effect(scan, assert_same, situation):
+def test_any_derivative_sharding_and_effect(scan, shortened, assert_same, situation):
+    situation = shortened(situation)
     (ours, our_effects), (theirs, effects) = outcome(situation, scan), outcome(situation, lax.scan)
     assert_same(ours, theirs)
     # On old releases, a gradient of `lax.scan` loses its callbacks.
@@ -164,6 +165,91 @@ def test_a_gradient_does_not_repeat_a_write(scan):
 
     counter = jax.new_ref(jnp.zeros(()))
     assert (jax.jit(jax.grad(loss))(1.0, counter), counter[...]) == (66, 11)
+
+
+def with_effect_in_a_rule(kind, effect):
+    """The sine, which has an effect only when it is differentiated."""
+    if kind == "custom_jvp":
+        sine = jax.custom_jvp(lambda x: jnp.sin(x))
+        sine.defjvp(lambda x, dx: (effect(*x), (jnp.sin(*x), jnp.cos(*x) * dx[0]))[1])
+    else:
+        sine = jax.custom_vjp(lambda x: jnp.sin(x))
+        sine.defvjp(lambda x: (effect(x), (jnp.sin(x), jnp.cos(x)))[1], lambda cos, g: (cos * g,))
+    return sine
+
+
+def last_of_27(scan, function, x):
+    return scan(lambda carry, _: (function(carry), None), x, None, 27)[0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "callback", "around"),
+    [
+        ("custom_vjp", "debug", lambda f: f),
+        ("custom_jvp", "debug", jax.jit),
+        ("custom_vjp", "io", lambda f: lambda x: lax.cond(x > 0, f, jnp.cos, x)),
+    ],
+)
+def test_a_callback_in_a_derivative_rule_runs_once_a_step(kind, callback, around):
+    def effect(x):
+        if callback == "io":
+            io_callback(seen.append, None, x)
+        else:
+            jax.debug.callback(seen.append, x)
+
+    def calls(scan):
+        seen.clear()
+        sine = around(with_effect_in_a_rule(kind, effect))
+        gradient = jax.jit(jax.value_and_grad(partial(last_of_27, scan, sine)))(1.0)[1]
+        jax.effects_barrier()
+        return float(gradient), len(seen)
+
+    seen = []
+    gradient, count = calls(lax.scan)
+    assert calls(checkpointed_scan) == (pytest.approx(gradient), count)
+    # On old releases, a gradient of `lax.scan` loses its callbacks.
+    assert count == 27 or (count == 0 and not MODERN)
+
+
+def test_a_callback_that_only_a_second_derivative_meets_is_refused():
+    sine = with_effect_in_a_rule("custom_jvp", partial(jax.debug.print, "{}"))
+    outer = jax.custom_jvp(lambda x: -jnp.cos(x))
+    outer.defjvp(lambda x, dx: (-jnp.cos(*x), sine(*x) * dx[0]))
+
+    def slope(x):
+        return jax.jvp(partial(last_of_27, checkpointed_scan, outer), (x,), (1.0,))[1]
+
+    with pytest.raises(NotImplementedError, match="would repeat a callback"):
+        jax.eval_shape(jax.grad(slope), 1.0)
+
+
+def test_a_step_may_hold_what_has_no_derivative():
+    def total(scan, weight):
+        def step(total, x):
+            return total + weight * jax.pure_callback(np.square, x, x), None
+
+        return scan(step, 0.0, jnp.arange(5.0))[0]
+
+    assert jax.jit(jax.grad(partial(total, checkpointed_scan)))(1.0) == 30
+
+
+def test_a_rule_that_asks_what_is_differentiated_gets_the_true_answer():
+    @jax.custom_vjp
+    def times(x, y):
+        return x * y
+
+    def forward(x, y):
+        kept = {"x": y.value if x.perturbed else None, "y": x.value if y.perturbed else None}
+        return x.value * y.value, kept
+
+    def backward(kept, g):
+        return tuple(None if kept[name] is None else kept[name] * g for name in "xy")
+
+    def power(base):
+        return checkpointed_scan(lambda c, _: (times(c, base), None), jnp.ones(()), None, 5)[0]
+
+    times.defvjp(forward, backward, symbolic_zeros=True)
+    assert jax.jit(jax.grad(power))(2.0) == 80
 
 
 @modern
