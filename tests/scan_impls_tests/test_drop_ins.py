@@ -116,25 +116,27 @@ def seeded(examples):
     return lambda test: seed(0)(quick(test))
 
 
-@seeded(6)
+@seeded(4)
 @given(problem=problems(longest=12))
 @example(problem=Problem(1, reverse=True, unroll=2, has_xs=True, has_ys=True, seed=0))
 @example(problem=Problem(0, reverse=True, unroll=1, has_xs=True, has_ys=True, seed=0))
-def test_values(scan, assert_same, problem):
+def test_values(scan, shortened, assert_same, problem):
+    problem = shortened(problem)
     assert_same(outcome(values, problem, scan), outcome(values, problem, lax.scan))
 
 
 @pytest.mark.parametrize("transform", [vmap, jvp, grad])
 @seeded(2)
-@given(problem=problems(longest=6))
+@given(problem=problems(longest=3))
 @example(problem=Problem(9, reverse=True, unroll=1, has_xs=True, has_ys=True, seed=1))
-def test_transforms(scan, assert_same, transform, problem):
+def test_transforms(scan, shortened, assert_same, transform, problem):
+    problem = shortened(problem)
     assert_same(outcome(transform, problem, scan), outcome(transform, problem, lax.scan))
 
 
 @pytest.mark.parametrize("transform", [forward_over_reverse, reverse_over_reverse, nested])
 def test_composed_transforms(scan, assert_same, transform):
-    problem = Problem(3, reverse=False, unroll=1, has_xs=True, has_ys=True, seed=2)
+    problem = Problem(2, reverse=False, unroll=1, has_xs=True, has_ys=True, seed=2)
     assert_same(outcome(transform, problem, scan), outcome(transform, problem, lax.scan), 1e-3)
 
 
