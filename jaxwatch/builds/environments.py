@@ -34,6 +34,8 @@ log = logging.getLogger(__name__)
 
 DEFAULT_LIBRARY = "scan_impls"
 _JAXWATCH = Path(__file__).parents[1]
+# The folder that holds the default library: in the wheel, or in the checkout.
+_LIBRARIES = _JAXWATCH / "_library" if (_JAXWATCH / "_library").is_dir() else _JAXWATCH.parent
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ class Builds:
     ) -> None:
         """`library` goes with each revision of JAX. Without one, it is `scan_impls` on disk."""
         own = history.root / DEFAULT_LIBRARY
-        self.library = library or Checkout(own if own.is_dir() else _JAXWATCH.parent / own.name)
+        self.library = library or Checkout(own if own.is_dir() else _LIBRARIES / own.name)
         self.history, self._pinned_jax = history, pinned_jax
         self.conditions = conditions or Conditions.chosen()
         self._installed: dict[Build, Environment | BrokenRevision] = {}
