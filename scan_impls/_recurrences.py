@@ -25,8 +25,8 @@ LOOKAHEAD = 4
 SLACK = 8
 # Larger factors would magnify the rounding errors of a sum that cancels within one jump.
 LARGEST_FACTOR = 8
-# XLA's CPU back end runs a loop over blocks several times as fast as one long reduction.
-ROWS_CHECKED_AT_ONCE = 2048
+# A loop over this many compiles to one vectorized kernel on CPU, unlike one long reduction.
+ROWS_CHECKED_AT_ONCE = 32
 
 
 def sequential(a: Array, b: Array, init: Array, reverse: bool) -> Array:
@@ -73,10 +73,6 @@ def chunked(a: Array, b: Array, init: Array, reverse: bool) -> Array:
         x = jnp.pad(x, padding, constant_values=identity)
         return x.reshape(count, size, *x.shape[1:]).swapaxes(0, 1)
 
-    def jump(h: Array, chunk: Affine) -> tuple[Array, tuple[Array, Array]]:
-        end = chunk[0] * h + chunk[1]
-        return end, (h, end)
-
     def fill(state: tuple[Array, Array], row: Affine) -> tuple[tuple[Array, Array], Array]:
         h = row[0] * state[0] + row[1]
         # Over a long chunk of a narrow type, the full bound would excuse any value.
@@ -86,7 +82,8 @@ def chunked(a: Array, b: Array, init: Array, reverse: bool) -> Array:
     rows = side_by_side(a, 1), side_by_side(b, 0)
     identity = jnp.ones_like(rows[0][0]), jnp.zeros_like(rows[1][0])
     chunks, _ = lax.scan(lambda f, g: (_compose(f, g), None), identity, rows, reverse=reverse)
-    _, (starts, ends) = lax.scan(jump, init, chunks, reverse=reverse)
+    ends = sequential(*chunks, init, reverse)
+    starts = previous(ends, init, reverse)
     no_error = jnp.zeros_like(_size(starts))
     (stepped, error), states = lax.scan(fill, (starts, no_error), rows, reverse=reverse)
     states = states.swapaxes(0, 1).reshape(count * size, *init.shape)[:steps]

@@ -22,11 +22,13 @@ Function = Callable[..., Any]
 # What is measured, the peer, our figure, the peer's figure, and their unit.
 Row = tuple[str, str, float, float, str]
 
+now: Callable[[], float] = time.perf_counter
+
 
 def clock(function: Function, *args: Any) -> tuple[Any, float]:
-    start = time.perf_counter()
+    start = now()
     result = jax.block_until_ready(function(*args))
-    return result, time.perf_counter() - start
+    return result, now() - start
 
 
 def race(what: str, calls: dict[str, Function], args: Any, rounds: int) -> Iterator[Row]:
@@ -187,7 +189,7 @@ def checkpointed() -> Iterator[Row]:
         what = f"checkpointed_scan, {name}"
         if sizes["ours"]:  # Old releases report every size as 0.
             yield from versus(f"{what}: temp_bytes", sizes, "MB")
-        yield from race(f"{what}: warm gradient", programs, args, rounds=11)
+        yield from race(f"{what}: warm gradient", programs, args, 3 if "ODE" in name else 11)
 
 
 def memory() -> Iterator[Row]:
@@ -298,7 +300,14 @@ def figure(value: float) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)} (default: all)")
-    names = parser.parse_args().sections or list(SECTIONS)
+    parser.add_argument(
+        "--cpu-time", action="store_true", help="on a busy machine; pin the run to one core"
+    )
+    options = parser.parse_args()
+    names = options.sections or list(SECTIONS)
+    if options.cpu_time:
+        global now
+        now = time.process_time
     if unknown := [name for name in names if name not in SECTIONS]:
         parser.error(f"no section named {unknown[0]!r}; choose from {', '.join(SECTIONS)}")
     # A cache on disk would turn compile times into load times.
