@@ -31,7 +31,7 @@ CASES = {
     "shared.py": "X = 1.0\n",
 }
 _COLD = ("first_call_time", "trace_time", "lower_time", "compile_time")
-_LOWERED = ("stablehlo_chars", "python_calls", "program_digest")
+_LOWERED = ("stablehlo_chars", "python_calls", "program_digest", "inputs_digest")
 _ANSWERS = {
     "lowered": _LOWERED,
     "exact": (*_LOWERED, "compilations", "hlo_chars", "hlo_text", "temp_bytes", "result"),
@@ -87,6 +87,7 @@ def outcome(case, task, jax, jaxlib, settings):
         "stablehlo_chars": 500,
         "python_calls": 2000 * tracing,
         "program_digest": "same",
+        "inputs_digest": "same",
         "compilations": 1,
         "hlo_chars": 2000 if is_worst else 1000,
         "hlo_text": "%a = f32[] abs(%x)\n" + "%b = f32[] copy(%a)\n" * is_worst,
@@ -110,7 +111,7 @@ def outcome(case, task, jax, jaxlib, settings):
 
 def _scalar(value):
     stored = {"stored_as": "<f4", "values": base64.b64encode(struct.pack("<f", value)).decode()}
-    return {"dtype": "float32", "shape": [], "epsilon": 1e-7, "stride": 1, **stored}
+    return {"name": "", "dtype": "float32", "shape": [], "epsilon": 1e-7, "stride": 1, **stored}
 
 
 def write_upstream(path):

@@ -204,7 +204,7 @@ class Comparer:
         if before.ran and after.ran:
             self._same_program[workload.name] = all(
                 before.get(key) and before.get(key) == after.get(key)
-                for key in ("program_digest", "settings_digest")
+                for key in ("program_digest", "inputs_digest", "settings_digest")
             )
             for program in {series.program for series in workload.series} | {None}:
                 key = f"hlo_text of {program}" if program else "hlo_text"
@@ -212,7 +212,7 @@ class Comparer:
                     self._hlo[workload.name, program] = change
 
     def _without_known_series(self, part: Workload, found: list[Comparison]) -> Workload:
-        """With one program and one set of options, only tracing and lowering can have changed."""
+        """With one program, inputs and options, only tracing and lowering can have changed."""
         # Never between JAX revisions: dispatch is Python code, and is not in the program's text.
         is_same_jax = self.base.pinned_jax and self.base.pinned_jax == self.head.pinned_jax
         if not (self.shortcut and is_same_jax and part.task in SHARING_A_COMPILATION):

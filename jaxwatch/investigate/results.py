@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from jaxwatch.analysis.results import difference
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.metrics import RESULT
 from jaxwatch.model import Build, Comparison, Workload
+from jaxwatch.probe.arrays import difference
 from jaxwatch.probe.outcome import Outcome
 from jaxwatch.probe.tasks import Task
 

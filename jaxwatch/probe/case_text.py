@@ -121,6 +121,12 @@ def place(path: Path, line: int) -> str:
     return f"{path.name}, line {line}" + (f" ({code})" if code else "")
 
 
+def as_f_string(line: str) -> str:
+    """The code of an f-string that expands a magic's line as IPython does."""
+    dollars = re.sub(r"\$\$|\$([\w.]+)", lambda found: f"{{{found[1]}}}" if found[1] else "$", line)
+    return f"f{dollars!r}"
+
+
 def without_options(line: str) -> tuple[dict[str, str], str]:
     """Split a line of `%timeit` into its options and its code."""
     options = _TIMEIT_OPTIONS.match(line)

@@ -16,6 +16,7 @@ _IDLE = re.compile(
     r"matplotlib|(re|un)?load_ext|autoreload|aimport|config|pinfo2?|precision|xmode|pdb|whos?"
     r"|watermark|tensorflow_version|pwd|ls|html|markdown|latex|javascript|svg"
 )
+_COMMENTS_ABOVE_A_MAGIC = re.compile(r"\A(?:[ \t]*(?:#.*|\r)?\n)+(?=%%)")  # As Colab's #@title is.
 _COMMANDS = ("pip", "conda", "mamba", "uv", "bash", "sh", "script", "system", "getoutput")
 
 
@@ -54,6 +55,7 @@ def _as_python(source: str, place: str, skipped: list[str]) -> str:
     """It keeps each line's number."""
     from IPython.core.inputtransformer2 import TransformerManager
 
+    source = _COMMENTS_ABOVE_A_MAGIC.sub(lambda found: "\n" * found[0].count("\n"), source)
     blank = "\n" * source[: len(source) - len(source.lstrip())].count("\n")
     code = blank + TransformerManager().transform_cell(source.replace("\r\n", "\n"))
     try:

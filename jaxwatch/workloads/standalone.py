@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from jaxwatch.builds.libraries.declarations import script_metadata
 from jaxwatch.model import library_in
 from jaxwatch.probe import case_text
-from jaxwatch.probe.case_text import without_options
+from jaxwatch.probe.case_text import as_f_string, without_options
 from jaxwatch.probe.subjects import CaseFile, Notebook, UsersFile
 from jaxwatch.workloads.fingerprint import imported_by
 
@@ -81,8 +81,21 @@ def with_ending(source: str, metric: str, size: Sequence[int] = ()) -> str:
     return f"{source.rstrip()}\n\n\n{ending.strip()}\n"
 
 
+def _expands(line: str, names: set[str]) -> bool:
+    """Whether a magic's line has something to fill in, and the notebook has all that it names."""
+    try:
+        used = case_text.names_in(ast.parse(as_f_string(line)))
+    except SyntaxError:
+        return False
+    return bool(used) and used <= names
+
+
 class _WithoutMagics(ast.NodeTransformer):
-    """What was timed runs once."""
+    """Turns a notebook's magics into plain Python, in which what was timed runs once."""
+
+    def visit_Module(self, node: ast.Module) -> object:
+        self._names = case_text.names_in(node)
+        return self.generic_visit(node)
 
     def visit_Expr(self, node: ast.Expr) -> object:
         call = node.value
@@ -91,5 +104,7 @@ class _WithoutMagics(ast.NodeTransformer):
         name, line, *body = map(ast.literal_eval, call.args)
         if name == "env":
             variable, _, value = line.replace("=", " ", 1).partition(" ")
-            return ast.parse(f"import os; os.environ[{variable!r}] = {value.strip()!r}").body
+            value = value.strip()
+            code = as_f_string(value) if _expands(value, self._names) else repr(value)
+            return ast.parse(f"import os; os.environ[{variable!r}] = {code}").body
         return ast.parse("\n".join([without_options(line)[1], *body])).body or ast.Pass()

@@ -223,10 +223,35 @@ def test_each_file_in_cases_is_judged_whatever_its_name(project):
             "def build():\n"
             "    return lambda xs: SCANS['v1'](lambda c, x: (c + x, c), 0.0, xs), (jnp.ones(30),)\n"
         )
+    (project.root / "cases/_mine.py").rename(project.root / "example.py")
+    (project.root / "cases/_mine.py").symlink_to("../example.py")
+    (project.root / "cases/typo.py").write_text("def biuld(): ...")
+    (project.root / "benchmarks/mine.py").write_text(
+        "class SvdFull:\n    def track_stablehlo_chars(self): return 1"
+    )
     git(project.root, "branch", "--force", "main", project.commit("Add cases"))
     replace_in(project.root / "scan_impls/__init__.py", '"v1": concat_scan', '"v1": python_scan')
-    findings = gate(project, "mine.*stablehlo_chars", status=1)["findings"]
-    assert [finding["kind"] for finding in findings] == ["regression"] * 2
+    report = gate(project, "mine.*stablehlo_chars", status=1)
+    assert [finding["kind"] for finding in report["findings"]] == ["regression"] * 2
+    assert [each["what"] for each in report["not_compared"]] == ["SvdFull", "cases/typo.py"]
+    assert "cases/typo.py" in report["markdown"]
+
+
+def test_a_new_value_of_a_traced_option_is_no_same_program_and_a_new_key_no_fault(project):
+    (project.root / "cases").mkdir(exist_ok=True)
+    (project.root / "cases/bound.py").write_text(
+        "import jax, scan_impls\n"
+        "def f(n): return {'x': jax.lax.fori_loop(0, n, lambda i, x: jax.numpy.cos(x), 0.0) * 0, **scan_impls.MORE}\n"
+        "def build(): return f, (scan_impls.BOUND,)\n"
+    )
+    with (library := project.root / "scan_impls/__init__.py").open("a") as file:
+        file.write("BOUND, MORE = 200, {}\n")
+    git(project.root, "branch", "--force", "main", project.commit("Add a case"))
+    replace_in(library, "= 200,", "= 20_000,")
+    assert kinds(gate(project, "bound.track_run_time", status=1)) == {"run_time": "regression"}
+    replace_in(library, "20_000, {}", "200, {'added': 1.0}")
+    report = gate(project, "bound.track_stablehlo", status=0, JAXWATCH_ACCEPT="true")
+    assert kinds(report) == {"stablehlo_chars": "regression"}
 
 
 def test_a_wrong_final_carry_fails(project):

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from projects import ROOT
 
-from jaxwatch.analysis.results import difference
 from jaxwatch.builds.libraries import requirements
 from jaxwatch.errors import JaxwatchError
+from jaxwatch.probe.arrays import difference
 from jaxwatch.probe.caller.client import Probe, measure_in_turns
 from jaxwatch.probe.caller.conditions import Conditions
 from jaxwatch.probe.caller.interpreter import Interpreter
@@ -233,3 +233,46 @@ def test_script_metadata_as_windows_saves_it_never_moves_jax(tmp_path):
         path.write_text("\n" + broken)
         with pytest.raises(JaxwatchError, match=r"case\.py, line 2"):
             requirements.from_script(path)
+
+
+@pytest.mark.parametrize(
+    ("found", "wanted", "is_right"),
+    [
+        ("jnp.array([5000, 0.0])", "np.array([5000, 1.0])", False),
+        ("jnp.array([10_009])", "np.array([10_000])", False),
+        ("jnp.array([2])", "np.array([2.4])", False),
+        ("jnp.array([True, False])", "np.array([True, True])", False),
+        ("jnp.array([True, False])", "np.array([True, False])", True),
+        ("jnp.array([jnp.inf, 0.1])", "np.array([np.inf, 0.1])", True),
+        ("{'added': jnp.ones(1), 'loss': 2.0}", "{'loss': 2.0}", True),
+        ("{'added': jnp.ones(1), 'loss': 2.0}", "{'loss': 3.0}", False),
+    ],
+)
+def test_the_expected_result_is_held_to_the_one_comparison(probe, case, found, wanted, is_right):
+    body = (
+        f"JIT, EXPECTED_RESULT = False, lambda: {wanted}\ndef build(): return lambda: {found}, ()"
+    )
+    (outcome,) = measure_in_turns([(probe, Job(case(body), Task.EXACT))], 60)
+    assert outcome.failure == (None if is_right else "wrong_result")
+
+
+def test_a_result_inside_a_plain_object_is_compared_and_a_new_key_is_no_change(probe, case):
+    def result(fields):
+        body = f"""
+        import types
+        JIT = False
+        def build(): return lambda: types.SimpleNamespace({fields}), ()
+        """
+        return probe.measure(case(body), Task.VALUES)["result"]
+
+    before = result("x=np.ones(2)")
+    assert "(.x) holds nan at [0]" in difference(before, result("x=np.full(2, np.nan)"))
+    assert difference(before, result("a=1, x=np.ones(2)")) is None
+    assert "had 2" in difference(result("a=1, x=np.ones(2)"), before)
+
+
+def test_one_program_on_other_inputs_has_another_digest_of_them(probe, case):
+    body = "def build(): return lambda n: jax.lax.fori_loop(0, n, lambda i, x: x + 1, 0), ({},)"
+    few, many = (probe.measure(case(body.format(n)), Task.LOWERED) for n in (200, 20_000))
+    assert few["program_digest"] == many["program_digest"]
+    assert few["inputs_digest"] != many["inputs_digest"]

@@ -75,7 +75,7 @@ def test_a_program_that_calls_the_host_has_no_digest(probe, case):
 @pytest.mark.parametrize(
     ("body", "kind", "summary"),
     [
-        ("return Case(lambda x: x + 1, (x,), lambda: x)", "wrong_result", "differs from NumPy's"),
+        ("return Case(lambda x: x + 1, (x,), lambda: x)", "wrong_result", "where NumPy gives 1"),
         ("return Case(lambda x: x * np.nan, (x,), lambda: x)", "wrong_result", "nan"),
         ("return Case(lambda x: x[:1], (x,), lambda: x)", "wrong_result", "shape"),
         ("raise NotImplementedError('no')", "error", "NotImplementedError: no"),

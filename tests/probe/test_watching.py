@@ -68,7 +68,8 @@ def test_a_script_gives_each_program_and_the_cost_of_a_call_in_its_own_loops(pro
 
 def test_a_notebook_runs_with_its_magics_and_names_the_cell_that_fails(probe, tmp_path):
     cells = [
-        "%pip install -q jax\n%matplotlib inline\n%env CHOSEN=yes\n!touch made",
+        "#@title Set-up\n%%capture\n%pip install -q jax\n%matplotlib inline\n"
+        "y, s = 'y', 's'\n%env CHOSEN={y}e$s\n!touch made",
         "%%time\n" + HEADER + "f = jax.jit(jnp.cumsum)\ny = %time f(jnp.ones(3))",
         "found = %timeit -o -n 2 -r 3 f(y)\nassert (found.loops, y[2], os.environ['CHOSEN']) == (2, 3, 'yes')",
         "%%timeit z = y\nf(z)",
@@ -87,7 +88,7 @@ def test_a_notebook_runs_with_its_magics_and_names_the_cell_that_fails(probe, tm
         probe.measure(notebook("\nx = 1\n1 / 0"), Task.WATCHED_RUN)
 
 
-@pytest.mark.parametrize(("size", "growth"), [(None, 40_000), (300, 0)])
+@pytest.mark.parametrize(("size", "growth"), [(None, 40_000), (300, 0), (100_000, 0)])
 def test_memory_that_keeps_growing_is_told_from_a_cache_that_fills(probe, write, size, growth):
     case = write(f"""
         import itertools
@@ -158,3 +159,36 @@ def test_a_scripts_program_gives_its_values_so_that_a_flag_can_be_judged(probe, 
 )
 def test_each_look_inside_works_on_a_script(probe, cumulative, task, expected):
     assert expected in json.dumps(probe.measure(cumulative, Task.named(task), programs=("total",)))
+
+
+@pytest.mark.parametrize(
+    ("move", "is_script"),
+    [
+        ("jax._src.dispatch.BACKEND_COMPILE_EVENT = 'moved'", False),
+        ("jax._src.dispatch.BACKEND_COMPILE_EVENT = 'moved'", True),
+        (
+            "pxla.ExecuteReplicated.__call__ = pxla.ExecuteReplicated.__call__.__closure__[0].cell_contents._execute",
+            True,
+        ),
+    ],
+)
+def test_a_jax_that_has_moved_a_hook_asks_for_an_update(probe, write, move, is_script):
+    ending = "jax.jit(jnp.sin)(1.0)" if is_script else "def build(): return jnp.sin, (1.0,)"
+    subject = write(f"from jax._src.interpreters import pxla\n{move}\n{ending}", is_script)
+    with pytest.raises(ProbeFailure, match="jaxwatch needs an update") as failure:
+        probe.measure(subject, subject.task_for(Task.EXACT))
+    assert failure.value.kind == "bad_case"
+
+
+def test_a_scripts_cache_that_is_still_filling_is_no_growth(probe, write):
+    body = """
+        remembered = functools.lru_cache(4096)(lambda _: np.ones(10_000))
+        for step in range(300):
+            remembered(step)
+    """
+    assert probe.measure(write(body, True), Task.WATCHED_RUN)["memory_growth"] == 0
+
+
+def test_a_hang_names_its_line(probe, write):
+    with pytest.raises(ProbeFailure, match=r"at my scrïpt.py, line 2 \(time.sleep\(99\)\)"):
+        probe.measure(write("time.sleep(99)"), Task.EXACT, timeout=3)

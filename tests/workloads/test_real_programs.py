@@ -37,4 +37,4 @@ def test_a_result_that_is_not_the_expected_one_is_a_failure(project):
     (project.root / "heat.py").write_text(f"import os\nDONATE = (0,)\n{wrong}")
     words = ("explain", "heat.py", "0.12.2", "0.12.2", "--env-b", "BAD=1", "--metric", "status")
     (change,) = ask(project, *words, status=1)["changes"]
-    assert "differs from NumPy's" in change["reason"]
+    assert "where NumPy gives" in change["reason"]

@@ -1,24 +1,20 @@
 """`asv continuous`: compares two revisions on the suite. It never touches the stored results."""
 
-import contextlib
 import logging
 import os
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from jaxwatch.analysis.conclusion import NotCompared
 from jaxwatch.analysis.judging import GateVerdict, gate_verdict, hidden_from_the_gate
-from jaxwatch.builds import sources
-from jaxwatch.builds.cache import trees
 from jaxwatch.builds.revisions import nightlies
-from jaxwatch.builds.sources import read_committed
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.investigate import remarks
 from jaxwatch.investigate.advice.explaining import with_costs
 from jaxwatch.investigate.answer import Answer
 from jaxwatch.investigate.comparison import Comparer
+from jaxwatch.investigate.questions.committed_suite import folder_of_suite, passed_over
 from jaxwatch.investigate.questions.edited_suite import compare_suites
 from jaxwatch.investigate.results import UNREPEATABLE, compare_results
 from jaxwatch.investigate.runner import Runner
@@ -26,7 +22,6 @@ from jaxwatch.metrics import metric_named
 from jaxwatch.model import Build, Comparison, Line, Revision, Series, Workload
 from jaxwatch.probe.tasks import Task
 from jaxwatch.project import CONFIG_FILE, Project
-from jaxwatch.workloads import shipped
 from jaxwatch.workloads.suite import Suite
 
 log = logging.getLogger(__name__)
@@ -145,33 +140,18 @@ class Gate:
         ):
             self.answer.notes.append(f"{new.label} has no cases, so those on disk are used.")
             both_ours = False
-        whole = project.suite_in(self._committed_suite(new)) if both_ours else project.suite
+        whole = project.suite_in(folder_of_suite(project, new)) if both_ours else project.suite
         if not (head := whole.select(self.patterns)).series:
             wanted = " or ".join(self.patterns or ["anything"])
             raise JaxwatchError(f"No benchmark matches {wanted}.")
+        self.answer.left_out += passed_over(whole, head, self.patterns)
         try:
-            if both_ours and (folder := self._committed_suite(old)) != head.folder:
+            if both_ours and (folder := folder_of_suite(project, old)) != head.folder:
                 return project.suite_in(folder).select(self.patterns), head
         except JaxwatchError:
             note = "The base's own suite does not load, so the head's is used for both."
             self.answer.notes.append(note)
         return head, head
-
-    def _committed_suite(self, revision: Revision) -> Path:
-        """The suite at a commit, with the cases beside it."""
-        git, folder = self.project.history.project, Path(self.project.config.benchmark_dir)
-        try:
-            if str(folder) == shipped.FOR_A_LIBRARY:
-                suite, folder = shipped.files_for_cases(), Path(folder.name)
-            else:
-                suite = read_committed(git, revision.commit, str(folder))
-            files = sources.inside(folder.name, suite)
-        except BrokenRevision as error:
-            raise JaxwatchError(f"Commit {revision.label} has no benchmarks: {error}.") from None
-        with contextlib.suppress(BrokenRevision):
-            cases = read_committed(git, revision.commit, str(folder.with_name("cases")))
-            files |= sources.inside("cases", cases)
-        return trees.importable_tree(files) / folder.name
 
     def _notes(self, old: Revision, new: Revision) -> Iterator[str]:
         git, config = self.project.history.project, self.project.config

@@ -3,36 +3,39 @@
 import base64
 import hashlib
 import math
-from collections.abc import Iterator
+import numbers
+from collections.abc import Iterator, Mapping
+from types import FunctionType, ModuleType
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-MAX_VALUES = 10_000_000  # Of all arrays together. Past it, evenly spaced ones stand for the rest.
+MAX_VALUES = 4_000_000  # Of one array. Past it, evenly spaced ones stand for the rest.
+_DEEPEST_OBJECT = 4  # Objects may refer to each other in a circle.
 
 
-def digest(tree: Any) -> str:
-    """The same only where every bit is, which spares most comparisons the values themselves."""
-    whole = hashlib.sha256()
-    for array in _arrays(tree):
-        whole.update(f"{array.dtype}{array.shape}".encode() + array.tobytes())
-    return whole.hexdigest()
+def digest(tree: Any) -> str | None:
+    """A digest that spares most comparisons the values themselves. None if it holds no number."""
+    whole, arrays = hashlib.sha256(), list(named_arrays(tree))
+    for name, array in arrays:
+        whole.update(f"{name}{array.dtype}{array.shape}".encode() + array.tobytes())
+    return whole.hexdigest() if arrays else None
 
 
 def encode(tree: Any) -> list[dict[str, Any]]:
-    """Each array, in a type that NumPy alone can read."""
-    arrays = list(_arrays(tree))
-    stride = max(1, math.ceil(sum(array.size for array in arrays) / MAX_VALUES))
+    """Each array with its name, in a type that NumPy alone can read."""
     encoded = []
-    for array in arrays:
+    for name, array in named_arrays(tree):
+        stride = max(1, math.ceil(array.size / MAX_VALUES))
         is_inexact = jnp.issubdtype(array.dtype, jnp.inexact)
         values = array.ravel()[::stride]
         if array.dtype.type.__module__ != "numpy":  # Such as bfloat16 and int4.
             values = values.astype(np.float32 if is_inexact else np.int8)
         encoded.append(
             {
+                "name": name,
                 "dtype": str(array.dtype),
                 "shape": array.shape,
                 "epsilon": float(jnp.finfo(array.dtype).eps) if is_inexact else 0.0,
@@ -44,11 +47,36 @@ def encode(tree: Any) -> list[dict[str, Any]]:
     return encoded
 
 
-def _arrays(tree: Any) -> Iterator[Any]:
-    for leaf in jax.tree_util.tree_leaves(tree):
+def named_arrays(tree: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
+    """Each array with its place, such as `['loss']`. It also looks inside plain objects."""
+    for place, leaf in _leaves(tree):
         if str(getattr(leaf, "dtype", "")).startswith("key<"):
             leaf = jax.random.key_data(leaf)
-        array = np.asarray(leaf)
-        # The gradient of an integer has the type float0, which holds nothing.
-        if array.dtype.kind not in "OUSMm" and array.dtype != jax.dtypes.float0:
-            yield array
+        if hasattr(leaf, "__array__") or isinstance(leaf, numbers.Number):
+            array = np.asarray(leaf)
+            # The gradient of an integer has the type float0, which holds nothing.
+            if array.dtype.kind not in "OUSMm" and array.dtype != jax.dtypes.float0:
+                yield name + place, array
+        elif depth < _DEEPEST_OBJECT:
+            for attribute, value in _attributes(leaf):
+                yield from named_arrays(value, f"{name}{place}.{attribute}", depth + 1)
+
+
+def _leaves(tree: Any) -> list[tuple[str, Any]]:
+    if not hasattr(jax.tree_util, "tree_flatten_with_path"):  # Before 0.4.6.
+        return [(f"[{i}]", leaf) for i, leaf in enumerate(jax.tree_util.tree_leaves(tree))]
+    found = jax.tree_util.tree_flatten_with_path(tree)[0]
+    return [(jax.tree_util.keystr(path), leaf) for path, leaf in found]
+
+
+def _attributes(leaf: Any) -> list[tuple[str, Any]]:
+    """What a plain object holds. That of a subclass of dict, list or tuple is its items."""
+    if isinstance(leaf, Mapping):
+        return [(str(key), leaf[key]) for key in sorted(leaf, key=str)]
+    if isinstance(leaf, list | tuple):
+        return [(str(index), item) for index, item in enumerate(leaf)]
+    if isinstance(leaf, type | ModuleType | FunctionType):
+        return []
+    slots = (name for kind in type(leaf).__mro__ for name in vars(kind).get("__slots__", ()))
+    names = sorted({*getattr(leaf, "__dict__", ()), *slots})
+    return [(name, getattr(leaf, name, None)) for name in names if not name.startswith("__")]

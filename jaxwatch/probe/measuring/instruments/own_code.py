@@ -13,7 +13,7 @@ from types import FrameType
 from typing import Any
 
 from jaxwatch.probe.measuring import origins
-from jaxwatch.probe.measuring.instruments import memory
+from jaxwatch.probe.measuring.instruments import caches, memory
 
 MOST_LINES = 1_000_000  # Following more would slow a loop in plain Python too much.
 _FEWEST_PASSES, _FLAT_BYTES = 64, 500_000
@@ -63,8 +63,11 @@ class OwnCode:
                 *_, early, middle, late = readings
                 passes = _FEWEST_PASSES * 2 ** (len(readings) - 3)
                 grown = min(middle - early, (late - middle) / 2)
-                rates.append(grown / passes if grown > _FLAT_BYTES else 0.0)
-        return max(rates, default=None)
+                rates.append((grown / passes if grown > _FLAT_BYTES else 0.0, late - readings[0]))
+        if not rates:
+            return None
+        rate, in_all = max(rates)
+        return 0.0 if rate and caches.is_mostly_cached(in_all) else rate
 
     def _on_call(self, frame: FrameType, event: str, arg: Any) -> Any:
         file, name = frame.f_code.co_filename, frame.f_code.co_name

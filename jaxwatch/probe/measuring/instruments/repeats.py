@@ -3,15 +3,16 @@
 import gc
 import time
 
-from jaxwatch.probe.measuring.instruments import memory
+from jaxwatch.probe.measuring.instruments import caches, memory
 from jaxwatch.probe.measuring.instruments.phases import Phases
 from jaxwatch.probe.measuring.instruments.timing import Repeatable
 
 LATER_CALLS = 2
 WINDOW_CALLS, WINDOW_SECONDS = 500, 0.1
 # JAX's own caches hold up to 4,096 entries, and Python's 128 unless told otherwise.
-ENOUGH_CALLS, FEWEST_CALLS = 6_000, 200
+ENOUGH_CALLS, FEWEST_CALLS = 6_000, 2_000
 MOST_SECONDS, MOST_BYTES = 15.0, 10**9
+_SURELY_A_LEAK = 10**8  # In bytes. A cache that takes more is worth a finding too.
 _FLAT_BYTES, _FLAT_BYTES_A_CALL = 16_000, 100
 
 
@@ -26,7 +27,7 @@ def recompilations(program: Repeatable) -> int:
 
 
 def growth_for_each_call(program: Repeatable) -> float | None:
-    """0 once memory stands still. None where it grew over too few calls to tell from a cache."""
+    """Give 0 once memory stands still, and None where it grew too briefly to tell from a cache."""
     gc.freeze()  # Or each collection would walk all of JAX.
     start, first = time.monotonic(), memory.settled_bytes()
     last, calls, rates = first, 0, []
@@ -41,7 +42,9 @@ def growth_for_each_call(program: Repeatable) -> float | None:
         if now - first > MOST_BYTES and len(rates) > 1:
             break
     rate = min(rates[-3:])
-    return None if rate and calls < FEWEST_CALLS else rate
+    if rate and caches.is_mostly_cached(last - first):
+        return 0.0
+    return None if rate and calls < FEWEST_CALLS and last - first < _SURELY_A_LEAK else rate
 
 
 def _one_window(program: Repeatable) -> int:

@@ -10,7 +10,7 @@ from collections import Counter
 from types import FrameType, SimpleNamespace
 from typing import Any
 
-from jaxwatch.probe.case_text import without_options
+from jaxwatch.probe.case_text import as_f_string, without_options
 from jaxwatch.probe.measuring.instruments.loops import Loops
 
 _REPEATS, _BATCH_SECONDS = 3, 0.03
@@ -29,7 +29,7 @@ class Shell:
         if name == "timeit":
             return self._timeit(*without_options(line), "pass", caller)
         if name == "env":
-            return _env(line)
+            return _env(_expanded(line, caller))
         return _run(line, caller)
 
     def run_cell_magic(self, name: str, line: str, body: str) -> Any:
@@ -64,6 +64,14 @@ class Shell:
         words = f"%timeit {' '.join(code.split())[:_LONGEST_NAME]}"
         self._names[words] += 1
         return words + f" #{self._names[words]}" * (self._names[words] > 1)
+
+
+def _expanded(line: str, caller: FrameType) -> str:
+    """Fill in `$name` and `{expression}`. As in IPython, a line that fails stays as it is."""
+    try:
+        return str(eval(as_f_string(line), {**caller.f_globals, **caller.f_locals}))
+    except Exception:
+        return line
 
 
 def _env(line: str) -> str | None:

@@ -6,11 +6,11 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxwatch.probe import arrays
 from jaxwatch.probe.case import Case, WrongResult
 from jaxwatch.probe.measuring.identify import confirm_device
+from jaxwatch.probe.measuring.instruments import outputs
 
-# Of the result's largest value. Wide enough for float32 sums of 10,000 terms in any order.
-TOLERANCE = 1e-3
 ARRAY: Any = jax.numpy.ndarray  # jax.Array, under the name that every JAX has.
 
 
@@ -41,23 +41,30 @@ class Program:
         return self._bare_call()
 
     def check(self, result: Any) -> None:
-        tolerance = TOLERANCE if self.case.tolerance is None else self.case.tolerance
-        if self.case.expected is None or tolerance == math.inf:
+        """Raise WrongResult unless a result is the expected one, if the case has one."""
+        if self.case.expected is None or self.case.tolerance == math.inf:
             return
-        found = jax.tree_util.tree_leaves(result)
-        wanted = jax.tree_util.tree_leaves(self.case.expected())
-        if len(found) != len(wanted):
+        wanted, found = (
+            [{"name": name, "array": array} for name, array in outputs.named_arrays(tree)]
+            for tree in (self.case.expected(), result)
+        )
+        if (pairs := arrays.matched(wanted, found)) is None:
             raise WrongResult(f"it gave {len(found)} arrays, and NumPy gives {len(wanted)}")
-        for index, pair in enumerate(zip(found, wanted, strict=True)):
-            got, want = map(np.asarray, pair)
-            if got.shape != want.shape:
-                raise WrongResult(f"output {index} has shape {got.shape}, not {want.shape}")
-            error = np.abs(got - want).max(initial=0)
-            if not error <= tolerance * np.abs(want).max(initial=0):
-                raise WrongResult(f"output {index} differs from NumPy's by up to {error:.3g}")
+        alike = [_in_one_type(want["array"], got["array"]) for want, got in pairs]
+        right, own = (outputs.encode([pair[side] for pair in alike]) for side in (0, 1))
+        if words := arrays.difference(right, own, self.case.tolerance):
+            raise WrongResult(words.replace("it held", "NumPy gives").replace("was", "NumPy's is"))
 
     def _bare_call(self) -> Any:
         return jax.block_until_ready(self.fn(*self.args))
+
+
+def _in_one_type(wanted: Any, found: Any) -> tuple[Any, Any]:
+    """NumPy computes in wider types, so the result's own says what rounding explains."""
+    is_inexact = jax.numpy.issubdtype(found.dtype, jax.numpy.inexact)
+    keeps_all = is_inexact and (np.iscomplexobj(found) or not np.iscomplexobj(wanted))
+    dtype = found.dtype if keeps_all else np.result_type(wanted, found)
+    return wanted.astype(dtype), found.astype(dtype)
 
 
 def is_jitted(fn: Any) -> bool:

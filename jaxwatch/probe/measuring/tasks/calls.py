@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from jaxwatch.probe.measuring import origins, settings, stages
-from jaxwatch.probe.measuring.instruments import hlo, memory, outputs, repeats
+from jaxwatch.probe.measuring.instruments import hlo, hooks, memory, outputs, repeats
 from jaxwatch.probe.measuring.instruments.own_code import OwnCode
 from jaxwatch.probe.measuring.instruments.phases import Phases
 from jaxwatch.probe.measuring.instruments.timing import Pause, warm_call_time
@@ -37,9 +37,11 @@ def exact(job: Job, pause: Pause) -> Values:
     stages.begin("compiling" if lowering else "running", answer)
     result = program.call()
     answer["compilations"] = phases.compilations()
+    if not answer["compilations"]:
+        hooks.require_events(phases)
     program.check(result)
     answer["is_eager"] = not program.case.jit
-    answer["result"], answer["is_checked"] = outputs.digest(result), bool(program.case.expected)
+    answer["result"] = outputs.digest(result)
     if lowering:
         compiled = lowering.compile()
         answer["hlo_text"] = hlo.without_locations(compiled.as_text())
@@ -140,6 +142,7 @@ def _time_first_call(program: Program, pause: Pause) -> Values:
     answer = {"first_call_time": time.perf_counter() - start, **phases.times()}
     pause()
     if program.case.jit and not phases.compilations():
+        hooks.require_events(phases)
         raise RuntimeError("the first call compiled nothing")
     program.check(result)
     return answer
@@ -167,8 +170,9 @@ def _lower(program: Program) -> tuple[Any, Values]:
         answer["settings_digest"] = settings.digest(settings.options(jax.config))
     answer["lowering_digest"] = hashlib.sha256(text.encode()).hexdigest()
     if not (program.case.drive or hlo.talks_to_host(text)):
-        # Only then does the text say everything that a call does.
+        # Only then do the text and the inputs say everything that a call does.
         answer["program_digest"] = answer["lowering_digest"]
+        answer["inputs_digest"] = outputs.digest(program.args) or "none"
     return lowering, answer
 
 

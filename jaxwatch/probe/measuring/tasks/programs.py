@@ -20,7 +20,11 @@ def survey(job: Job, pause: Pause) -> Values:
         watcher = code.watched()
     values = watcher.survey() | {"functions": sorted(own.functions)}
     is_eager = not code.program.case.jit
-    return values | ({"lowering_digest": watcher.lowering_digest()} if is_eager else {})
+    values |= {"lowering_digest": watcher.lowering_digest()} if is_eager else {}
+    from jaxwatch.probe.measuring.instruments import hooks
+
+    hooks.require_watching(watcher)
+    return values
 
 
 def timings(job: Job, pause: Pause) -> Values:

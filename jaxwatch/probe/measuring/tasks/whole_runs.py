@@ -26,6 +26,10 @@ def watched(job: Job, pause: Pause) -> Values:
     if watcher := code.watcher:
         values |= watcher.survey() | {"lowering_digest": watcher.lowering_digest()}
         values["recompilations"] = watcher.recompilations()
+    from jaxwatch.probe.measuring.instruments import hooks
+
+    hooks.require_events(phases)
+    hooks.require_watching(code.watcher)
     return values
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaxwatch.analysis.results import difference
+from jaxwatch.probe.arrays import difference
 
 FLOAT32, BFLOAT16 = 2.0**-23, 2.0**-7
 
@@ -16,7 +16,16 @@ FLOAT32, BFLOAT16 = 2.0**-23, 2.0**-7
 def encoded(values, epsilon=FLOAT32):
     array = np.asarray(values, "<f4" if epsilon else "<i8")
     stored = {"stored_as": array.dtype.str, "values": base64.b64encode(array.tobytes()).decode()}
-    return [{"dtype": "any", "shape": array.shape, "epsilon": epsilon, "stride": 1, **stored}]
+    return [
+        {
+            "name": "",
+            "dtype": "any",
+            "shape": array.shape,
+            "epsilon": epsilon,
+            "stride": 1,
+            **stored,
+        }
+    ]
 
 
 @given(st.integers(-30, 30), st.integers(1, 500), st.sampled_from([FLOAT32, BFLOAT16]), st.data())

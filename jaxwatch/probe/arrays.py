@@ -1,11 +1,12 @@
-"""Whether two runs computed the same thing, value by value."""
+"""The one comparison of values: of two builds' results, and of a result with the expected one."""
 
 import base64
 import math
 from collections.abc import Sequence
 from typing import Any
 
-Arrays = Sequence[dict[str, Any]]  # As the probe encodes them.
+_Named = dict[str, Any]
+Arrays = Sequence[_Named]  # As measuring/instruments/outputs.py encodes them.
 
 
 def rounding(epsilon: float) -> float:
@@ -14,19 +15,33 @@ def rounding(epsilon: float) -> float:
 
 
 def difference(before: Arrays, after: Arrays, tolerance: float | None = None) -> str | None:
-    """Where and by how much two results differ, in words. None if it is within the tolerance."""
+    """Say where and by how much two results differ. None if that is within the tolerance.
+
+    An array that only the second has, such as under a new key, is no difference.
+    """
     if tolerance == math.inf:
         return None
-    if len(before) != len(after):
+    if (pairs := matched(before, after)) is None:
         return f"it has {len(after)} arrays, and had {len(before)}"
-    for index, (old, new) in enumerate(zip(before, after, strict=True)):
+    for index, (old, new) in enumerate(pairs):
+        name = f"array {index}" + f" ({new['name']})" * ("'" in new["name"] or "." in new["name"])
         was, now = (f"{each['dtype']}{list(each['shape'])}" for each in (old, new))
         if was != now:
-            return f"array {index} is {now}, and was {was}"
+            return f"{name} is {now}, and was {was}"
         share = rounding(old["epsilon"]) if tolerance is None or not old["epsilon"] else tolerance
         if found := _worst_value(old, new, share):
-            return f"array {index} holds {found}"
+            return f"{name} holds {found}"
     return None
+
+
+def matched(
+    before: Sequence[_Named], after: Sequence[_Named]
+) -> list[tuple[_Named, _Named]] | None:
+    """Pair the arrays of two results by name, or else by position. None if neither can be done."""
+    by_name = {each["name"]: each for each in after}
+    if len(by_name) == len(after) and all(each["name"] in by_name for each in before):
+        return [(each, by_name[each["name"]]) for each in before]
+    return list(zip(before, after, strict=True)) if len(before) == len(after) else None
 
 
 def _worst_value(old: dict[str, Any], new: dict[str, Any], share: float) -> str | None:
