@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+_ENOUGH_TO_BE_TYPICAL = 100
 _Named = dict[str, Any]
 Arrays = Sequence[_Named]  # As measuring/instruments/outputs.py encodes them.
 
@@ -57,6 +58,8 @@ def _worst_value(old: dict[str, Any], new: dict[str, Any], share: float) -> str 
         is_sized = np.isfinite(size) & (size > 0)
         agreeing = size[is_sized & (gap <= share * size)]
         typical = np.quantile(agreeing, 0.5, method="lower") if agreeing.size else 0.0
+        # A few values say little of what is typical, and may each be another quantity.
+        typical *= np.clip(agreeing.size / _ENOUGH_TO_BE_TYPICAL, 0.1, 1)
         excess = gap / (size + typical)
         excess = np.where(is_same, 0, np.where(np.isfinite(excess), excess, np.inf))
     wrong = excess > share if old["epsilon"] else ~is_same

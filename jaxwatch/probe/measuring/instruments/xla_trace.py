@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import json
+import re
 import shutil
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from typing import Any
 
 Event = dict[str, Any]
 _OURS = "jaxwatch"
+_WHOLE_COMPILATION = re.compile(r"Client::Compile|Compiler::RunBackend|^CompileCpuExecutable")
 
 
 class Traces:
@@ -36,12 +38,17 @@ class Traces:
                 self._read(file)
 
     def stages(self) -> list[tuple[tuple[str, ...], float]]:
-        """On the thread that asked, which also waits for the others."""
+        """The time in each stage of compiling, on the thread that leads it and waits for others.
+
+        That is the thread that asked, but in some releases one of XLA's own.
+        """
         found: dict[tuple[str, ...], float] = defaultdict(float)
         for events in self._threads:
             for stack, seconds in _own_times(events):
-                if stack[0]["name"] == _OURS:
-                    found[tuple(event["name"] for event in stack[1:])] += seconds
+                names = [event["name"] for event in stack]
+                starts = (i for i, name in enumerate(names) if _WHOLE_COMPILATION.search(name))
+                if (start := next(starts, None)) is not None:
+                    found[tuple(names[start:])] += seconds
         return list(found.items())
 
     def kernels(self) -> list[tuple[tuple[str, str], float]]:
