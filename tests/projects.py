@@ -14,6 +14,7 @@ from pathlib import Path
 from unittest import mock
 
 import asv.main
+import json5
 import uv
 
 from jaxwatch import cli
@@ -68,6 +69,8 @@ def _users_settings():
     }
 
 
+# asv asks for it whenever it builds its parser, and starts programs to find out.
+asv.util.get_cpu_info = functools.cache(asv.util.get_cpu_info)
 _users_settings()  # Before any test changes them.
 _suites = {}
 
@@ -80,6 +83,12 @@ def _read_benchmarks_once(folder, code, read=suite.read_benchmarks):
     return copy.deepcopy(_suites[key])
 
 
+@functools.cache
+def _parse_config_once(text, parse=json5.loads):
+    """Each of asv's commands parses asv.conf.json twice, with a parser that takes 20 ms."""
+    return json.dumps(parse(text))
+
+
 def call(command, folder, env):
     """`asv` or `jaxwatch` from its entry point, in this process, which saves it their imports."""
     out, err = io.StringIO(), io.StringIO()
@@ -90,6 +99,8 @@ def call(command, folder, env):
         mock.patch.object(sys, "argv", command),
         mock.patch.object(logging.getLogger(), "handlers", []),
         mock.patch.object(suite, "read_benchmarks", _read_benchmarks_once),
+        mock.patch.object(json5, "loads", lambda text: json.loads(_parse_config_once(text))),
+        mock.patch.object(os, "fsync", lambda _: None),  # No test cuts the power.
         # New parents guard against a bias of a few percent, and what the tests plant is far larger.
         mock.patch.object(comparison, "ROUNDS_PER_PARENT", 16),
         contextlib.redirect_stdout(out),
@@ -108,13 +119,13 @@ def call(command, folder, env):
 
 
 class Project:
-    def __init__(self, parent, name="my projéct", source=ROOT, with_results=False):
+    def __init__(self, parent, name="my projéct", source=ROOT, with_results=False, without=()):
         self.root = parent / name
         parts = ["benchmarks", "cases", "scan_impls", "tools", *["results"] * with_results]
         # Two thirds of all benchmarks, which every command would spend a second on reading.
         unused = [] if with_results else ["real_programs.py", "programs"]
         for part in (part for part in parts if (source / part).exists()):
-            ignored = shutil.ignore_patterns("__pycache__", *unused)
+            ignored = shutil.ignore_patterns("__pycache__", *unused, *without)
             shutil.copytree(source / part, self.root / part, ignore=ignored)
         for part in ("asv.conf.json", ".gitignore"):
             shutil.copy(source / part, self.root)

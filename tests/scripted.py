@@ -17,14 +17,23 @@ from jaxwatch.probe.case import Unsupported
 from jaxwatch.probe.outcome import Outcome, ProbeFailure
 
 RELEASED = ROOT / "tests/released"
+_OTHER_FAMILIES = (
+    *("checkpointed_grad.py", "host_feed.py", "known_*", "linear_recurrence.py"),
+    *("naive_scan_grad.py", "staged_constant.py", "static_indexing.py", "unrolled_returns.py"),
+)
 BOX = {"machine": "box", "os": "Linux", "arch": "x86_64", "cpu": "A", "num_cpu": "2", "ram": "8GB"}
+
+
+_subjects = {}  # By commit. Asking git for each process would take most of a test's time.
 
 
 def _install(builds, build):
     def versions(revision):
         if revision.release:
             return revision.label, revision.label
-        return [*builds.history.git(revision.line).subject(revision.commit).split(), "0.4.33"][:2]
+        if revision.commit not in _subjects:
+            _subjects[revision.commit] = builds.history.git(revision.line).subject(revision.commit)
+        return [*_subjects[revision.commit].split(), "0.4.33"][:2]
 
     jax, jaxlib = versions(build.pinned_jax or build.revision)
     jaxlib = versions(build.jaxlib_of)[1] if build.jaxlib_of else jaxlib
@@ -81,9 +90,15 @@ def script(monkeypatch):
         monkeypatch.setattr(module, "measure_in_turns", _measure)
 
 
-def scripted_project(parent, with_results=False):
-    """A copy of the project that the released `jaxwatch init` made, for use under `script`."""
-    project = Project(parent, source=RELEASED / "project", with_results=with_results)
+def scripted_project(parent, with_results=False, whole_suite=False):
+    """A copy of the project that the released `jaxwatch init` made, for use under `script`.
+
+    Without its results or `whole_suite`, it has only the case files and Polyval, which is quicker.
+    """
+    without = () if with_results or whole_suite else _OTHER_FAMILIES
+    project = Project(
+        parent, source=RELEASED / "project", with_results=with_results, without=without
+    )
     made_up_jax.write_upstream(parent / "upstream")
     (parent / "home/.asv-machine.json").write_text(json.dumps({"box": BOX, "version": 1}))
     project.env |= {

@@ -180,7 +180,11 @@ def test_a_question_gets_the_released_answer(scripted, entry):
     replay(scripted, entry)
 
 
-@pytest.mark.parametrize("folder", [STORED / "results", RECORD.parent], ids=["fixture", "record"])
+@pytest.mark.parametrize(
+    "folder",
+    [STORED / "results", pytest.param(RECORD.parent, marks=pytest.mark.slow)],
+    ids=["fixture", "record"],
+)
 def test_each_stored_result_opens_whole(folder):
     paths = list(folder.glob("*/*-*.json"))
     assert len(paths) > 10
@@ -262,8 +266,8 @@ def test_the_released_project_publishes_the_same_site_and_its_series_go_on(tmp_p
         assert_keeps(rows(path), {**content, "results": remeasured}, ignored=["durations"])
 
 
-def test_the_released_suite_has_the_versions_of_the_record(scripted):
-    benchmarks = released_scans(scripted).suite.benchmarks
+def test_the_released_suite_has_the_versions_of_the_record(tmp_path):
+    benchmarks = released_scans(scripted_project(tmp_path, whole_suite=True)).suite.benchmarks
     stored = {
         (name, row["version"])
         for path in RECORD.glob("*-*.json")
@@ -273,6 +277,7 @@ def test_the_released_suite_has_the_versions_of_the_record(scripted):
     assert stored <= {(name, each["version"]) for name, each in benchmarks.items()}
 
 
+@pytest.mark.slow
 def test_the_record_publishes_the_same_values_and_steps(scripted):
     shutil.copytree(RECORD, scripted.root / "results" / RECORD.name)
     # Lines are only ever added, and these are the released ones.

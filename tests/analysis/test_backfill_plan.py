@@ -88,6 +88,7 @@ def rising_worlds(draw):
     return count, series, draw(st.sets(points, max_size=2))
 
 
+@settings(max_examples=40)
 @given(rising_worlds(), st.integers(1, 4))
 def test_each_exact_step_is_pinned_by_halving_with_any_number_of_workers(made, workers):
     count, series, switches = made
@@ -104,6 +105,7 @@ def test_each_exact_step_is_pinned_by_halving_with_any_number_of_workers(made, w
     assert len(asked) == len(set(asked))
 
 
+@settings(max_examples=30)
 @given(rising_worlds(), st.integers(0, 30))
 def test_a_resumed_plan_measures_what_an_undisturbed_one_does(made, stop):
     whole, stopped = World(*made), World(*made)

@@ -1,5 +1,6 @@
 """asv over JAX's real releases."""
 
+import contextlib
 import json
 import math
 import platform
@@ -72,23 +73,11 @@ def test_skip_existing_fills_in_what_an_earlier_selection_left_out(project_with_
     assert stored["jaxwatch"]["unmeasured"][HLO_NAME] == [2, 3, 4, 5, 6, 7]
 
 
-def test_a_quick_run_stores_nothing(project_with_results):
-    before = project_with_results.results()
-    project_with_results.asv("run", "--quick", "0.4.31^!", "-b", WARM)
-    assert json.dumps(project_with_results.results()) == json.dumps(before)
-
-
 def test_compiled_size_is_the_same_in_a_checkout_at_another_path(measured, tmp_path):
     other = Project(tmp_path, "a folder with a much, much longer name than the first one has")
     other.asv("run", "0.4.31^!", "-b", HLO)
     sizes = [column(p.results_by_jax()["0.4.31"], HLO_NAME)[0] for p in (measured, other)]
     assert sizes[0] == sizes[1] > 1000
-
-
-def test_new_measures_only_what_came_after_the_last_result(project):
-    project.asv("run", "latest^!", "-b", HLO)
-    assert "Nothing to measure" in project.asv("run", "NEW", "-b", HLO)
-    assert len(project.results()) == 1
 
 
 def test_a_new_machine_keeps_the_answers_that_equal_their_defaults(project):
@@ -154,7 +143,7 @@ def test_the_benchmark_methods_give_what_the_trackers_short_path_gives(project):
 
 
 def test_an_existing_environment_runs_and_saves_only_when_told_its_revision(project):
-    assert "Running on jax 0.12.2" in project.asv("run", "-E", "existing", "-b", HLO, "-b", WARM)
+    assert "Running on jax 0.12.2" in project.asv("run", "-E", "existing", "-b", WARM)
     assert not project.result_files()
     project.asv("run", "-E", "existing", "--set-commit-hash", "0.12.2", "-b", HLO)
     assert column(project.results_by_jax()["0.12.2"], HLO_NAME)[0] > 1000
@@ -164,7 +153,8 @@ def test_the_full_tier_is_listed_but_not_run_by_default(project):
     assert "No problems found" in project.asv("check", **OFFLINE)
     full = r"PolyvalFirstCallFull.track_lower_time\(2\)"
     assert "Set JAXWATCH_TIER=full" in project.asv("run", "-b", full, status=1)
-    assert "1 benchmarks" in project.asv("run", "0.12.1^!", "-b", full, JAXWATCH_TIER="full")
+    output = project.asv("run", "0.12.1^!", "--quick", "-b", full, JAXWATCH_TIER="full")
+    assert "1 benchmarks" in output and "ms" in output and not project.result_files()
 
 
 @pytest.mark.parametrize(
@@ -208,7 +198,6 @@ def test_a_damaged_result_is_named_and_set_aside(project_with_results):
 def test_a_write_that_fails_leaves_the_old_result(project_with_results):
     project = project_with_results
     command = ("asv", "run", "0.4.31^!", "-b", HLO)
-    project.run(*command)
     (path,) = (path for path in project.result_files() if '"jax": "0.4.31"' in path.read_text())
     content = json.loads(path.read_text())
     content["durations"] |= {f"<{number:01000}>": 1.0 for number in range(6000)}
@@ -230,27 +219,35 @@ def test_a_failed_publish_leaves_the_old_site(project_with_results):
 
 
 def test_termination_ends_the_measuring_processes(project, tmp_path):
-    marker = tmp_path / "pid"
+    (marker := tmp_path / "signs/started").parent.mkdir()
+    project.env["JAXWATCH_ALLOW_WRITE"] = str(marker.parent)
     replace_in(
         project.root / "benchmarks/polyval.py",
         '    scan = scan_named("lax")',
-        f"    import os, time; print(os.getpid(), file=open({str(marker)!r}, 'w'), flush=True); time.sleep(99)",
+        f"    import time; open({str(marker)!r}, 'w').close(); time.sleep(99)",
     )
     command = ["asv", "run", "0.12.1^!", "-b", HLO]
     with subprocess.Popen(
         command, cwd=project.root, env=project.env, stdout=subprocess.DEVNULL
     ) as run:
-        while not (marker.exists() and marker.read_text()):
+        while not marker.exists():
             assert run.poll() is None
             time.sleep(0.1)
-        measuring = psutil.Process(int(marker.read_text()))
+        measuring = psutil.Process(run.pid).children(recursive=True)
         run.terminate()
     assert run.returncode == 130
+    left = measuring
+    assert left
     for _ in range(100):
-        if not measuring.is_running() or measuring.status() == psutil.STATUS_ZOMBIE:
+        if not (left := [each for each in left if _is_alive(each)]):
             return
         time.sleep(0.1)
-    pytest.fail("the measuring process lives on")
+    pytest.fail(f"{left} live on")
+
+
+def _is_alive(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
 
 
 def test_a_run_alone_gives_a_timed_step_with_its_samples_hardware_and_cause(measured):

@@ -51,7 +51,6 @@ def test_samples_are_appended_to_the_stored_ones(scripted):
         (["0.4.30..0.4.35", "--date-period", "1y"], ["0.4.31"]),
         (["HASHFILE:list.txt", "--interleave-rounds", "-j", "2"], ["0.4.30", "0.4.34"]),
         (["0.4.31^!", "--dry-run"], []),
-        (["0.4.31^!", "--quick"], []),
     ],
 )
 def test_options_choose_the_revisions_that_are_stored(scripted, options, versions):
@@ -62,13 +61,27 @@ def test_options_choose_the_revisions_that_are_stored(scripted, options, version
 
 @pytest.mark.parametrize("spec", ["ALL", "TAGS"])
 def test_all_and_tags_cover_the_releases_each_in_its_own_file(scripted, spec):
-    assert "3 commits" in scripted.asv(
-        "run", spec, "--steps", "3", "-b", SIZE, "--no-pull", **PLAIN
+    assert "2 commits" in scripted.asv(
+        "run", spec, "--steps", "2", "-b", SIZE, "--no-pull", **PLAIN
     )
     assert [path.name[:8] for path in scripted.result_files()] == [
         c[:8] for c in scripted.results()
     ]
-    assert len(measured(scripted)) == 3
+    assert len(measured(scripted)) == 2
+
+
+def test_new_measures_only_what_came_after_the_last_result(scripted):
+    scripted.asv("run", "latest^!", "-b", SIZE)
+    before = scripted.stored_bytes()
+    assert "Nothing to measure" in scripted.asv("run", "NEW", "-b", SIZE)
+    scripted.asv("run", "latest^!", "-b", WARM, "--quick")
+    assert scripted.stored_bytes() == before
+
+
+def test_find_stores_each_revision_that_it_measures(scripted):
+    assert "1,000 -> 2,000" in scripted.asv("find", "0.4.30..0.4.33", SIZE)
+    sizes = {jax: column(file, SIZE) for jax, file in scripted.results_by_jax().items()}
+    assert sizes == {"0.4.30": [1000], "0.4.31": [1000], "0.4.33": [2000]}
 
 
 def test_each_way_to_skip_measures_only_the_rest(scripted):

@@ -8,6 +8,8 @@ import pytest
 from projects import NOWHERE, Project, column, git
 from upstream_fixture import UpstreamFixture
 
+from jaxwatch.track import unrecorded
+
 pytestmark = pytest.mark.slow
 WARM = r"Polyval.time_run\(1\)"
 SIZE = r"Polyval.track_stablehlo_chars\(1\)"
@@ -45,7 +47,7 @@ def served(upstream, project):
 def test_run_records_a_slowdown_past_a_broken_commit_and_publish_draws_its_own_line(
     served, upstream
 ):
-    commits = upstream.commits
+    commits, served.env["JAXWATCH_PAIRS"] = upstream.commits, "0"
     output = served.asv("run", "jax/main~8..jax/main~4", "-b", WARM, status=2)
 
     stored = served.results()
@@ -73,15 +75,15 @@ def test_run_records_a_slowdown_past_a_broken_commit_and_publish_draws_its_own_l
     assert len(served.site_json("graphs/summary/polyval.Polyval.time_run.json")) == 1
 
 
-def test_find_names_the_slow_commit_past_a_broken_one(project, upstream):
-    output = project.asv("find", "jax/main~9..jax/main~3", WARM, "--skip-save")
-    assert f"Greatest regression found: {upstream.slow_commit[:8]} <Wait before waiting>" in output
+def test_find_names_the_commit_past_a_broken_one(project, upstream):
+    output = project.asv("find", "jax/main~7..jax/my-branch", SIZE, "--skip-save")
+    culprit = git(upstream.path, "rev-parse", "my-branch")[:8]
+    assert f"Greatest regression found: {culprit} <Always unroll>" in output
     assert not project.result_files()
 
 
 def test_static_indexing_catches_a_compilation_per_position(project, upstream):
-    output = project.asv("find", "jax/main~3..jax/main~2", COMPILATIONS)
-    assert f"Greatest regression found: {upstream.commits['static slices'][:8]}" in output
+    project.asv("run", "jax/main~4..jax/main~2", "-b", COMPILATIONS, JAXWATCH_PAIRS="0")
     counts = {
         commit: column(file, "static_indexing.StaticIndexing.track_compilations")[1]
         for commit, file in project.results().items()
@@ -152,8 +154,9 @@ def test_a_misspelt_branch_gets_a_suggestion(project):
 
 
 def test_the_scheduled_run_keeps_its_results_on_a_branch_and_resumes_from_it(
-    project, upstream, tmp_path
+    project, upstream, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr(unrecorded, "FIRST_REVISIONS", 1)  # Each further one is a download.
     origin = tmp_path / "origin.git"
     git(tmp_path, "clone", "--quiet", "--bare", project.root, origin)
     for day in ("monday", "tuesday"):
@@ -163,13 +166,11 @@ def test_the_scheduled_run_keeps_its_results_on_a_branch_and_resumes_from_it(
         output = project.run("jaxwatch", "track", "-b", SIZE)
         project.run("jaxwatch", "results-branch", "save")
         assert ("Benchmarking" in output) == (day == "monday")
-        assert len(project.results()) == 3 + 1  # Releases, and the tip of main.
+        assert len(project.results()) == 1 + 1  # A release, and the tip of main.
         assert git(project.root, "status", "--porcelain", "--untracked-files=no") == ""
     assert git(origin, "rev-list", "--count", "results") == "1"
     kept = git(origin, "ls-tree", "-r", "--name-only", "results").split()
-    assert len(kept) == 4 + 1 + 1 and all(
-        name.startswith("results/github-hosted/") for name in kept
-    )
+    assert len(kept) == 2 + 1 and all(name.startswith("results/github-hosted/") for name in kept)
     assert list(project.graph("jax/main", "polyval.Polyval.track_stablehlo_chars")) == [
         upstream.commits["switch"]
     ]

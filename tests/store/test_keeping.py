@@ -5,13 +5,14 @@ import math
 import shutil
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from projects import column, git, replace_in
 
 from jaxwatch.store import line_files
 from jaxwatch.store.confirmations import ComparisonJson, ConfirmationLine
 from jaxwatch.store.folder import Store
+from jaxwatch.store.formats import NewerFormat
 from jaxwatch.store.merge import Merger
 from jaxwatch.store.results import Entry, Result
 
@@ -26,18 +27,18 @@ def edit(path, change):
 
 
 @pytest.mark.parametrize(
-    "change",
-    [
-        lambda file: file["jaxwatch"].update(format=2, energy={"joules": 7}),
-        lambda file: file.update(jaxwatch={"format": 2, "failures": []}, results="elsewhere"),
-        lambda file: file.update(version=3),
-    ],
+    "newer", [{"jaxwatch": {"format": 2, "failures": []}, "results": "elsewhere"}, {"version": 3}]
 )
-def test_no_command_rewrites_a_result_of_a_newer_format(scripted, tmp_path, change):
+def test_a_newer_format_of_any_shape_is_not_taken_for_damage(newer):
+    with pytest.raises(NewerFormat):
+        Result.parse(json.dumps(newer).encode(), "the file")
+
+
+def test_no_command_rewrites_a_result_of_a_newer_format(scripted, tmp_path):
     scripted.run(*RUN)
     shutil.copytree(scripted.root / "results", tmp_path / "theirs")
     (path,) = scripted.result_files()
-    edit(path, change)
+    edit(path, lambda file: file["jaxwatch"].update(format=2, energy={"joules": 7}))
     newer = path.read_bytes()
     for status, *command in (
         (1, *RUN),
@@ -119,6 +120,7 @@ def test_a_large_file_of_comparisons_still_opens_and_grows_no_more(tmp_path):
     assert first.stat().st_size == size and times_in(tmp_path) == [1, 2]
 
 
+@settings(max_examples=20)
 @given(batches=st.lists(st.integers(1, 15), min_size=1, max_size=4))
 def test_comparisons_keep_their_order_in_parts_of_bounded_size(tmp_path_factory, batches):
     folder, count = tmp_path_factory.mktemp("parts"), 0

@@ -148,6 +148,13 @@ def test_jaxs_commits_are_published_without_its_history(tmp_path, releases):
 def test_a_new_machine_adds_the_next_release_to_it_and_changes_nothing(tmp_path):
     project = with_record(tmp_path)
     record = project.root / "results" / MACHINE
+    for path in project.result_files():  # Three of its releases show the same, and sooner.
+        if json.loads(path.read_bytes())["requirements"]["jax"] not in (
+            "0.4.31",
+            "0.4.33",
+            "0.12.1",
+        ):
+            path.unlink()
     before = {path: path.read_bytes() for path in record.iterdir()}
     assert "Polyval.time_run(1)" in project.asv("compare", "0.4.31", "0.4.33")
 
@@ -163,7 +170,7 @@ def test_a_new_machine_adds_the_next_release_to_it_and_changes_nothing(tmp_path)
     project.asv("publish")
     (timeline,) = overview_data(project.root / ".asv/html")
     assert [(each["name"], each["count"]) for each in timeline["machines"]] == [
-        (MACHINE, 47),
+        (MACHINE, 3),
         (own.parent.name, 1),
     ]
     assert [column["label"] for column in timeline["columns"][-2:]] == ["0.12.1", "0.12.2"]

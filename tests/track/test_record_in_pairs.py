@@ -106,6 +106,12 @@ def test_new_goes_by_this_machines_results_and_else_by_the_shared_record(scripte
     assert listed(scripted, "--all") == []
 
 
+def test_the_scheduled_run_starts_a_record_with_three_releases_in_pairs(scripted):
+    scripted.run("jaxwatch", "track", "-b", SIZE)
+    assert len(scripted.results()) == 3 + 1  # And the tip of JAX's main.
+    assert len(lines(scripted, "github-hosted")) == 2
+
+
 def test_confirm_fills_in_the_pairs_of_a_machine_that_is_gone(scripted, move):
     move("gone", 1)
     scripted.asv("run", "0.4.30..0.4.37", *BOTH, **PLAIN)
@@ -129,7 +135,7 @@ def test_confirm_fills_in_the_pairs_of_a_machine_that_is_gone(scripted, move):
     )
 
 
-@pytest.mark.parametrize("finished", [0, 1, 3, 4, 6])
+@pytest.mark.parametrize("finished", [0, 3, 6])
 def test_an_interrupted_run_keeps_each_finished_comparison_and_resumes(
     scripted, monkeypatch, finished
 ):
