@@ -20,7 +20,7 @@ Advice = Literal["safe", "mostly safe", "unsure", "costly"]
 
 
 def is_costly(change: Comparison) -> bool:
-    """Whether it doubles something that a user waits or pays for."""
+    """Return whether a change doubles something that a user waits or pays for."""
     return change.metric.is_felt and (change.ratio or 0.0) >= BAD_RATIO
 
 
@@ -41,7 +41,7 @@ class Tally:
         self.doubts += change.verdict == "unconfirmed" and is_costly(change)
 
     def add_from_further_back(self, change: Comparison) -> None:
-        """Of a series that was not measured on the revision just before."""
+        """Count the change of a series that was not measured on the revision just before."""
         self.doubts += change.verdict in WORSE
 
     @property
@@ -54,7 +54,7 @@ class Tally:
 
 
 def worth_avoiding(regressions: Iterable[Regression]) -> list[Regression]:
-    """For each revision, the worst costly step in it that a later revision has fixed.
+    """Return for each revision the worst costly step in it that a later revision has fixed.
 
     One with a known cause goes first, since any other may be the workload's own doing.
     """
@@ -67,7 +67,7 @@ def worth_avoiding(regressions: Iterable[Regression]) -> list[Regression]:
 
 
 def pin_for(bad: Sequence[Version], last_good: Version, fixed_in: Version | None) -> str:
-    """A requirement that avoids a regression. `bad` are the releases that have it, in order."""
+    """Return a requirement that avoids a regression. `bad` are the releases with it, in order."""
     if fixed_in is None:
         return f"jax<={last_good}"
     if 0 < len(bad) <= _MOST_EXCLUSIONS:

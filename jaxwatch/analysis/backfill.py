@@ -24,7 +24,7 @@ Histories = Callable[[Collection[str]], Mapping[str, SeriesHistory]]
 
 @dataclass(frozen=True)
 class Job:
-    """Some series at one point, or across one gap."""
+    """An order to measure some series at one point, or to compare them across one gap."""
 
     points: Points  # One to measure and store, or two to measure alternately.
     series: tuple[str, ...]
@@ -33,7 +33,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Goal:
-    """When a plan is done."""
+    """Says when a plan is done."""
 
     follows_changes: bool = True
     fills: bool = False
@@ -91,7 +91,7 @@ class Plan:
             self._has_values |= is_valued
 
     def take(self) -> Job | None:
-        """The next job, or None when all is done or it depends on one that is running."""
+        """Return the next job, or None when all is done or it depends on a running one."""
         if self._running and not self._has_values:  # The others need one to be compared with.
             return None
         job = self._anchor()
@@ -108,7 +108,7 @@ class Plan:
         return job
 
     def partners(self, job: Job) -> dict[int, list[str]]:
-        """The points that a job's last one is compared with, each with its series."""
+        """Return the points that a job's last point is compared with, each with its series."""
         found: dict[int, list[str]] = {}
         for name in job.series:
             is_gap = len(job.points) == 2
@@ -129,7 +129,7 @@ class Plan:
         self._reconsider(job.series, first, last)
 
     def jobs_left(self) -> int:
-        """How many jobs remain. It grows when a gap turns out to hold several changes."""
+        """Estimate how many jobs remain. That grows when a gap holds several changes."""
         wanted = len(self._anchors) + self._halvings_left
         if self._goal.fills:
             wanted = self._count - self._complete - len(self._running)
@@ -202,7 +202,7 @@ class Plan:
                 )
 
     def _wants(self, name: str, points: Points) -> bool:
-        """Whether it still does: another job may have split that gap since."""
+        """Return whether a series still calls for these points. Its gap may be split by now."""
         if any(job.points == points and name in job.series for job in self._running):
             return False
         candidates = self._series[name].candidates(points[0], points[0])

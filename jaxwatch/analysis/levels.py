@@ -42,7 +42,10 @@ def levels_of(
     links: Sequence[Link],
     unsteady: Collection[str] = (),
 ) -> "Levels":
-    """`builds` are a line's, oldest first. An unsteady machine is other hardware on each run."""
+    """Fit a series' levels to all that is stored of it, over builds that come oldest first.
+
+    An `unsteady` machine is other hardware on each run, so its plain values are not compared.
+    """
     kind = ExactLevels if series.metric.is_exact else NoisyLevels
     return kind(series, builds, stored, links, unsteady)
 
@@ -84,7 +87,7 @@ class Levels(abc.ABC):
         self._fit({machine: own_values[machine] for machine in fullest_first})
 
     def between(self, low: int, high: int) -> Comparison:
-        """The ratio, its interval and the verdict, from an earlier point to a later one."""
+        """Compare an earlier point with a later one: ratio, interval, verdict and cause."""
         found = self._between(low, high)
         if not found.is_step:
             return found
@@ -101,7 +104,7 @@ class Levels(abc.ABC):
         return replace(found, cause=Cause(varied) if is_alone else Cause())
 
     def links(self, low: int, high: int) -> Sequence[Link]:
-        """The direct comparisons of two points."""
+        """Return the direct comparisons of two points."""
         return self._links.get((low, high), ())
 
     def edges(self) -> Collection[Edge]:
@@ -124,7 +127,10 @@ class Levels(abc.ABC):
 
 
 class ExactLevels(Levels):
-    """One machine's values compare with each other. Machines join where they share a point."""
+    """The levels of an exact metric.
+
+    One machine's values compare with each other, and machines join where they share a point.
+    """
 
     def _fit(self, stored: Mapping[str, Values]) -> None:
         self._sources: dict[str, Values] = defaultdict(dict)
@@ -183,12 +189,12 @@ class ExactLevels(Levels):
 
 
 def _overlap(own: Values, joined: Values) -> bool:
-    """Whether it touches what is joined, and has more."""
+    """Return whether a machine's values share a point with the joined ones, and add another."""
     return not own.keys().isdisjoint(joined) and not own.keys() <= joined.keys()
 
 
 def _extend(joined: Values, own: Values) -> None:
-    """Adds another machine's points, by their ratio to the nearest point that both have."""
+    """Add another machine's points, by their ratio to the nearest point that both have."""
     shared = sorted(own.keys() & joined.keys())
     for point in own.keys() - joined.keys():
         near = shared[max(0, bisect.bisect(shared, point) - 1)]
@@ -198,7 +204,10 @@ def _extend(joined: Values, own: Values) -> None:
 
 
 class NoisyLevels(Levels):
-    """Only pairs count. A machine's own values set the scale, and prove nothing."""
+    """The levels of a timing, or of resident memory.
+
+    Only pairs count. A machine's plain values set the scale, and prove nothing.
+    """
 
     def _fit(self, stored: Mapping[str, Values]) -> None:
         self._outvoted: set[Link] = set()
@@ -256,7 +265,7 @@ class NoisyLevels(Levels):
         )
 
     def disagreements(self) -> Iterator[Disagreement]:
-        """Each comparison that all other hardware contradicts, directly or by a chain."""
+        """Yield each comparison that all other hardware contradicts, directly or by a chain."""
         kinds = {link.hardware for links in self._links.values() for link in links}
         found: dict[Edge, dict[str, float]] = defaultdict(dict)
         for hardware in sorted(kinds) if len(kinds) > 1 else ():

@@ -63,7 +63,7 @@ class Link:
         )
 
     def variance(self, metric: Metric) -> float:
-        """Of the logarithm of its ratio."""
+        """Return the variance of the logarithm of its ratio."""
         count = max(self.pairs, 1)
         low, high = self.interval or (1.0, 1.0)
         # The interval of few pairs is wide for their fewness, about as Student's t is.
@@ -109,7 +109,7 @@ class LogRatio:
         return "regression" if self.log > 0 else "improvement"
 
     def contradicts(self, other: "LogRatio", threshold: Threshold) -> bool:
-        """Whether the two differ surely, and by as much as a step."""
+        """Return whether two estimates differ surely, and by as much as a step."""
         gap = LogRatio(self.log - other.log, self.variance + other.variance)
         return gap.verdict(1.0, Threshold(threshold.ratio)) in ("regression", "improvement")
 
@@ -136,7 +136,7 @@ def agreeing(links: Sequence[Link], metric: Metric, threshold: Threshold) -> Seq
 
 
 def pooled(links: Sequence[Link], metric: Metric, threshold: Threshold) -> Link:
-    """Repetitions of one comparison, as one."""
+    """Pool the repetitions of one comparison into one."""
     if len(links) == 1:
         return links[0]
     estimate, last = LogRatio.of(links, metric), links[-1]

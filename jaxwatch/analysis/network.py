@@ -32,7 +32,7 @@ class Network:
         self._doubt = max(1.0, float(self._weights @ misfit**2) / loops) if loops else 1.0
 
     def between(self, low: int, high: int) -> LogRatio | None:
-        """None where no chain of comparisons joins the two."""
+        """Estimate the ratio of two points, or return None if no chain of pairs joins them."""
         if self.parts[low] != self.parts[high]:
             return None
         of_low, of_high = _covariances(self, low), _covariances(self, high)

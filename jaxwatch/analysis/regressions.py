@@ -55,26 +55,26 @@ class SeriesHistory:
         }
 
     def differences(self) -> list[Comparison]:
-        """The steps between neighbours, and what may be one, oldest first."""
+        """Return the steps between neighbours, and differences that may be one, oldest first."""
         return list(self._differences.values())
 
     def regressions(self) -> list[Regression]:
-        """Every rise, by a step or by slow creep, oldest first."""
+        """Return every rise, by a step or by slow creep, oldest first."""
         return list(self._regressions.values())
 
     def mends(self, regression: Regression) -> list[Comparison]:
-        """The steps that removed some of it, oldest first."""
+        """Return the steps that removed some of a regression, oldest first."""
         return self._mends[regression.start.base.commit]
 
     def changes(self) -> list[tuple[Comparison, Regression | None]]:
-        """Every difference and every creep, oldest first, with the regression that it begins."""
+        """Return every difference and creep, oldest first, with any regression that it begins."""
         found = {(end - 1, end): (each, None) for end, each in self._differences.items()} | {
             edge: (each.start, each) for edge, each in self._regressions.items()
         }
         return [found[edge] for edge in sorted(found, key=lambda edge: edge[1])]
 
     def open_questions(self) -> Iterator[Comparison]:
-        """What a direct comparison would settle: creep, and what is left of a regression."""
+        """Yield what a direct comparison would settle: creep, and what is left of a regression."""
         for found in self._creeps.values():
             if found.evidence == "chain" and found.verdict != "unchanged":
                 yield found
@@ -122,7 +122,7 @@ class SeriesHistory:
     def _steps_back(
         self, end: int, until: int, is_fixed: bool
     ) -> Iterator[tuple[Comparison, float]]:
-        """Each with the size of what it removed. One that only undoes a later rise is none."""
+        """Yield each step back with how much it removed, unless it only undoes a later rise."""
         lowest, has_risen = end, False
         for point, step in self._steps.items():
             if not end < point <= until:
@@ -137,14 +137,14 @@ class SeriesHistory:
                 lowest, has_risen = point, False
 
     def _last_known(self, start: int, last_step: int) -> int:
-        """The last point that pairs join to the start, unless a later step has outdated it."""
+        """Return the last point that pairs join to the start, unless a later step outdates it."""
         joined = int(np.flatnonzero(self.levels.parts == self.levels.parts[start])[-1])
         if joined < last_step and self.levels.between(start, self._last).ratio is not None:
             return self._last
         return joined if joined > start else last_step
 
     def _low_points(self, start: int, end: int, rise: Comparison) -> Iterator[int]:
-        """The later points whose level is near enough to the old one for a closer look."""
+        """Yield the later points whose level is near enough to the old one for a closer look."""
         usual = float(self.levels.values[start])
         worst = max(usual * (rise.ratio or 1) if usual else 0, self.levels.values[end])
         widest = rise.metric.threshold(same_jaxlib=False)
@@ -154,7 +154,7 @@ class SeriesHistory:
         return (end + 1 + int(offset) for offset in np.flatnonzero(is_low))
 
     def _ends(self, start: int, end: int, rise: Comparison, point: int) -> bool:
-        """One lucky timing must not close a regression, so the way down needs evidence too."""
+        """Return whether a regression ends at a point. One lucky timing is not enough for that."""
         if not self._is_back(start, point, rise):
             return False
         drop = self._steps.get(point)
@@ -171,7 +171,7 @@ class SeriesHistory:
         return left.verdict != "regression" and found == "fixed"
 
     def _slow_rises(self) -> Iterator[Edge]:
-        """Within each stretch without a step, among the points that comparisons join."""
+        """Yield the ends of slow creep, between steps and among points that comparisons join."""
         parts = self.levels.parts.tolist()
         for first, stop in itertools.pairwise([0, *self._steps, len(parts)]):
             joined = defaultdict(list)
@@ -181,7 +181,7 @@ class SeriesHistory:
                 yield from (edge for edge in self._rises_among(points) if edge[1] > edge[0] + 1)
 
     def _rises_among(self, points: list[int]) -> Iterator[Edge]:
-        """From a low to the peak after it, where together the changes meet the threshold."""
+        """Yield each low with the peak after it, where the two meet the threshold."""
         values = dict(zip(points, self.levels.values[points].tolist(), strict=True))
         low = peak = points[0]
         found = None
@@ -212,7 +212,7 @@ class RegressionGroup:
 
 
 def grouped(regressions: Iterable[Regression]) -> list[RegressionGroup]:
-    """Worst first: the open ones by what is left of them, and then the fixed ones."""
+    """Group regressions by revision and cause. The open ones come first, by what is left."""
     groups = defaultdict(list)
     for each in sorted(regressions, key=_severity, reverse=True):
         groups[each.start.head.commit, each.start.cause.layer, each.shape == "creep"].append(each)
@@ -220,6 +220,6 @@ def grouped(regressions: Iterable[Regression]) -> list[RegressionGroup]:
 
 
 def _severity(regression: Regression) -> tuple[bool, float]:
-    """What later regressions have added is theirs."""
+    """Return a key that sorts by what is left, without what later regressions have added."""
     start, left = regression.start, regression.left
     return left is not None, min(start.size, left.size) if left else start.size

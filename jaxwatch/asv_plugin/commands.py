@@ -100,7 +100,7 @@ def _given_factor(args: Any) -> float | None:
 
 
 def _find(project: Project, _: Any, args: Any) -> None:
-    """asv's own names a commit even in a flat range, and stops at one that does not run."""
+    """Bisect a range. asv's own would name a commit in a flat one, and stop at a broken one."""
     if args.env_spec:
         raise JaxwatchError("asv find installs each commit itself, so it takes no -E or --python.")
     line = oldest_first(project.history, args.range)

@@ -123,7 +123,7 @@ def _findings_of(timeline: Timeline, row: Row, is_alone: bool) -> _Findings:
 
 
 def _list_row(curve: _Curve, benchmark: Any, positions: Positions) -> dict[str, Any]:
-    """The last value, and the oldest open regression. A small step back must not hide that."""
+    """Return a row of the list view: the last value, and an open regression or the last step."""
     series, last, findings = curve.series, max(curve.values), curve.findings
     title = benchmark.get("pretty_name") or series.benchmark
     row = {
@@ -161,7 +161,7 @@ def _list_row(curve: _Curve, benchmark: Any, positions: Positions) -> dict[str, 
 def _entry(
     curve: _Curve, regression: Regression, place: str, varying: set[str], positions: Positions
 ) -> list[Any]:
-    """A row of regressions.json, as asv's page takes it, and then the words for its factor."""
+    """Return a row of regressions.json as asv's page takes it, and then its factor in words."""
     series, start, left = curve.series, regression.start, regression.left
     before, now = left.values if left and left.ratio is not None else start.values
     params = {name: value for name, value in curve.graph.params.items() if name in varying}

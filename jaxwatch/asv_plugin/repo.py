@@ -54,7 +54,7 @@ class JaxRepo(Repo):
         return [each.commit for each in self.branch_revisions(self.get_branch_name(branch))]
 
     def get_revisions(self, commits: Collection[str]) -> dict[str, int]:
-        """Positions on the graphs' x axis: each line in its own order, interleaved by date."""
+        """Place commits on the graphs' x axis: each line in its own order, interleaved by date."""
         releases = self._history.release_line.releases
         lines = [sorted(releases.keys() & commits, key=lambda commit: releases[commit].version)]
         for line in (Line.UPSTREAM, Line.PROJECT):

@@ -1,4 +1,4 @@
-"""Two results of one commit, machine and environment, as one."""
+"""Combines two results of one commit, machine and environment into one."""
 
 import math
 from collections.abc import Mapping
@@ -10,7 +10,10 @@ from jaxwatch.store.results import Entry, Result
 
 
 def combine(ours: Result, theirs: Result, suite: Mapping[str, Content]) -> tuple[Result, list[str]]:
-    """The result, and the conflicts. Theirs only fill in what we lack, or what failed here."""
+    """Return both results as one, and their conflicts in words.
+
+    Their values only fill in what we lack, or what failed here.
+    """
     packages = ours.packages or theirs.packages
     if theirs.ran_on_others_than(packages):
         return ours, [f"it ran on {theirs.packages}, and the stored one on {packages}"]
@@ -63,14 +66,14 @@ def _filled_in(own: Entry, other: Entry, metric: Metric, conflicts: list[str]) -
 
 
 def _disagree(metric: Metric, old: float, new: float) -> bool:
-    """Two timings always differ, and that is no conflict."""
+    """Return whether two values conflict. Two timings always differ, and so never do."""
     if not metric.is_exact or (math.isnan(old) and math.isnan(new)):
         return False
     return not math.isclose(old, new, rel_tol=metric.repeats_within)
 
 
 def _united(ours: Any, theirs: Any) -> Any:
-    """Joins notes of any kind, so that those of a later jaxwatch come along too."""
+    """Join notes of any kind, so that keys which this jaxwatch does not use come along too."""
     if isinstance(ours, dict) and isinstance(theirs, dict):
         united = {key: _united(value, theirs.get(key, value)) for key, value in ours.items()}
         return united | {key: _united(v, v) for key, v in theirs.items() if key not in ours}

@@ -80,7 +80,7 @@ class ConfirmationLine:
         )
 
     def link(self, machines_hardware: str) -> Link | None:
-        """None for a line without values."""
+        """Return the line as evidence for the analysis, or None if it has no values."""
         row, shared = self.finding, sys.intern
         if row.before is None or row.after is None:
             return None

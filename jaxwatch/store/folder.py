@@ -34,7 +34,7 @@ SeriesKey = tuple[str, str, str]  # A back end, a series' name, and its version.
 
 
 class Store:
-    """Results, confirmations, machines and the list of benchmarks.
+    """Reads and writes a folder's results, comparisons, machines and list of benchmarks.
 
     It remembers what it has read, so write only while the project's lock is held.
     """
@@ -53,7 +53,7 @@ class Store:
         return sorted(path.parent.name for path in self.folder.glob(f"*/{MACHINE_FILE}"))
 
     def results(self, machine: str | None = None, commit: str = "") -> Iterator[Result]:
-        """Yield those of every machine or one, and of every commit or one. Bad files are named."""
+        """Yield the results of every machine or one, and every commit or one. Warn of bad files."""
         for name in [machine] if machine else self.machines():
             by_prefix = self._paths(name)
             for paths in [by_prefix.get(commit[:8], [])] if commit else by_prefix.values():
@@ -97,18 +97,18 @@ class Store:
         self._paths.cache_clear()
 
     def set_aside(self, result: Result) -> Path:
-        """Keeps a copy of the file that this result is about to replace."""
+        """Keep a copy of the file that this result is about to replace, and return its path."""
         path = self._path_of(result)
         kept = self._set_aside / f"{int(time.time())}-{path.name}"
         write_whole(kept, path.read_bytes())
         return kept
 
     def links(self, machine: str) -> Mapping[SeriesKey, Sequence[Link]]:
-        """The comparisons that a machine has stored, oldest first."""
+        """Return the comparisons that a machine has stored of each series, oldest first."""
         return self._links(machine)
 
     def add_lines(self, machine: str, lines: Iterable[ConfirmationLine]) -> None:
-        """Appends those that are new, or that bring the cause of a stored comparison."""
+        """Append the comparisons that are new, or that bring the cause of a stored one."""
         known, own, added = self._links(machine), self.hardware(machine) or machine, []
         lines = [line for line in lines if line.link(own)]
         last = {_identity(line, own): line for line in lines}
@@ -137,7 +137,7 @@ class Store:
         line_files.append(self.folder / machine / EXPLANATIONS_FILE, explanations.LINE, new)
 
     def benchmarks(self) -> dict[str, Content]:
-        """The suite as the last run listed it. Empty where that list is missing or damaged."""
+        """Return the suite as the last run listed it, or nothing if that list cannot be read."""
         try:
             return self.require_benchmarks()
         except JaxwatchError:
@@ -167,7 +167,7 @@ class Store:
             self.machine.cache_clear()
 
     def hardware(self, machine: str) -> str | None:
-        """What the machine really was at its first run, whatever its description says."""
+        """Return what the machine really was at its first run, whatever its description says."""
         path = self.folder / machine / HARDWARE_FILE
         content = formats.read_bytes(path) if path.exists() else b""
         return content.decode("utf-8-sig", "replace").strip() or None
@@ -185,7 +185,7 @@ class Store:
             write_whole(self.folder / SHARDS_FILE, b"".join(lines))
 
     def checked_json(self, path: Path) -> Content | None:
-        """One of the store's files, for asv's own commands. None for any other path."""
+        """Return one of the store's files for asv's own commands, or None for any other path."""
         if not (path.is_file() and path.is_relative_to(self.folder)):
             return None
         if path.name == BENCHMARKS_FILE:
@@ -206,7 +206,10 @@ class Store:
         return by_prefix
 
     def _path_of(self, result: Result) -> Path:
-        """asv's name has 8 digits. Among 16,000 commits, two share those with a chance of 3%."""
+        """Return a result's file, which has the whole hash in its name if asv's 8 digits are taken.
+
+        Among 16,000 commits, two share those with a chance of 3%.
+        """
         name = result.environment
         if len(name) > _LONGEST_ENVIRONMENT_NAME:  # asv's own rule.
             name = f"env-{hashlib.md5(name.encode()).hexdigest()}"
@@ -231,7 +234,7 @@ class Store:
         return found
 
     def _share_memory(self, entry: Entry) -> None:
-        """A thousand files then hold one copy of each name, list of parameters and description."""
+        """Make equal names, parameters and descriptions one object across all files, to save memory."""
         first = self._first_entries.setdefault((entry.name, entry.version), entry)
         for field in ("name", "version", "params", "description"):
             if getattr(entry, field) == getattr(first, field):
@@ -243,7 +246,7 @@ class Store:
         return known
 
     def _read_machine(self, machine: str) -> Content | None:
-        """Its description. Every result repeats that, so a damaged one loses nothing."""
+        """Read a machine's description. Every result repeats it, so a damaged one loses nothing."""
         if not (path := self.folder / machine / MACHINE_FILE).exists():
             return None
         try:
@@ -261,7 +264,7 @@ class Store:
 def _take_in(
     known: dict[SeriesKey, list[Link]], lines: Iterable[ConfirmationLine], hardware: str
 ) -> None:
-    """A later line on the same comparison takes the earlier one's place."""
+    """Add lines to the known links. A later line on one comparison takes the earlier's place."""
     touched = set()
     for line in lines:
         if link := line.link(hardware):

@@ -44,7 +44,7 @@ class Merger:
         self.problems += shards.missing(self._store.shards(), among=arrived)
 
     def add_file(self, machine: str, name: str, content: bytes, source: str) -> None:
-        """One file of a machine's folder, which came over the network."""
+        """Add one file of a machine's folder, as a cluster's worker has sent it."""
         if line_files.part_number(name, CONFIRMATIONS_FILE):
             lines = formats.parse_lines(io.BytesIO(content), source, confirmations.LINE)
             self._store.add_lines(machine, lines)
@@ -97,7 +97,7 @@ class Merger:
         self._store.add_explanations(name, source.explanations(folder.name))
 
     def _is_same_hardware(self, described: Content, source: Path | str) -> bool:
-        """The first to bring a machine's name says what hardware it stands for."""
+        """Check a machine against the stored one of its name. The first to bring a name sets it."""
         if not (known := self._store.machine(described["machine"])):
             self._store.save_machine(known := described)
         theirs, ours = (
@@ -115,7 +115,7 @@ class Merger:
 
 
 def _machine_folders(folder: Path) -> list[Path]:
-    """Finds them in a folder of results, or one level further down, as in downloaded artifacts."""
+    """Find the machines in a folder of results, or a level down, as in downloaded artifacts."""
     candidates = [folder]
     for depth in ("*", "*/*"):
         candidates += [

@@ -61,7 +61,7 @@ class Entry:
         return {**json.loads(self.details or "{}"), **own, "result": result}
 
     def measured(self) -> dict[Params, int]:
-        """The position of each combination that was measured, or tried."""
+        """Return the position of each combination that was measured, or tried."""
         left_out = set(self.unmeasured or ())
         combinations = enumerate(itertools.product(*self.params))
         return {params: index for index, params in combinations if index not in left_out}
@@ -159,7 +159,7 @@ class Result:
         return result
 
     def content(self) -> Content:
-        """The file's JSON."""
+        """Return the result as its file holds it."""
         notes: Content = {"format": FORMAT, **self.notes}
         for key, attribute in _NOTES.items():
             found = ((name, getattr(entry, attribute)) for name, entry in self.entries.items())
@@ -191,12 +191,12 @@ class Result:
 
     @property
     def packages(self) -> dict[str, str]:
-        """Empty after a failed install."""
+        """The versions that were imported. There are none after a failed install."""
         return dict(self.header["requirements"])
 
     @property
     def can_be_repeated(self) -> bool:
-        """False for one from `-E existing`, which jaxwatch did not install."""
+        """Whether jaxwatch installed its build, which it did not for `-E existing`."""
         return self.environment.startswith("jaxwatch")
 
     @property
@@ -208,7 +208,7 @@ class Result:
         return any(packages.get(name, own) != own for name, own in self.packages.items())
 
     def machine_description(self) -> Content:
-        """The machine.json that goes with it."""
+        """Return the content of the machine.json that goes with it."""
         return {k: v for k, v in self.header["params"].items() if k in MACHINE_FIELDS}
 
     def add(self, new: Entry) -> None:
@@ -236,7 +236,7 @@ class Result:
         self.entries[new.name] = both
 
     def freeze(self, entry: Entry) -> None:
-        """Keeps the values of a version that is no longer the benchmark's."""
+        """Keep the values of a version that is no longer the benchmark's."""
         bare = replace(
             entry,
             details=None,

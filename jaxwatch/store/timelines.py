@@ -44,17 +44,17 @@ class Row:
         return self.history.levels
 
     def points(self) -> dict[str, int]:
-        """By commit, the points of its levels."""
+        """Return each commit's position in the row's levels."""
         return {build.commit: point for point, build in enumerate(self.levels.points)}
 
     def between(self, base: Build, head: Build) -> Comparison | None:
-        """None where it has no value on one of them."""
+        """Compare two builds, or return None if the series has no value on one of them."""
         points = self.points()
         low, high = points.get(base.commit), points.get(head.commit)
         return None if low is None or high is None else self.levels.between(low, high)
 
     def gaps(self) -> dict[str, Reading]:
-        """By commit, the failure or the skip wherever no machine has a value."""
+        """Return the failure or the skip at each commit where no machine has a value."""
         found = {
             commit: reading
             for own in reversed(list(self.stored.values()))
@@ -65,7 +65,7 @@ class Row:
         return {commit: reading for commit, reading in found.items() if commit not in valued}
 
     def params(self) -> dict[str, str]:
-        """The repr of each parameter's value, by its name."""
+        """Return the repr of each parameter's value, by the parameter's name."""
         return dict(zip(self.benchmark["param_names"], self.series.params, strict=True))
 
 
@@ -83,7 +83,7 @@ class Timeline:
 
     @property
     def machine(self) -> str:
-        """The one with the most results."""
+        """The machine with the most results."""
         return self.results[0].machine
 
     @property
@@ -95,19 +95,19 @@ class Timeline:
         return self.results[0].backend
 
     def differences(self) -> list[Comparison]:
-        """The steps of all rows and what may be one, oldest first."""
+        """Return the steps of all rows, and the differences that may be one, oldest first."""
         place = {build.commit: index for index, build in enumerate(self.builds)}
         found = [each for row in self.rows for each in row.history.differences()]
         return sorted(found, key=lambda each: (place[each.head.commit], place[each.base.commit]))
 
     def is_pinned(self, step: Comparison) -> bool:
-        """Whether no revision but its later one can have brought it."""
+        """Return whether a step's head brought it, with no unmeasured revision before that."""
         commits = [build.commit for build in self.builds]
         are_adjacent = commits.index(step.base.commit) + 1 == commits.index(step.head.commit)
         return are_adjacent and step.head.commit not in self.after_gaps
 
     def regressions(self) -> list[RegressionGroup]:
-        """One for each revision and cause, worst first."""
+        """Return one group of regressions for each revision and cause, worst first."""
         return grouped(
             each
             for row in self.rows
@@ -116,7 +116,7 @@ class Timeline:
         )
 
     def explanation_of(self, group: RegressionGroup) -> tuple[Comparison, Explanation] | None:
-        """What `explain --record` has kept, and of which of the regression's changes."""
+        """Return the change of a group that `explain --record` looked into, and what it found."""
         starts = (case.start for case in group.cases)
         found = ((start, self.explained.get(explanations.key_of(start))) for start in starts)
         return next(((start, kept) for start, kept in found if kept), None)
@@ -125,13 +125,13 @@ class Timeline:
         return [each for row in self.rows for each in row.levels.disagreements()]
 
     def is_replaced(self, change: Comparison, row: Row) -> bool:
-        """Once a newer version has compared both ends, its account is the one to list."""
+        """Return whether a newer version of the series has compared both ends, and so counts."""
         newer = (each for each in self._rows_by_name[row.series.name] if each.age < row.age)
         answers = (each.between(change.base, change.head) for each in newer)
         return any(found and found.evidence != "none" for found in answers)
 
     def phase_of(self, step: Comparison, row: Row) -> str | None:
-        """For a first call, the phase that moved most."""
+        """Return the phase of a step. For a first call, that is the one that moved most."""
         if step.phase or step.metric is not FIRST_CALL:
             return step.phase or step.metric.phase
         others = self._rows_by_workload[row.series.workload, row.age]
@@ -185,7 +185,7 @@ def timelines(
     is_steady: Callable[[str], bool],
     only: Collection[str] | None = None,
 ) -> list[Timeline]:
-    """Releases first, and on each line the fullest timeline first.
+    """Sort results into timelines: releases first, and on each line the fullest first.
 
     `benchmarks` are today's. With `only`, the rows are today's series of those names.
     """
@@ -306,7 +306,7 @@ def _machines_that_join(store: Store, result: Result) -> list[str]:
 def _versions(
     today: Mapping[str, Definition], results: list[Result]
 ) -> list[tuple[int, Definition]]:
-    """Today's benchmarks, then each one's last other version, and so on, each with its age."""
+    """Return each benchmark's versions with their ages: 0 for today's, and more for earlier ones."""
     others: dict[tuple[str, str | None], Definition] = {}
     for entry in (e for result in results for e in (*result.frozen, *result.entries.values())):
         if entry.version != today.get(entry.name, {}).get("version"):
@@ -325,7 +325,7 @@ def _versions(
 
 
 def _described(stored: Definition, current: Definition) -> Definition:
-    """Adds what a file from plain asv does not say. The name still tells the kind."""
+    """Complete a frozen benchmark's description. In a file from plain asv, its name must do."""
     if "unit" in stored:
         return stored
     prefix = stored["name"].rpartition(".")[2].partition("_")[0]

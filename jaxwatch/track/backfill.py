@@ -66,7 +66,7 @@ class Progress:
 
 
 class Backfill:
-    """Some series over a range. The plan's points are the range's stretches."""
+    """Measures some series over a range. Each of its stretches is one point of the plan."""
 
     def __init__(
         self,
@@ -106,7 +106,7 @@ class Backfill:
     def workers(
         self, machine: str | None, scheduler: str | None
     ) -> Iterator["Cluster | ThisMachine"]:
-        """A Dask cluster, or else this machine."""
+        """Open whoever measures: a Dask cluster, or else this machine."""
         prefix = machine or POOL_PREFIX
         if scheduler:
             try:
@@ -145,7 +145,7 @@ class Backfill:
         seconds: float,
         show: Callable[[Progress], None],
     ) -> bool:
-        """Hands out jobs, and says whether none is left. One that has begun is finished."""
+        """Hand out jobs for that many seconds, finish them, and return whether none is left."""
         store, numbers = self.project.store, itertools.count()
         self.suite.begin_run()
         store.save_benchmarks(self.suite.benchmarks)
@@ -168,7 +168,7 @@ class Backfill:
         return (is_in_time or not plan.jobs_left()) and not is_short
 
     def find_causes(self, plan: Plan, machine: machines.Description) -> dict[str, Cause]:
-        """By commit, where a search has ended at a merge or a jaxlib switch. Measured here."""
+        """Find the cause wherever a search ended at a merge or a jaxlib switch, by commit."""
         history, names, ends = self.project.history, set(), set()
         for (low, high), change in plan.changes():
             base, head = (self._builds[point] for point in (low, high))

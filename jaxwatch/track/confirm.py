@@ -24,7 +24,10 @@ log = logging.getLogger(__name__)
 
 
 class Record:
-    """Some series of the shared record, as one machine adds to it. `among` narrows the commits."""
+    """Lets one machine add pairs and causes to some series of the shared record.
+
+    With `among`, it looks only at those commits.
+    """
 
     def __init__(
         self,
@@ -38,7 +41,7 @@ class Record:
 
     @classmethod
     def of_machine(cls, project: Project, suite: Suite, name: str | None) -> "Record":
-        """At the revisions of that machine, or of this one, or else at all of them."""
+        """Return the record at the revisions of that machine, or of this one, or else at all."""
         theirs = machines.own(project, name)
         commits = {result.commit for result in project.store.results(theirs["machine"])}
         is_here = not machines.other_hardware(project, theirs)
@@ -61,7 +64,7 @@ class Record:
         return [each for timeline in self.timelines() for each in timeline.differences()]
 
     def fill_in(self, at_least: float = 1) -> None:
-        """Compares the neighbours that never were. Above 1, only where their values differ so."""
+        """Compare the neighbours without pairs, if their values differ by at least this factor."""
         wanted = []
         for levels in (row.levels for each in self.timelines() for row in each.rows):
             for high in range(1, len(levels.points)):
@@ -72,7 +75,7 @@ class Record:
         self._compare(wanted)
 
     def settle(self, at: Collection[str] | None = None) -> None:
-        """Measures what only a chain suggests, and finds each step's cause. `at` are commits."""
+        """Measure what only a chain suggests, and find each step's cause, all or `at` commits."""
 
         def is_asked(found: Comparison) -> bool:
             return at is None or found.base.commit in at or found.head.commit in at
@@ -86,7 +89,7 @@ class Record:
         self.blame(is_asked)
 
     def blame(self, is_asked: Callable[[Comparison], bool]) -> None:
-        """Finds the cause of each of these steps that has none yet."""
+        """Find the cause of each step that is asked for and has none yet."""
         steps = [
             replace(step, phase=timeline.phase_of(step, row))
             for timeline in self.timelines()
@@ -114,13 +117,13 @@ class Record:
                 self._pairs.compare(runner, base, head, suite)
 
     def describe_machine(self) -> None:
-        """Its comparisons join by its architecture, and it may have no results that tell that."""
+        """Store this machine's description, since its comparisons join by its architecture."""
         if not self._project.store.machine(name := self._machine["machine"]):
             self._project.store.save_machine(self._machine)
             self._project.store.save_hardware(name, self._pairs.hardware)
 
     def has_history_of(self, base: Revision, head: Revision) -> bool:
-        """Whether both can be installed here. If not, it says so."""
+        """Return whether both revisions can be installed here, and warn if not."""
         if all(self._project.history.find(each.commit) for each in (base, head)):
             return True
         log.warning("%s is passed over: it needs JAX's history, as from jax/main.", head.label)

@@ -26,7 +26,7 @@ Description = dict[str, str]  # As in machine.json.
 
 
 def described(name: str | None, register: bool = False) -> Description:
-    """What asv knows by this name, or by this host's. Else what `asv machine --yes` would say.
+    """Return what asv knows by this name or this host's, or else its default description.
 
     Register only this machine: asv takes a lone entry in the home folder for its own.
     """
@@ -41,13 +41,13 @@ def described(name: str | None, register: bool = False) -> Description:
 
 
 def register_unsteady(name: str) -> None:
-    """A name for whatever hardware a run gets. Each comparison notes the real one."""
+    """Register a name for whatever hardware a run gets. Each comparison notes the real one."""
     known = {"machine": name, "os": platform.system(), "arch": platform.machine()}
     MachineCollection.save(name, known | dict.fromkeys(("cpu", "num_cpu", "ram"), "various"))
 
 
 def own(project: Project, name: str | None = None) -> Description:
-    """The machine of that name, or else the one under which this hardware's results go."""
+    """Return the machine of that name, or else the one under which this hardware's results go."""
     found = described(name, register=not name)
     if not name and other_hardware(project, found):
         return named_after(hardware(), found["machine"])
@@ -55,7 +55,7 @@ def own(project: Project, name: str | None = None) -> Description:
 
 
 def claim(project: Project, name: str | None) -> Description:
-    """The description under which this machine may store results."""
+    """Return the description under which this machine may store results, and note its hardware."""
     found = own(project, name)
     if other := other_hardware(project, found):
         raise JaxwatchError(
@@ -71,7 +71,7 @@ def claim(project: Project, name: str | None) -> Description:
 
 
 def other_hardware(project: Project, machine: Description) -> str | None:
-    """What a machine's results were measured on, if that is not this hardware."""
+    """Return what a machine's results were measured on, or None if that is this hardware."""
     if not project.is_steady(name := machine["machine"]):
         return None
     if noted := project.store.hardware(name):
@@ -84,7 +84,7 @@ def other_hardware(project: Project, machine: Description) -> str | None:
 
 @functools.cache
 def hardware() -> Description:
-    """What is the same on equal machines, and after an update of the kernel."""
+    """Describe this hardware by what equal machines share, and an update of the kernel keeps."""
     found = Machine.get_defaults()
     # The kernel keeps a varying part of the memory for itself.
     ram = f"{int(found['ram']) / 2**30:.0f}GB" if found["ram"].isdigit() else "unknown"
@@ -114,7 +114,7 @@ def summary(machine: Description) -> str:
 
 
 def named_after(machine: Description, prefix: str) -> Description:
-    """Equal hardware gets one name wherever it stands, and any other hardware another."""
+    """Name a machine after its hardware, so that equal hardware gets one name anywhere."""
     words = re.findall(r"[a-z0-9]+", re.sub(r"\(\w+\)|\[.*?\]|@.*", "", machine["cpu"].lower()))
     name = "-".join([prefix, *words[:4], short_digest(summary(machine))[:6]])
     return {**machine, "machine": checked_name(name)}

@@ -13,7 +13,7 @@ from jaxwatch.workloads.suite import Suite
 
 
 def shared_results(project: Project, architecture: str) -> Iterator[Result]:
-    """Those that a comparison on this machine would join, whoever took them."""
+    """Yield the results that a comparison on this machine would join, whoever took them."""
     for result in project.store.results():
         is_alike = (result.backend, result.architecture) == (
             project.conditions.backend,
@@ -24,7 +24,7 @@ def shared_results(project: Project, architecture: str) -> Iterator[Result]:
 
 
 class Neighbours:
-    """The commits at which each series has a value, in each of its versions."""
+    """Chooses a new revision's partners among the commits at which each series has a value."""
 
     def __init__(self, project: Project, architecture: str) -> None:
         self._line = functools.cache(
@@ -43,7 +43,10 @@ class Neighbours:
                     versions.setdefault(entry.version, []).append(build.commit)
 
     def pairings(self, revision: Revision, suite: Suite, planned: Collection[str]) -> list[Pairing]:
-        """The neighbours first, and then the anchors. None for a commit on a side branch."""
+        """Return a revision's comparisons: with its neighbours first, and then with anchors.
+
+        `planned` are the commits of the same run. A commit on a side branch gets none.
+        """
         line = self._line(revision.line)
         places = {commit: place for place, commit in enumerate(line)}
         if (place := places.get(revision.commit)) is None:

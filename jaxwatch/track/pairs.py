@@ -33,7 +33,7 @@ class Pairing:
 
 
 class Pairs:
-    """The comparisons that go into one machine's folder."""
+    """Takes the comparisons that go into one machine's folder, and finds those that are there."""
 
     def __init__(self, project: Project, machine: str) -> None:
         self._project, self.machine = project, machine
@@ -72,7 +72,7 @@ class Pairs:
         comparer.compare(suite.workloads())
 
     def store(self, found: Comparison, taken_at: int | None) -> None:
-        """One without values is left out, so that a later run tries again."""
+        """Store a comparison. One without values is left out, so that a later run tries again."""
         if found.ratio is not None:
             line = ConfirmationLine.of(
                 replace(found, hardware=self.hardware), self._project.conditions.backend, taken_at
@@ -80,7 +80,7 @@ class Pairs:
             self._project.store.add_lines(self.machine, [line])
 
     def latest(self, series: Series, base: str, head: str) -> Link | None:
-        """What this machine last found between two commits."""
+        """Return what this machine last found between two commits."""
         key = (self._project.conditions.backend, series.name, series.version)
         links = reversed(self._project.store.links(self.machine).get(key, ()))
         return next((link for link in links if (link.base, link.head) == (base, head)), None)
@@ -88,7 +88,7 @@ class Pairs:
     def still_to_take(
         self, pairings: Collection[Pairing], suite: Suite, since: int
     ) -> list[Pairing]:
-        """Without what was compared after that time, as by a run that was interrupted."""
+        """Return the pairings without what was compared since then, as by an interrupted run."""
         by_name = {series.name: series for series in suite.series}
 
         def is_due(name: str, pairing: Pairing) -> bool:
@@ -98,7 +98,7 @@ class Pairs:
         return [replace(p, series=tuple(n for n in p.series if is_due(n, p))) for p in pairings]
 
     def exact_values(self, suite: Suite, revision: Revision) -> dict[str, float]:
-        """Those that this machine has stored. Each is one side of a comparison already."""
+        """Return the exact values that this machine has stored of a revision, by series."""
         names = {
             (s.benchmark, s.version, s.params): s.name for s in suite.series if s.metric.is_exact
         }

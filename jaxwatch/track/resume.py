@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 class Unfinished:
-    """A note that a command has begun, which only its end removes."""
+    """A note on disk that a run has begun and when, which only the run's end removes."""
 
     def __init__(self, state: Path, *command: object) -> None:
         self._path = state / "unfinished" / short_digest(*command)
@@ -31,5 +31,5 @@ class Unfinished:
         self._path.unlink(missing_ok=True)
 
     def measured_in(self, result: Result) -> set[str]:
-        """The benchmarks that this command has stored there."""
+        """Return the benchmarks of a result that this run has stored, now or before a break."""
         return {name for name, e in result.entries.items() if (e.started_at or 0) >= self.since}

@@ -12,7 +12,7 @@ MOST_COMMITS = 20  # Of the project's own, in one run. A step across a gap is st
 
 
 def on_line(project: Project, line: Line) -> list[Revision]:
-    """Those after the record's last, oldest first."""
+    """Return a line's revisions after the last one in the record, oldest first."""
     results = shared_results(project, machines.hardware()["arch"])
     recorded = {each.commit for each in results if each.packages}
     revisions = project.history.line_revisions(line)
@@ -21,7 +21,7 @@ def on_line(project: Project, line: Line) -> list[Revision]:
 
 
 def for_today(project: Project) -> list[Revision]:
-    """On each of the project's lines. JAX's main moves too fast for more than its tip."""
+    """Return what is new on each of the project's lines. Of JAX's main, that is only the tip."""
     branches = project.config.branches
     project.history.catalog.refresh()
     found = on_line(project, Line.RELEASES)
