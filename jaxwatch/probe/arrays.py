@@ -48,7 +48,13 @@ def matched(
 def _worst_value(old: dict[str, Any], new: dict[str, Any], share: float) -> str | None:
     import numpy as np  # Most commands never need it.
 
-    a, b = (np.frombuffer(base64.b64decode(e["values"]), e["stored_as"]) for e in (old, new))
+    stride = max(old["stride"], new["stride"])
+    a, b = (
+        np.frombuffer(base64.b64decode(each["values"]), each["stored_as"])[
+            :: stride // each["stride"]
+        ]
+        for each in (old, new)
+    )
     is_same = (a == b) | ((a != a) & (b != b))
     with np.errstate(all="ignore"):
         x, y = (each.astype(np.result_type(each, np.float64)) for each in (a, b))
@@ -68,9 +74,9 @@ def _worst_value(old: dict[str, Any], new: dict[str, Any], share: float) -> str 
     at = int(np.argmax(np.where(wrong, excess + 1, 0)))
     if not old["shape"]:
         return " where it held ".join(_contrasted(b[at].item(), a[at].item()))
-    place = [int(i) for i in np.unravel_index(at * old["stride"], old["shape"])]
+    place = [int(i) for i in np.unravel_index(at * stride, old["shape"])]
     now, was = _contrasted(b[at].item(), a[at].item())
-    among = f"{a.size:,}" + (" sampled" if old["stride"] > 1 else "")
+    among = f"{a.size:,}" + (" sampled" if stride > 1 else "")
     return f"{now} at {place} where it held {was}. Values that differ: {wrong.sum():,} of {among}"
 
 

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import math
 import numbers
 from collections.abc import Iterator, Mapping
 from types import FunctionType, ModuleType
@@ -12,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-MAX_VALUES = 4_000_000  # Of one array. Past it, evenly spaced ones stand for the rest.
+MAX_VALUES = 10_000_000  # Of all arrays together. Past it, evenly spaced ones stand for the rest.
 _DEEPEST_OBJECT = 4  # Objects may refer to each other in a circle.
 
 
@@ -26,9 +25,11 @@ def digest(tree: Any) -> str | None:
 
 def encode(tree: Any) -> list[dict[str, Any]]:
     """Each array with its name, in a type that NumPy alone can read."""
-    encoded = []
-    for name, array in named_arrays(tree):
-        stride = max(1, math.ceil(array.size / MAX_VALUES))
+    arrays, encoded, stride = list(named_arrays(tree)), [], 1
+    # Powers of one number, so that the samples of two results of other sizes still line up.
+    while sum(array.size for _, array in arrays) > MAX_VALUES * stride:
+        stride *= 3
+    for name, array in arrays:
         is_inexact = jnp.issubdtype(array.dtype, jnp.inexact)
         values = array.ravel()[::stride]
         if array.dtype.type.__module__ != "numpy":  # Such as bfloat16 and int4.
