@@ -20,6 +20,7 @@ Overall = Literal["worse", "better", "mixed", "same", "unknown"]
 FELT = {"seconds": 0.1, "bytes": 20_000_000}
 # A function that somebody measures is called many times. Where nobody counted, so many are assumed.
 ASSUMED_CALLS = 1000
+_LARGE = 2.0
 _PAID_FOR_EACH_CALL = ("run_time", "memory_growth")
 _ESSENTIAL = (RUN_TIME, FIRST_CALL, WALL_TIME)  # Without them, nothing is "the same".
 _SAYING_ONE_THING = {
@@ -204,11 +205,19 @@ def _gaps(comparisons: Iterable[Comparison]) -> Iterator[NotCompared]:
             why += f": {each.reason}"
         if each.ratio is not None:
             why = f"it reads {each.ratio:.3g} times, but {why}"
-            matters = harm_of(each) > Harm.INDICATOR
+            matters = harm_of(each) > Harm.INDICATOR and _may_be_large(each)
         else:  # A small program of a script may well lack a run time.
             matters = each.metric in _ESSENTIAL and not each.series.program
             matters |= each.verdict in ("lost", "still_failing")
         yield NotCompared(each.series.name, why, matters, each)
+
+
+def _may_be_large(unsettled: Comparison) -> bool:
+    """Whether it reads like a step between two releases, or could even be twofold."""
+    before, (low, high) = unsettled.values[0], unsettled.interval or (1, 1)
+    threshold = unsettled.metric.threshold(same_jaxlib=False)
+    is_large = not before or threshold.is_met(before, before * (unsettled.ratio or 1))
+    return is_large or low < 1 / _LARGE or high > _LARGE
 
 
 def _was_compared(comparison: Comparison) -> bool:

@@ -172,7 +172,7 @@ def _in_plain_python(
                 timeout=workload.timeout,
                 access=Access(file.folders, replaced={file.path: file.text}),
                 start_in=file.start_in,
-                variables={"PYTHONSAFEPATH": ""},
+                variables={"PYTHONSAFEPATH": "", "JAX_TRACEBACK_FILTERING": "off"},
             )
             lines = (done.stderr if done.returncode else done.stdout).strip().splitlines()
             ending = f" (exit status {done.returncode})" if done.returncode else ""

@@ -62,6 +62,11 @@ def test_series_that_say_one_thing_are_one_finding():
         ([SAME], "same"),
         ([SAME, change("temp_bytes", verdict="skipped")], "same"),
         ([SAME, change("lower_time", 0.001, 0.003, "unconfirmed")], "same"),
+        ([SAME, change("run_time", 1, 1.1, "unconfirmed")], "same"),
+        (
+            [SAME, replace(change("run_time", 1, 1.1, "unconfirmed"), interval=(0.6, 2.1))],
+            "unknown",
+        ),
         ([], "unknown"),
         ([change("hlo_chars", 1, 1), UNSURE], "unknown"),
         ([change("hlo_chars", 1, 1), change("run_time", verdict="still_failing")], "unknown"),
