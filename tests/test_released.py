@@ -203,6 +203,7 @@ def test_a_stored_project_gives_the_same_regressions_and_a_run_keeps_all_that_it
         assert_keeps(rows(path), content, path.name, ignored=["durations"])
 
 
+@pytest.mark.slow
 def test_the_same_runs_store_the_same_files(scripted):
     old, new = RELEASED / "project/results/box", scripted.root / "results/box"
     # So that fragile.py, which pins a library, goes on in its released version.
@@ -242,6 +243,7 @@ def test_the_same_runs_store_the_same_files(scripted):
         assert_keeps(ours[key], theirs[key], ignored=["pairs"])
 
 
+@pytest.mark.slow
 def test_the_released_project_publishes_the_same_site_and_its_series_go_on(tmp_path, monkeypatch):
     script(monkeypatch)
     project = scripted_project(tmp_path, with_results=True)

@@ -234,7 +234,7 @@ class Store:
         return found
 
     def _share_memory(self, entry: Entry) -> None:
-        """Make equal names, parameters and descriptions one object across all files, to save memory."""
+        """Let all files share equal names, parameters and descriptions, to save memory."""
         first = self._first_entries.setdefault((entry.name, entry.version), entry)
         for field in ("name", "version", "params", "description"):
             if getattr(entry, field) == getattr(first, field):

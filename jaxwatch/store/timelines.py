@@ -306,7 +306,7 @@ def _machines_that_join(store: Store, result: Result) -> list[str]:
 def _versions(
     today: Mapping[str, Definition], results: list[Result]
 ) -> list[tuple[int, Definition]]:
-    """Return each benchmark's versions with their ages: 0 for today's, and more for earlier ones."""
+    """Return each benchmark's versions with their ages, which count back from today's 0."""
     others: dict[tuple[str, str | None], Definition] = {}
     for entry in (e for result in results for e in (*result.frozen, *result.entries.values())):
         if entry.version != today.get(entry.name, {}).get("version"):

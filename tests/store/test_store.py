@@ -2,11 +2,13 @@
 
 import collections
 
+import pytest
 from scripted import script, scripted_project
 
 from jaxwatch.store import formats
 
 
+@pytest.mark.slow
 def test_a_command_parses_each_file_once(tmp_path, monkeypatch):
     script(monkeypatch)
     project, read, counts = scripted_project(tmp_path, with_results=True), formats.read_bytes, {}
