@@ -159,7 +159,7 @@ class _Examiner:
         return Cause("library", f"{evidence} It is one or more of {', '.join(names)}.")
 
     def _by_experiment(self, change: Comparison) -> Cause:
-        metric, obstacles = change.metric, self._experiments.obstacles
+        metric, obstacles = change.metric, list[str]()
         is_early = metric.is_before_xla or change.phase in ("trace", "lower")
         in_part: dict[Layer, str] = {}
         for experiment in self._experiments.for_change(change):
@@ -186,7 +186,7 @@ class _Examiner:
             return found
         if metric is STATUS and self._raises_before_compiling():
             return Cause("jax", "It raises in Python, before anything is compiled.")
-        tried = "; ".join(dict.fromkeys(obstacles)) or "no experiment applies"
+        tried = "; ".join(dict.fromkeys([*obstacles, *self._experiments.obstacles])) or "no experiment applies"
         seen = "".join(f" Part of it is {layer}'s. {text}" for layer, text in in_part.items())
         return Cause("unknown", f"Not told apart: {tried}.{seen} {self._what_would_settle_it()}")
 
