@@ -23,7 +23,7 @@ Shown = Literal["yes", "no", "unknown"]
 
 # Shares of a change's logarithm.
 MOST, HALF, LITTLE = 0.75, 0.5, 0.25
-_MOST_PAIRS = 16
+_FEW_PAIRS, _MOST_PAIRS = 3, 16
 _BEYOND_NOISE = math.log(2.5)  # One pair this far from the bar decides.
 _RUNS_FOR_A_RARE_FAILURE = 8
 
@@ -58,7 +58,7 @@ class Trial:
         at_least: float = HALF,
         *,
         expected: Shown | None = None,
-        fewest_pairs: int = 3,
+        fewest_pairs: int = _FEW_PAIRS,
         slack: float = LITTLE,
     ) -> Sighting:
         """Say whether the change is there, from the first build to the second.
@@ -85,7 +85,8 @@ class Trial:
             answer: Shown = "yes" if share >= at_least else "no"
             # How far the interval keeps to that side of the bar.
             margin = low - at_least if answer == "yes" else at_least - high
-            is_plain = margin * abs(_logarithm(change)) > _BEYOND_NOISE and fewest_pairs <= 3
+            is_plain = margin * abs(_logarithm(change)) > _BEYOND_NOISE
+            is_plain = is_plain and (fewest_pairs <= _FEW_PAIRS or not all(change.values))
             is_decided = is_plain or (len(pairs) >= fewest_pairs and margin > -slack)
             if is_decided or answer == expected or change.metric.is_exact:
                 break
