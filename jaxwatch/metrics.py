@@ -34,7 +34,11 @@ _GROWTH = (Threshold(2.0, 200), Threshold(2.0, 200))
 
 @dataclass(frozen=True, eq=False)
 class Metric:
-    """Something that can be measured of a workload. Lower is better."""
+    """Something that can be measured of a workload. Lower is better.
+
+    A definition is that for a case. A script's peak memory is that of its whole process, and its
+    recompilations are the programs that it compiles a second time.
+    """
 
     name: str
     title: str

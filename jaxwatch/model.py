@@ -202,7 +202,7 @@ class Workload:
     requirements: tuple[str, ...] = ()
     tags: frozenset[str] = frozenset()
     tolerance: float | None = None  # For its result, in place of the case's own.
-    task: Task = Task.EXACT
+    task: Task = Task.EXACT  # As for a case. `job` has what that means for this subject.
     program_metrics: tuple[Metric, ...] = ()  # Of each program, if it is a script or eager.
     # For that task: the programs to look at, and a folder for the files that it leaves.
     programs: tuple[str, ...] = ()
@@ -219,14 +219,18 @@ class Workload:
         return task and Job(self.subject, task, self.programs, self.saved_in)
 
     def task_of_series(self, task: Task) -> Task:
-        """The name under which series share the process that gives them what `task` gives."""
+        """The task under which a series is grouped with those that share its process.
+
+        A script's traced run is filed under EXACT, which is the first look at any subject. `job`
+        translates that back.
+        """
         own = self.subject.task_for(task) or task
         return Task.EXACT if own is self.subject.task_for(Task.EXACT) else own
 
     def doing(self, task: Task, programs: Iterable[str] = (), saved_in: str = "") -> Self:
         return replace(self, task=task, programs=tuple(programs), saved_in=saved_in)
 
-    def whole(self, metric: Metric) -> Series:
+    def placeholder_series(self, metric: Metric) -> Series:
         """What stands for a series in a comparison of its status or its result."""
         return Series(f"{self.name} {metric.name}", self.name, metric, "", self.task)
 

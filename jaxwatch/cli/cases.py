@@ -10,7 +10,16 @@ from jaxwatch.builds.releases.catalog import OLDEST
 from jaxwatch.builds.revisions import spans
 from jaxwatch.cli.options import REVISION, Rev
 from jaxwatch.cli.questions import Question, command
-from jaxwatch.cli.sides import EnvA, EnvB, Followed, Later, WithA, WithB, compared, followed
+from jaxwatch.cli.sides import (
+    EnvA,
+    EnvB,
+    Followed,
+    Later,
+    WithA,
+    WithB,
+    followed,
+    install_and_compare,
+)
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.investigate.advice.explaining import workload_of, worst_of
 from jaxwatch.investigate.advice.later import with_later_release
@@ -41,8 +50,14 @@ def compare(
     with_b: WithB = None,
 ) -> Answer:
     """Is it safe to go from A to B? Every metric, what changed, and why."""
-    sides = (a, b), (env_a, env_b), (with_a, with_b)
-    answer = compared(question, runner, question.workloads, *sides)
+    answer = install_and_compare(
+        question,
+        runner,
+        question.workloads,
+        names=(a, b),
+        settings=(env_a, env_b),
+        libraries=(with_a, with_b),
+    )
     answer.changes = with_causes(runner, question.workloads, answer.changes)
     return answer
 

@@ -54,7 +54,7 @@ class Typed:
 
 
 @dataclasses.dataclass
-class Request:
+class SharedOptions:
     """The arguments that these commands share, as they were typed."""
 
     context: typer.Context

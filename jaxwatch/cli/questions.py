@@ -18,7 +18,7 @@ import typer
 from jaxwatch.asv_plugin.console import clear_errors
 from jaxwatch.builds.libraries import requirements
 from jaxwatch.builds.revisions import nightlies
-from jaxwatch.cli.options import Request, parse_settings
+from jaxwatch.cli.options import SharedOptions, parse_settings
 from jaxwatch.cli.projects import any_project
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import name_for_unasked, write_unasked, write_whole
@@ -43,18 +43,19 @@ _EXIT_STATUS = {"worse": 1, "mixed": 1, "unknown": 2}
 def command(
     app: typer.Typer, without: Sequence[str] = ()
 ) -> Callable[[Callable[..., Answer]], None]:
-    """Adds a command that takes a request's arguments, but for some, beside its function's own.
+    """Register a command, which `_run` calls with the question and the runner.
 
-    The function's first two parameters get the question and the runner.
+    Its options are the fields of `SharedOptions` except those named in `without`, and the
+    function's own parameters after the first two.
     """
 
     def add(ask: Callable[..., Answer]) -> None:
         own = list(inspect.signature(ask).parameters.values())[2:]
-        context, case, *options = inspect.signature(Request).parameters.values()
+        context, case, *options = inspect.signature(SharedOptions).parameters.values()
 
         def entry(**typed: Any) -> None:
             arguments = {each.name: typed.pop(each.name) for each in own}
-            request = Request(**typed)
+            request = SharedOptions(**typed)
             if "plot" not in without:
                 request.default_plot = Path(f"{request.stem}-{ask.__name__}.png")
             _run(request, functools.partial(ask, **arguments))
@@ -70,7 +71,7 @@ def command(
 class Question:
     """One of these commands. Making it checks all that was typed, before any download."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: SharedOptions) -> None:
         self._request, self._typed_in = request, Path.cwd()
         self._settings = parse_settings(request.env)
         self.file, self.stem = _case_file(request.case), request.stem
@@ -269,7 +270,7 @@ class Question:
         return without_secrets(" ".join([*quoted, rest]).strip(), self._settings)
 
 
-def _run(request: Request, ask: Callable[[Question, Runner], Answer]) -> None:
+def _run(request: SharedOptions, ask: Callable[[Question, Runner], Answer]) -> None:
     """Ask and print. It exits with 1 if anything got worse, and with 2 without a verdict."""
     output = sys.stdout
     # All but the answer goes to standard error, asv's log included.

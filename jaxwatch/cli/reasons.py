@@ -12,7 +12,16 @@ from jaxwatch.asv_plugin.console import end_line
 from jaxwatch.cli.options import Rev
 from jaxwatch.cli.projects import own_project
 from jaxwatch.cli.questions import Question, command
-from jaxwatch.cli.sides import EnvA, EnvB, Followed, Later, WithA, WithB, compared, followed
+from jaxwatch.cli.sides import (
+    EnvA,
+    EnvB,
+    Followed,
+    Later,
+    WithA,
+    WithB,
+    followed,
+    install_and_compare,
+)
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import write_whole
 from jaxwatch.investigate.advice import explaining, workarounds
@@ -77,7 +86,9 @@ def explain(
     """Why is BAD slower, and what can be done today? Profiles, flags, the fix and the pin."""
     folder = question.output(profiles or Path(f"{question.stem}-profiles"), is_folder=True)
     workloads = followed(question.workloads, metric)[0]
-    answer = compared(question, runner, workloads, (good, bad), (env_a, env_b), (with_a, with_b))
+    answer = install_and_compare(
+        question, runner, workloads, (good, bad), (env_a, env_b), (with_a, with_b)
+    )
     changes = with_causes(runner, workloads, answer.changes)
     changes = explaining.with_costs(runner, workloads, changes, folder)
     # What else a setting costs is judged on all that the case offers.
@@ -126,7 +137,9 @@ def shrink(
             "One could change or delete a file outside its folder. Run this on Linux 6.2 or "
             "later, or accept that risk with --unprotected."
         )
-    answer = compared(question, runner, workloads, (good, bad), (env_a, env_b), (with_a, with_b))
+    answer = install_and_compare(
+        question, runner, workloads, (good, bad), (env_a, env_b), (with_a, with_b)
+    )
     worst = explaining.worst_of([c for c in answer.changes if wanted in (None, c.metric)])
     if not worst:
         answer.notes.append(f"Nothing got worse, so {output} was not written.")

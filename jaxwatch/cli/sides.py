@@ -26,7 +26,7 @@ Followed = Annotated[
 ]
 
 
-def compared(
+def install_and_compare(
     question: Question,
     runner: Runner,
     workloads: Sequence[Workload],
@@ -34,7 +34,7 @@ def compared(
     settings: Sequence[Texts],
     libraries: Sequence[Texts],
 ) -> Answer:
-    """Install the two sides and compare them. Causes are found later, by `blame`.
+    """Install the two sides and compare them. Causes are found later, by `with_causes`.
 
     `names`, `settings` and `libraries` each hold what was typed for the first side and the second.
     """

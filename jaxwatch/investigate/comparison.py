@@ -10,7 +10,7 @@ from jaxwatch.analysis import paired
 from jaxwatch.analysis.hlo_diff import hlo_change
 from jaxwatch.analysis.judging import judge, with_phases
 from jaxwatch.investigate import failures
-from jaxwatch.investigate.programs import WATCHED
+from jaxwatch.investigate.programs import COSTLY
 from jaxwatch.investigate.runner import Runner, reading_in
 from jaxwatch.metrics import FIRST_CALL, FIRST_CALL_PHASES, ratio_of
 from jaxwatch.model import (
@@ -55,19 +55,21 @@ class Comparer:
     _logged: set[tuple[str, str]] = field(default_factory=set)
 
     def compare(self, workloads: Sequence[Workload]) -> list[Comparison]:
-        """A comparison for each of the workloads' series."""
+        """Compare each series: once where that settles it, and otherwise in alternating pairs."""
         parts = [part for workload in workloads for part in workload.by_task()]
-        # Last, because each process before it tells of that too.
-        last = [part for part in parts if part.task is Task.STABILITY]
-        once = [p for p in parts if p not in last and all(map(_varies_little, p.series))]
+        # These go last, because they reuse the lowered texts of all earlier processes.
+        stability_parts = [part for part in parts if part.task is Task.STABILITY]
+        once = [p for p in parts if p not in stability_parts and all(map(_varies_little, p.series))]
         if len(once) > 2 and len(workloads) > 1:
             log.info("Measuring %d cases once on each side", len(once))
         found: list[Comparison] = []
         once.sort(key=lambda part: not all(metric.is_exact for metric in part.metrics))
         to_pair = [self._once(part, found) for part in once]
-        to_pair += [self._without_known_series(p, found) for p in parts if p not in once + last]
+        to_pair += [
+            self._without_known_series(p, found) for p in parts if p not in once + stability_parts
+        ]
         self._alternate(_with_shared_compilations(to_pair), found)
-        for part in last:
+        for part in stability_parts:
             self._once(part, found)
         return with_phases(
             [replace(c, hlo=self._hlo.get((c.workload, c.series.program))) for c in found]
@@ -93,9 +95,9 @@ class Comparer:
         return found
 
     def _once(self, part: Workload, found: list[Comparison]) -> Workload:
-        """Adds what one process on each side settles, and returns what needs pairs."""
+        """Run one process on each side. Add what that settles to `found`, and return the rest."""
         ends = self.base, self.head
-        before, after = failures.checked(
+        before, after = failures.rerun_failures(
             self.runner, part, ends, self.runner.measure_once(part, *ends)
         )
         if before.is_intermittent:
@@ -114,12 +116,12 @@ class Comparer:
         old, new = reading_in(before, key, self.base), reading_in(after, key, self.head)
         return replace(judge(series, old, new, self.factor), is_intermittent=after.is_intermittent)
 
-    def _pair(self, part: Workload, number: int) -> list[Outcome]:
+    def _pair(self, part: Workload, round_number: int) -> list[Outcome]:
         """Take one pair. A failure in it is one that the head keeps having, or the base always."""
         ends = self.base, self.head
         for _ in range(_ATTEMPTS_AT_A_PAIR):
-            taken = self.runner.pair(part, *ends, number)
-            before, after = found = failures.checked(self.runner, part, ends, taken)
+            taken = self.runner.pair(part, *ends, round_number)
+            before, after = found = failures.rerun_failures(self.runner, part, ends, taken)
             if after.failure or (found == taken and not before.is_intermittent):
                 return found
             if before.failure and not before.is_intermittent:
@@ -132,19 +134,19 @@ class Comparer:
         samples: dict[Series, list[Pair]] = {s: [] for part in parts for s in part.series}
         costly: set[tuple[str, Task]] = set()
         newest: dict[Series, Comparison] = {}
-        tests, number, start, last_round = len(samples), 0, time.monotonic(), 0.0
+        series_count, round_number, start, last_round = len(samples), 0, time.monotonic(), 0.0
         while samples:
             began = time.monotonic()
-            if self._is_decided(found, number, tests, began - start, last_round):
+            if self._is_decided(found, round_number, series_count, began - start, last_round):
                 found += [_out_of_time(newest[series], taken) for series, taken in samples.items()]
                 return
-            _show_progress(number, len(samples), tests, last_round)
-            if number and number % ROUNDS_PER_PARENT == 0:
+            _show_progress(round_number, len(samples), series_count, last_round)
+            if round_number and round_number % ROUNDS_PER_PARENT == 0:
                 self.runner.restart()
             for part in parts:
                 if not (needed := part.only(s for s in part.series if s in samples)).series:
                     continue
-                before, after = self._pair(needed, number)
+                before, after = self._pair(needed, round_number)
                 latest = [self.judge(series, before, after) for series in needed.series]
                 if _is_costly(part, latest):
                     costly.add((part.name, part.task))
@@ -152,23 +154,31 @@ class Comparer:
                 for each in latest:
                     newest[each.series] = each
                     samples[each.series] += [each.values] if each.ratio is not None else []
-                    if done := self._settle(each, samples[each.series], tests, is_costly, found):
+                    if done := self._settle(
+                        each, samples[each.series], series_count, is_costly, found
+                    ):
                         found.append(done)
                         self.on_settled(done)
                         del samples[each.series]
                 if is_costly and _is_out_of_time(part, found, start):
                     left = [each for each in latest if each.series in samples]
                     found += [_out_of_time(each, samples.pop(each.series)) for each in left]
-            number, last_round = number + 1, time.monotonic() - began
+            round_number, last_round = round_number + 1, time.monotonic() - began
 
     def _is_decided(
-        self, found: Sequence[Comparison], pairs: int, tests: int, spent: float, last_round: float
+        self,
+        found: Sequence[Comparison],
+        pairs: int,
+        series_count: int,
+        spent: float,
+        last_round: float,
     ) -> bool:
         """Whether there is a verdict, and no time to reach the next pair that can confirm more."""
         if pairs < paired.FEW_PAIRS or not any(each.verdict == "regression" for each in found):
             return False
         needed = min(
-            (count for count in paired.confirming_counts(tests) if count > pairs), default=pairs
+            (count for count in paired.confirming_counts(series_count) if count > pairs),
+            default=pairs,
         )
         return spent + (needed - pairs) * last_round > self.patience
 
@@ -176,7 +186,7 @@ class Comparer:
         self,
         latest: Comparison,
         taken: list[Pair],
-        tests: int,
+        series_count: int,
         is_costly: bool,
         found: list[Comparison],
     ) -> Comparison | None:
@@ -185,7 +195,7 @@ class Comparer:
             is_mishap = taken and latest.before is None
             return replace(latest, verdict="unconfirmed") if is_mishap else latest
         threshold = latest.metric.threshold(self.base.shares_jaxlib_with(self.head), self.factor)
-        verdict, most = paired.judge(taken, threshold, tests), self.most_pairs
+        verdict, most = paired.judge(taken, threshold, series_count), self.most_pairs
         if verdict is None and is_costly:
             # Once one timing has surely changed, a shorter one that changed with it counts too.
             is_explained = any(
@@ -236,8 +246,8 @@ class Comparer:
 def _with_shared_compilations(parts: Sequence[Workload]) -> list[Workload]:
     """One process gives a case's first call and its warm ones."""
     joined: dict[tuple[str, int | None], Workload] = {}
-    for number, part in enumerate(parts):
-        key = (part.name, None if part.task in SHARING_A_COMPILATION else number)
+    for index, part in enumerate(parts):
+        key = (part.name, None if part.task in SHARING_A_COMPILATION else index)
         joined[key] = part.only([*joined[key].series, *part.series]) if key in joined else part
     return list(joined.values())
 
@@ -253,7 +263,7 @@ def _is_costly(part: Workload, latest: Sequence[Comparison]) -> bool:
     timed = [each.values for each in latest if each.ratio and each.metric.noise == "timed"]
     is_asked = part.task is Task.TIMINGS is part.series[0].task  # The suite's take all pairs.
     is_long = is_asked and any(min(each) > _LONG_CALL_SECONDS for each in timed)
-    return is_long or WATCHED in part.tags or part.task in (Task.REPEATED, Task.IMPORT)
+    return is_long or COSTLY in part.tags or part.task in (Task.REPEATED, Task.IMPORT)
 
 
 def _is_out_of_time(part: Workload, found: Sequence[Comparison], start: float) -> bool:
@@ -273,10 +283,20 @@ def _with_estimate(latest: Comparison, taken: Sequence[Pair], verdict: Verdict) 
     return found
 
 
-def _show_progress(number: int, still_open: int, tests: int, last_round: float) -> None:
+def _show_progress(
+    round_number: int, still_open: int, series_count: int, last_round: float
+) -> None:
     is_slow = last_round > _LONG_ROUND_SECONDS
-    if is_slow or number % ROUNDS_PER_PARENT == 0:
-        left = is_slow and (paired.next_count(number, tests) - number) * last_round
+    if is_slow or round_number % ROUNDS_PER_PARENT == 0:
+        left = (
+            is_slow and (paired.next_count(round_number, series_count) - round_number) * last_round
+        )
         about = f"{math.ceil(left / 60)} min" if left > 90 else f"{left:.0f} s"
         ending = f". About {about} to the next verdicts" if is_slow else ""
-        log.info("Pair %d: %d of %d benchmarks open%s", number + 1, still_open, tests, ending)
+        log.info(
+            "Pair %d: %d of %d benchmarks open%s",
+            round_number + 1,
+            still_open,
+            series_count,
+            ending,
+        )

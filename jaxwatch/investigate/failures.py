@@ -20,12 +20,14 @@ def failure_verdict(kind: FailureKind | None) -> Verdict:
     return kind if kind in ("timeout", "out_of_memory", "wrong_result") else "crash"
 
 
-def checked(
+def rerun_failures(
     runner: Runner, workload: Workload, builds: Sequence[Build], outcomes: Sequence[Outcome]
 ) -> list[Outcome]:
-    """The outcomes of a base and a head, with each mishap replaced by a run that worked.
+    """Run the side that failed again, alone, and return the outcomes that count.
 
-    A failure that is left happens again and again, and on its own side only.
+    A failure that is left happens again and again, and on its own side only. A mishap gives way
+    to a run that worked, here and in the runner's cache. Two sides that fail only together make
+    the runner take turns from then on.
     """
     shares_a_device = runner.builds.conditions.backend != "cpu" and not runner.takes_turns
     if not shares_a_device and all(each.failure for each in outcomes):

@@ -13,7 +13,7 @@ from jaxwatch.probe.outcome import Values
 from jaxwatch.probe.tasks import Task
 
 MOST_PROGRAMS = 20
-WATCHED = "watched"  # The tag of a script or an eager case.
+COSTLY = "costly"  # The tag of a script or an eager case, for which a pair takes a whole run.
 # JAX compiles one for each eager operation. Below both of these, it counts only in the whole run.
 _SMALL_CHARS, _SMALL_SECONDS = 1_500, 0.002
 _OTHER_WORK = Threshold(1.1, 20)  # In lines that the script itself runs.
@@ -82,7 +82,11 @@ def with_programs(
         )
         left_out.append(NotCompared(f"{name} {WALL_TIME.name}", why))
     shared = survey.shared()
-    kept = [each for each in shared if not survey.is_small(each)][:MOST_PROGRAMS]
+    large = [each for each in shared if not survey.is_small(each)]
+    kept = large[:MOST_PROGRAMS]
+    if (beyond := len(large) - len(kept)) and workload.program_metrics:
+        what = f"{beyond} of the programs of {name}"
+        left_out.append(NotCompared(what, f"only the {MOST_PROGRAMS} costliest have series", False))
     everything = dict.fromkeys(each for side in survey.programs for each in side)
     unmatched = [each for each in everything if each not in shared and not survey.is_small(each)]
     if not ("programs" in survey.old and "programs" in survey.new):
@@ -91,7 +95,7 @@ def with_programs(
         listed = ", ".join(list(_count_by_function(unmatched))[:MOST_PROGRAMS])
         why = f"{base.label} and {head.label} compile other programs, which count only in the whole"
         left_out.append(NotCompared(f"{listed} of {name}", why, False))
-    if (rest := len(everything) - len(unmatched) - len(kept)) and workload.program_metrics:
+    if (rest := len(everything) - len(unmatched) - len(large)) and workload.program_metrics:
         what = f"{rest} small program{'s' * (rest > 1)} of {name}"
         left_out.append(NotCompared(what, "they count only in the whole", False))
     own += [
@@ -106,7 +110,7 @@ def with_programs(
         own += [
             replace(series_of_program(workload, RUN_TIME, each), is_loop=True) for each in loops
         ]
-    return replace(workload, series=tuple(own), tags=workload.tags | {WATCHED}), left_out
+    return replace(workload, series=tuple(own), tags=workload.tags | {COSTLY}), left_out
 
 
 def series_of_program(workload: Workload, metric: Metric, program: str) -> Series:

@@ -23,7 +23,7 @@ class Difference:
 
 def compare_results(runner: Runner, workload: Workload, base: Build, head: Build) -> Comparison:
     """Compare what a workload computes. A change says who agrees with itself without jit."""
-    same = Comparison(workload.whole(RESULT), base, head, "unchanged")
+    same = Comparison(workload.placeholder_series(RESULT), base, head, "unchanged")
     if not all(each.get("result") for each in runner.measure_once(workload, base, head)):
         is_script = workload.subject.runs_whole
         why = "what a script prints or saves is not looked at" if is_script else "it gives none"

@@ -119,7 +119,7 @@ class Runner:
         return self._measure(_sides([workload] * len(builds), builds))
 
     def measure_once(self, workload: Workload, *builds: Build) -> list[Outcome]:
-        """Measure what hardly varies. A build that has done this job answers from memory."""
+        """Like `measure`, but cached by build and job. It is for what hardly varies."""
         sides = _sides([workload] * len(builds), builds)
         new = [side for side in sides if side.key not in self._known]
         self._known.update(zip((side.key for side in new), self._measure(new), strict=True))

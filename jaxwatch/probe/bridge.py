@@ -96,10 +96,10 @@ class _Warmed:
         os.environ.update(clean)
         try:
             from jaxwatch.probe.measuring.identify import confirm_imports
-            from jaxwatch.probe.measuring.loading.program import Program
+            from jaxwatch.probe.measuring.loading.program import PreparedCase
 
             confirm_imports()
-            program = Program(self._family().case(*params))
+            program = PreparedCase(self._family().case(*params))
             program.check(program.call())
         except Unsupported as reason:
             raise NotImplementedError(reason) from None  # asv's sign for a skip.

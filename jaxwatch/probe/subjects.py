@@ -209,7 +209,7 @@ def in_suite(folder: Path, owner: str, params: Sequence[Any], case_file: str) ->
 
 _FOR_WHOLE_RUNS: dict[Task, Task | None] = {
     **dict.fromkeys(
-        [Task.EXACT, Task.LOWERED, Task.OWN_LINES, Task.PROGRAMS, Task.REPEATED], Task.WATCHED_RUN
+        [Task.EXACT, Task.LOWERED, Task.OWN_LINES, Task.PROGRAMS, Task.REPEATED], Task.TRACED_RUN
     ),
     **dict.fromkeys(
         [Task.FIRST_CALL, Task.WARM_CALL, Task.TIMINGS, Task.PROGRAM_TIMINGS], Task.TIMED_RUN

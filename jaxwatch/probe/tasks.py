@@ -44,9 +44,9 @@ class Task(Enum):
     PROGRAMS = "programs.survey", FORK, "each program that a call compiles, with exact metrics"
     PROGRAM_TIMINGS = "programs.timings", COLD_FORK, "each program's compile time and run time"
     # Of a script, which runs to its end.
-    WATCHED_RUN = "whole_runs.watched", BARE, "whether it runs, its programs and exact metrics"
+    TRACED_RUN = "whole_runs.traced", BARE, "whether it runs, its programs and exact metrics"
     TIMED_RUN = "whole_runs.timed", BARE_RESEEDED, "its times and memory, and each program's times"
-    # Of either.
+    # Of either. On a script they get a BARE process, so their modules must not import JAX.
     SAVED_PROGRAMS = "replays.save", FORK, "its programs and their inputs, as files for a replay"
     PROGRAM_VALUES = "programs.values", FORK, "the result of one program"
     PROGRAM_TEXT = "programs.text", FORK, "the lowered text of one program"

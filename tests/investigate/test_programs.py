@@ -38,7 +38,7 @@ def script(scripted, monkeypatch):
             return {}
         if task == "replay":
             return {"run_time": facts.get("replayed", seconds)}
-        if task not in ("watched_run", "timed_run"):
+        if task not in ("traced_run", "timed_run"):
             return Unsupported(task)
         facts["runs"] += 1
         digest = str(facts["runs"]) if is_new and facts.get("is_unstable") else "same"

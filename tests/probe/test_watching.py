@@ -2,6 +2,9 @@
 
 import base64
 import json
+import re
+import shutil
+import subprocess
 import sys
 import textwrap
 
@@ -52,13 +55,14 @@ def test_a_script_gives_each_program_and_the_cost_of_a_call_in_its_own_loops(pro
             jax.jit(lambda x: -x)(x)
         assert x[0] == 300
         timeit.Timer(lambda: time.sleep(0.1)).autorange()
+        for seconds in (0, 0.01): timeit.timeit(lambda: time.sleep(seconds), number=1)
     """
     script = write(body, True, "import os; os.environ['JAX_ENABLE_X64'] = '1'\n" + HEADER)
-    survey = probe.measure(script, Task.WATCHED_RUN)
+    survey = probe.measure(script, Task.TRACED_RUN)
     assert survey["programs"]["slow"]["calls"] == 3 and survey["recompilations"] == 2
     assert {"step", "<lambda>", "<lambda> #3"} < survey["programs"].keys()
     assert survey["memory_growth"] == pytest.approx(80_000, rel=0.2)
-    assert survey["loops"] == ["timeit at my scrïpt.py, line 17"]
+    assert survey["loops"] == [f"timeit at my scrïpt.py, line {n}" for n in ("17", "18", "18 #2")]
     timed = probe.measure(script, Task.TIMED_RUN, programs=("step", "slow"))
     assert timed["run_time of slow"] >= 0.01 and timed["run_time of step"] > 0
     assert timed[f"run_time of {survey['loops'][0]}"] >= 0.1
@@ -82,10 +86,10 @@ def test_a_notebook_runs_with_its_magics_and_names_the_cell_that_fails(probe, tm
         (path := tmp_path / "a.ipynb").write_text(json.dumps(content), "utf-8-sig")
         return Notebook(str(path), str(tmp_path), cells=notebooks.read(path).python)
 
-    assert probe.measure(notebook(), Task.WATCHED_RUN)["loops"] == ["%timeit f(y)", "%timeit f(z)"]
+    assert probe.measure(notebook(), Task.TRACED_RUN)["loops"] == ["%timeit f(y)", "%timeit f(z)"]
     assert not (tmp_path / "made").exists()
     with pytest.raises(ProbeFailure, match=r"a.ipynb, cell 6, line 3 \(1 / 0\): ZeroDivision"):
-        probe.measure(notebook("\nx = 1\n1 / 0"), Task.WATCHED_RUN)
+        probe.measure(notebook("\nx = 1\n1 / 0"), Task.TRACED_RUN)
 
 
 @pytest.mark.parametrize(("size", "growth"), [(None, 40_000), (300, 0), (100_000, 0)])
@@ -186,9 +190,26 @@ def test_a_scripts_cache_that_is_still_filling_is_no_growth(probe, write):
         for step in range(300):
             remembered(step)
     """
-    assert probe.measure(write(body, True), Task.WATCHED_RUN)["memory_growth"] == 0
+    assert probe.measure(write(body, True), Task.TRACED_RUN)["memory_growth"] == 0
 
 
 def test_a_hang_names_its_line(probe, write):
     with pytest.raises(ProbeFailure, match=r"at my scrïpt.py, line 2 \(time.sleep\(99\)\)"):
         probe.measure(write("time.sleep(99)"), Task.EXACT, timeout=3)
+
+
+def test_the_manuals_recipe_for_a_new_kind_of_workload_works(tmp_path):
+    recipe = re.search(r"@dataclass.*?\n(?=```)", (ROOT / "docs/architecture.md").read_text(), re.S)
+    shutil.copytree(ROOT / "jaxwatch", tmp_path / "jaxwatch", ignore=lambda *_: ["__pycache__"])
+    with (tmp_path / "jaxwatch/probe/subjects.py").open("a") as subjects:
+        subjects.write(recipe[0])
+    (tmp_path / "train.py").write_text("import jax, sys; jax.jit(abs)(int(sys.argv[1])); exit(0)")
+    code = """if 1:
+        import os, sys
+        from jaxwatch.probe.caller.client import Interpreter, Probe, Task
+        from jaxwatch.probe.subjects import Module
+        module = Module(os.path.abspath("train.py"), os.getcwd(), ("3",), "train")
+        with Probe(Interpreter(sys.executable, (os.getcwd(),))) as probe:
+            print(*probe.measure(module, Task.TRACED_RUN)["programs"])
+    """
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "abs\n"

@@ -186,7 +186,10 @@ class _Examiner:
             return found
         if metric is STATUS and self._raises_before_compiling():
             return Cause("jax", "It raises in Python, before anything is compiled.")
-        tried = "; ".join(dict.fromkeys([*obstacles, *self._experiments.obstacles])) or "no experiment applies"
+        tried = (
+            "; ".join(dict.fromkeys([*obstacles, *self._experiments.obstacles]))
+            or "no experiment applies"
+        )
         seen = "".join(f" Part of it is {layer}'s. {text}" for layer, text in in_part.items())
         return Cause("unknown", f"Not told apart: {tried}.{seen} {self._what_would_settle_it()}")
 

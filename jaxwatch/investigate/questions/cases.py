@@ -21,12 +21,13 @@ from jaxwatch.probe.tasks import Task
 def compare_cases(
     runner: Runner, workloads: Sequence[Workload], base: Build, head: Build
 ) -> Answer:
-    """Compare two builds on each workload. Causes are found later, by `blame`.
+    """Compare two builds on each workload. Causes are found later, by `with_causes`.
 
     It raises if nothing at all could be compared.
     """
     answer = Answer("compare", [base, head])
     for workload in workloads:
+        # First, because it replaces the outcome of a mishap by that of a run which worked.
         change = status_change(runner, workload, base, head)
         outcomes = outcomes_of(runner, workload, base, head)
         answer.changes += filter(None, [change])
@@ -61,7 +62,7 @@ def compare_working(comparer: Comparer, workload: Workload, answer: Answer) -> N
     answer.changes += [each for each in found if each.is_step]
     # It ran once, and failed in another kind of run. That is still a failure of the program.
     for late in [each for each in found if each.failure][:1]:
-        series = replace(workload.whole(STATUS), task=late.series.task)
+        series = replace(workload.placeholder_series(STATUS), task=late.series.task)
         change = Comparison(series, base, head, failures.failure_verdict(late.failure))
         answer.changes.append(
             replace(change, reason=late.reason, is_intermittent=late.is_intermittent)
@@ -86,16 +87,18 @@ def status_change(
 ) -> Comparison | None:
     """The change, if a workload runs on only one of two builds."""
     parts = [workload]
-    # Watching a script can hide its failure, so it must run unwatched too, here or to be timed.
+    # Tracing a script can hide its failure, so it must run untraced too, here or to be timed.
     if workload.subject.runs_whole and all(s.task is not Task.TIMED_RUN for s in workload.series):
         parts.append(workload.doing(Task.TIMED_RUN))
     for part in parts:
         outcomes = outcomes_of(runner, part, base, head)
-        before, after = failures.checked(runner, part, (base, head), outcomes)
+        before, after = failures.rerun_failures(runner, part, (base, head), outcomes)
         if (before.ran and after.failure) or (before.failure and after.ran):
             verdict = failures.failure_verdict(after.failure) if after.failure else "fixed"
             failed = after if after.failure else before
-            change = Comparison(part.whole(STATUS), base, head, verdict, reason=failed.reason)
+            change = Comparison(
+                part.placeholder_series(STATUS), base, head, verdict, reason=failed.reason
+            )
             return replace(change, is_intermittent=failed.is_intermittent)
     return None
 

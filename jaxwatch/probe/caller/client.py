@@ -113,7 +113,7 @@ class Probe:
     def begin(self, job: Job) -> None:
         process = job.task.process
         if job.subject.runs_whole and not process.is_without_jax:
-            process = tasks.BARE
+            process = tasks.BARE  # A script imports JAX itself, whatever the task.
         variables = self._own_variables.get(job.subject, {})
         may_fork = self._may_fork and not process.is_new
         if not may_fork or variables != self._servers_variables:
@@ -158,7 +158,7 @@ class Probe:
         except ProbeFailure as failure:
             where = self._line_reached() if failure.kind == "timeout" else ""
             self.restart()
-            self._end_with(replace(failure.outcome, reason=f"{failure}{where}"))
+            self._finish_or_retry(replace(failure.outcome, reason=f"{failure}{where}"))
 
     def _line_reached(self) -> str:
         """Ask a process that hangs where it is in the user's own file."""
@@ -196,17 +196,17 @@ class Probe:
             self._own_variables[self._job.subject] = answer["own_variables"]
             self.begin(self._job)
         elif "outcome" in answer and not status:
-            self._end_with(Outcome(**answer["outcome"]))
+            self._finish_or_retry(Outcome(**answer["outcome"]))
         else:
             ending = f"the process {describe_exit(status)}"
-            self._end_with(Outcome.failed("crash", ending, self._printed()))
+            self._finish_or_retry(Outcome.failed("crash", ending, self._printed()))
 
-    def _end_with(self, outcome: Outcome) -> None:
+    def _finish_or_retry(self, outcome: Outcome) -> None:
         written = self._written()
         if outcome.failure and "stage" in written:
             reason = f"{outcome.reason} (while {written['stage']})"
             outcome = replace(outcome, reason=reason, values=written["so_far"])
-        self.outcome = self._shelter.cleared(outcome, self._printed())
+        self.outcome = self._shelter.outcome_or_retry(outcome, self._printed())
         if not self.outcome:
             self.begin(self._job)
 

@@ -40,7 +40,7 @@ class Shelter:
             self._sandbox.close()
             self._sandbox = None
 
-    def cleared(self, outcome: Outcome, printed: str) -> Outcome | None:
+    def outcome_or_retry(self, outcome: Outcome, printed: str) -> Outcome | None:
         """The job's outcome as the user may see it, or None if it must run again.
 
         That is after a refused write which a copy of the file makes possible.

@@ -1,9 +1,12 @@
-"""The measuring process: imports JAX once, and then does each job in a fork of its own.
+"""The measuring process: imports JAX once, and then does most jobs in a fork each.
 
 A request is a line on standard input, and "started PID" acknowledges it. The task may print
 "paused CORE" and wait for a line with the core to go on from. It writes its outcome to a file as
 JSON, and "ended STATUS" follows. Until then, that file says which stage the task has reached.
-A request for a new interpreter is done without a fork, and ends the process.
+A case that sets JAX's variables answers "own_variables", and is started again with them.
+
+A job that needs a new interpreter is done without a fork, and ends the process. Every job on a
+script does, and the script then imports JAX itself.
 """
 
 import base64
@@ -81,7 +84,7 @@ class _Server:
             # Only a proper exit writes out the files that the code has left open.
             if status or not (answer.get("stage") == _EXITING or request.writes_for_real):
                 os._exit(status)  # JAX's clean-up takes longer than many measurements.
-        sys.exit()  # But once for each subject it does run, because it can crash.
+        sys.exit()  # After the first look at a subject it does run, so that a crash in it is seen.
 
     def _answer(self, request: Request) -> dict[str, Any]:
         job, file = request.job, Path(request.answer_file)
@@ -99,8 +102,8 @@ class _Server:
             # Those two are no stage's fault, and no cost counts after them.
             has_stage = file.exists() and outcome.failure not in ("bad_case", "wrong_result")
             return (json.loads(file.read_text()) if has_stage else {}) | {"outcome": vars(outcome)}
-        is_first = job.task is job.subject.task_for(Task.EXACT)
-        exiting = {"stage": _EXITING, "so_far": values} if is_first else {}
+        checks_clean_exit = job.task is job.subject.task_for(Task.EXACT)
+        exiting = {"stage": _EXITING, "so_far": values} if checks_clean_exit else {}
         return exiting | {"outcome": vars(Outcome(values))}
 
 

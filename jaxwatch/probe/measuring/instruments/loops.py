@@ -4,9 +4,12 @@ import contextlib
 import sys
 import time
 import timeit
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+
+_MOST_AT_ONE_PLACE = 20  # Later ones share the last name.
 
 
 class Loops:
@@ -15,11 +18,12 @@ class Loops:
     def __init__(self, on_loop: Callable[[bool], None] = lambda _: None) -> None:
         self.best: dict[str, float] = {}  # Seconds for a call, by the loop's name.
         self.open_ended_seconds = 0.0  # In loops that chose their own number of calls.
+        self._timers: Counter[str] = Counter()
         self._on_loop, self._chooses = on_loop, False
         self._timeit, autorange = timeit.Timer.timeit, timeit.Timer.autorange
 
         def timed(timer: timeit.Timer, number: int = timeit.default_number) -> float:  # type: ignore[attr-defined]
-            return self.run(timer, number, _place_of_caller(), self._chooses)
+            return self.run(timer, number, self._name_of(timer), self._chooses)
 
         def choose(*arguments: Any, **options: Any) -> Any:
             self._chooses = True  # Any later loop may use the number that this one finds.
@@ -34,6 +38,14 @@ class Loops:
         if number and seconds > 0:
             self.best[name] = min(seconds / number, self.best.get(name, seconds))
         return seconds
+
+    def _name_of(self, timer: timeit.Timer) -> str:
+        """Its place, with a number where that line has timed something else, as a helper does."""
+        place, names = _place_of_caller(), vars(timer).setdefault("jaxwatch_names", {})
+        if place not in names:
+            self._timers[place] = count = min(self._timers[place] + 1, _MOST_AT_ONE_PLACE)
+            names[place] = place + f" #{count}" * (count > 1)
+        return str(names[place])
 
     @contextlib.contextmanager
     def _looping(self, is_open_ended: bool) -> Iterator[None]:

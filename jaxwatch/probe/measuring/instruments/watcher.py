@@ -46,7 +46,10 @@ class Compiled:
 
 
 class Watcher:
-    """From its creation on. It keeps the inputs of the `wanted` programs in a folder."""
+    """Records every compilation and first call from now on, by patching JAX for good.
+
+    It keeps the inputs of the `wanted` programs in a folder.
+    """
 
     def __init__(
         self,

@@ -21,7 +21,7 @@ from jaxwatch.probe.subjects import Job
 
 if TYPE_CHECKING:
     from jaxwatch.probe.measuring.instruments.watcher import Watcher
-    from jaxwatch.probe.measuring.loading.program import Program
+    from jaxwatch.probe.measuring.loading.program import PreparedCase
 
 
 class Code(abc.ABC):
@@ -49,11 +49,11 @@ class Code(abc.ABC):
         raise Unsupported("it has no single function to call")
 
     @functools.cached_property
-    def program(self) -> "Program":
+    def prepared(self) -> "PreparedCase":
         """Its one function, ready for a first call and for any number after it."""
-        from jaxwatch.probe.measuring.loading.program import Program
+        from jaxwatch.probe.measuring.loading.program import PreparedCase
 
-        program = Program(self.build())
+        program = PreparedCase(self.build())
         program.keep_spare_inputs()
         return program
 
@@ -70,18 +70,18 @@ class CaseCode(Code):
         return self._build()
 
     def prepare(self) -> None:
-        assert self.program
+        assert self.prepared
 
     def lower(self) -> None:
-        if self.program.case.jit:
-            self.program.fn.lower(*self.program.args)
+        if self.prepared.case.jit:
+            self.prepared.fn.lower(*self.prepared.args)
         else:
-            self.program.call()
+            self.prepared.call()
 
     def watched(self, **options: Any) -> "Watcher":
         from jaxwatch.probe.measuring.instruments.watcher import SeenEnough, Watcher
 
-        program, wanted = self.program, self.job.programs
+        program, wanted = self.prepared, self.job.programs
         watcher = Watcher(wanted, Path(self.job.saved_in), stops_early=bool(wanted), **options)
         with contextlib.suppress(SeenEnough):
             program.call()

@@ -8,10 +8,10 @@ import jax
 
 from jaxwatch.probe.case import Case, Unsupported
 from jaxwatch.probe.measuring.loading.code import CaseCode, Code
-from jaxwatch.probe.measuring.loading.program import Program, is_jitted
+from jaxwatch.probe.measuring.loading.program import PreparedCase, is_jitted
 
 
-def serialize(program: Program) -> bytes:
+def serialize(program: PreparedCase) -> bytes:
     case = program.case
     if not case.jit or case.drive:
         raise Unsupported("it is not one jitted program")

@@ -14,7 +14,9 @@ from jaxwatch.probe.measuring.instruments import outputs
 ARRAY: Any = jax.numpy.ndarray  # jax.Array, under the name that every JAX has.
 
 
-class Program:
+class PreparedCase:
+    """A case with its function jitted and its arguments on the device."""
+
     def __init__(self, case: Case) -> None:
         self.case = case
         confirm_device()

@@ -27,14 +27,14 @@ class Exited(Exception):
 
 
 def run_file(script: Script) -> None:
-    with _as_main(script) as module:
+    with as_main(script) as module:
         module.__file__ = script.path
         exec(compile(parse(Path(script.path)), script.path, "exec"), vars(module))
 
 
 def run_cells(notebook: Notebook, loops: Loops) -> None:
     shell = Shell(loops)
-    with _as_main(notebook) as module:
+    with as_main(notebook) as module:
         vars(module)["get_ipython"] = lambda: shell
         vars(builtins).setdefault("display", print)
         for number, source in notebook.cells:
@@ -46,7 +46,7 @@ def run_cells(notebook: Notebook, loops: Loops) -> None:
 
 
 @contextlib.contextmanager
-def _as_main(script: Script) -> Iterator[ModuleType]:
+def as_main(script: Script) -> Iterator[ModuleType]:
     """Yield the module `__main__` for the code to run in, and then wait for its threads."""
     module = ModuleType("__main__")
     os.chdir(script.folder)

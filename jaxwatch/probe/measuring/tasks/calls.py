@@ -19,18 +19,18 @@ from jaxwatch.probe.measuring.instruments.timing import Pause, warm_call_time
 from jaxwatch.probe.measuring.instruments.watcher import Watcher
 from jaxwatch.probe.measuring.loading import exported
 from jaxwatch.probe.measuring.loading.code import load
-from jaxwatch.probe.measuring.loading.program import Program, is_jitted
+from jaxwatch.probe.measuring.loading.program import PreparedCase, is_jitted
 from jaxwatch.probe.outcome import Values
 from jaxwatch.probe.subjects import Job
 
 
 def lowered(job: Job, pause: Pause) -> Values:
-    program = Program(load(job).build())
+    program = PreparedCase(load(job).build())
     return _lower(program)[1] if program.case.jit else {}
 
 
 def exact(job: Job, pause: Pause) -> Values:
-    program = Program(load(job).build())
+    program = PreparedCase(load(job).build())
     answer: Values = {}
     phases = Phases(on_compiled=lambda: stages.begin("running", answer))
     lowering, answer = _lower(program) if program.case.jit else (None, {})
@@ -55,13 +55,13 @@ def exact(job: Job, pause: Pause) -> Values:
 
 
 def values(job: Job, pause: Pause) -> Values:
-    program = Program(load(job).build())
+    program = PreparedCase(load(job).build())
     answer = {"inputs": outputs.encode(program.args), "tolerance": program.case.tolerance}
     return answer | {"result": outputs.encode(program.call())}
 
 
 def values_without_jit(job: Job, pause: Pause) -> Values:
-    program = Program(load(job).build())
+    program = PreparedCase(load(job).build())
     with jax.disable_jit():
         return {"result": outputs.encode(program.call())}
 
@@ -69,14 +69,14 @@ def values_without_jit(job: Job, pause: Pause) -> Values:
 def own_lines(job: Job, pause: Pause) -> Values:
     code = load(job)
     with (own := OwnCode(job.libraries)).following():
-        program = Program(code.build())
+        program = PreparedCase(code.build())
         program.fn.lower(*program.args) if program.case.jit else program.call()
     return own.answer()
 
 
 def lowering_digest(job: Job, pause: Pause) -> Values:
     """Give a digest that is the same in two processes where one persistent cache serves both."""
-    program = Program(load(job).build())
+    program = PreparedCase(load(job).build())
     if program.case.jit:
         return {"lowering_digest": _lower(program)[1]["lowering_digest"]}
     watcher = Watcher((), Path(), is_timed=True)
@@ -85,7 +85,7 @@ def lowering_digest(job: Job, pause: Pause) -> Values:
 
 
 def repeated(job: Job, pause: Pause) -> Values:
-    program = load(job).program
+    program = load(job).prepared
     program.call()
     answer: Values = {"recompilations": repeats.recompilations(program)}
     growth = repeats.growth_for_each_call(program)
@@ -93,11 +93,11 @@ def repeated(job: Job, pause: Pause) -> Values:
 
 
 def first_call(job: Job, pause: Pause) -> Values:
-    return _time_first_call(Program(load(job).build()), pause)
+    return _time_first_call(PreparedCase(load(job).build()), pause)
 
 
 def first_lowering(job: Job, pause: Pause) -> Values:
-    program = Program(load(job).build())
+    program = PreparedCase(load(job).build())
     phases = Phases(is_timed=True)
     pause()
     program.fn.lower(*program.args)
@@ -106,18 +106,20 @@ def first_lowering(job: Job, pause: Pause) -> Values:
 
 
 def warm_call(job: Job, pause: Pause) -> Values:
-    program = load(job).program
+    program = load(job).prepared
     program.check(program.call())
     return {"run_time": warm_call_time(program, pause)}
 
 
 def timings(job: Job, pause: Pause) -> Values:
-    program = load(job).program
+    program = load(job).prepared
     return _time_first_call(program, pause) | {"run_time": warm_call_time(program, pause)}
 
 
 def export(job: Job, pause: Pause) -> Values:
-    return {"artifact": base64.b64encode(exported.serialize(Program(load(job).build()))).decode()}
+    return {
+        "artifact": base64.b64encode(exported.serialize(PreparedCase(load(job).build()))).decode()
+    }
 
 
 def peak_memory(job: Job, pause: Pause) -> Values:
@@ -126,14 +128,14 @@ def peak_memory(job: Job, pause: Pause) -> Values:
     jax.block_until_ready(jax.lax.scan(lambda c, x: (c + x, c), np.float32(0), np.ones(3, "f")))
     memory.forget_peak()
     baseline = memory.resident_bytes()
-    program = Program(code.build())
+    program = PreparedCase(code.build())
     result = program.call()
     readings = {"peak_rss_bytes": memory.peak_bytes(), **program.case.rss_marks}
     program.check(result)
     return {name: value - baseline for name, value in readings.items()} | memory.device_peak()
 
 
-def _time_first_call(program: Program, pause: Pause) -> Values:
+def _time_first_call(program: PreparedCase, pause: Pause) -> Values:
     gc.collect()  # Or the call might pay for one that the imports have made due.
     phases = Phases(is_timed=True)
     pause()
@@ -148,7 +150,7 @@ def _time_first_call(program: Program, pause: Pause) -> Values:
     return answer
 
 
-def _lower(program: Program) -> tuple[Any, Values]:
+def _lower(program: PreparedCase) -> tuple[Any, Values]:
     calls = 0
 
     def count(frame: Any, event: str, arg: Any) -> None:
@@ -176,7 +178,7 @@ def _lower(program: Program) -> tuple[Any, Values]:
     return lowering, answer
 
 
-def _library_runs_in_each_call(program: Program, lowering: Any) -> bool:
+def _library_runs_in_each_call(program: PreparedCase, lowering: Any) -> bool:
     """As it does to flatten its own types, whatever the program is."""
 
     def pass_through() -> None:

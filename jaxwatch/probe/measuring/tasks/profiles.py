@@ -107,11 +107,11 @@ def cprofile_of_lowering(job: Job, pause: Pause) -> Values:
 
 
 def cprofile_of_first_call(job: Job, pause: Pause) -> Values:
-    return _cprofile(load(job).program.call)
+    return _cprofile(load(job).prepared.call)
 
 
 def cprofile_of_calls(job: Job, pause: Pause) -> Values:
-    (program := load(job).program).call()
+    (program := load(job).prepared).call()
     return _cprofile(lambda: _repeat(program, _SAMPLED_SECONDS))
 
 

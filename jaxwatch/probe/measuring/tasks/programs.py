@@ -19,7 +19,7 @@ def survey(job: Job, pause: Pause) -> Values:
     with (own := OwnCode(job.libraries)).following():
         watcher = code.watched()
     values = watcher.survey() | {"functions": sorted(own.functions)}
-    is_eager = not code.program.case.jit
+    is_eager = not code.prepared.case.jit
     values |= {"lowering_digest": watcher.lowering_digest()} if is_eager else {}
     from jaxwatch.probe.measuring.instruments import hooks
 
@@ -30,7 +30,7 @@ def survey(job: Job, pause: Pause) -> Values:
 def timings(job: Job, pause: Pause) -> Values:
     from jaxwatch.probe.measuring.instruments.watcher import Watcher
 
-    program = load(job).program
+    program = load(job).prepared
     watcher = Watcher(job.programs, Path(job.saved_in), is_timed=True)
     pause()
     program.call()
@@ -62,4 +62,4 @@ def wanted_call(code: Code, watcher: "Watcher") -> Repeatable:
             return BareCall(each.executable, each.inputs, each.with_tokens)
     if code.job.programs:
         raise Unsupported("its program cannot be called by itself")
-    return code.program
+    return code.prepared

@@ -11,7 +11,7 @@ from jaxwatch.probe.outcome import Values
 from jaxwatch.probe.subjects import Job
 
 
-def watched(job: Job, pause: Pause) -> Values:
+def traced(job: Job, pause: Pause) -> Values:
     """Follow every line and every program. That slows the run, so it gives none of its times."""
     code, own = _whole(job), OwnCode(job.libraries, job.subject.path, counts=True)
     loops = Loops(on_loop=lambda begins: setattr(own, "is_counting", not begins))
@@ -19,8 +19,9 @@ def watched(job: Job, pause: Pause) -> Values:
         phases = code.run(loops)
     values = own.answer() | {"compilations": phases.compilations()}
     values |= {"functions": sorted(own.functions), "loops": list(loops.best)}
-    if own.lines_run < MOST_LINES:
-        values |= {"lines_run": own.lines_run, "python_calls": own.python_calls}
+    values["lines_run"] = own.lines_run
+    if own.lines_run < MOST_LINES:  # There the counting stops.
+        values["python_calls"] = own.python_calls
     if (growth := own.growth_for_each_pass()) is not None:
         values["memory_growth"] = growth
     if watcher := code.watcher:
