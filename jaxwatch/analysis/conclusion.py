@@ -12,7 +12,7 @@ from typing import Literal
 
 from jaxwatch.analysis import shares
 from jaxwatch.metrics import FIRST_CALL, RUN_TIME, WALL_TIME
-from jaxwatch.model import Comparison, Explanation
+from jaxwatch.model import Comparison, Explanation, Series
 
 Overall = Literal["worse", "better", "mixed", "same", "unknown"]
 
@@ -28,7 +28,7 @@ _SAYING_ONE_THING = {
     **dict.fromkeys(["temp_bytes", "peak_rss_bytes", "peak_device_bytes"], "memory"),
     **dict.fromkeys(["compilations", "recompilations"], "compilations"),
 }
-_WHY_NOT = {
+WHY_NOT = {
     "unconfirmed": "too unsteady to confirm or rule out",
     "still_failing": "it fails on both sides",
     "skipped": "neither side gives it",
@@ -56,16 +56,12 @@ class Finding:
     """One thing that changed. `lead` is the series that says it best, and `alike` say it too."""
 
     lead: Comparison
+    harm: Harm  # The most among them. For a change for the better, that of its opposite.
     alike: tuple[Comparison, ...] = ()
 
     @property
     def is_worse(self) -> bool:
         return self.lead.direction == "worse"
-
-    @property
-    def harm(self) -> Harm:
-        """How harmful it is, or for a change for the better, how harmful its opposite would be."""
-        return max(map(harm_of, (self.lead, *self.alike)))
 
     @property
     def advice(self) -> Explanation:
@@ -108,19 +104,21 @@ def conclude(
     *,
     changes: Sequence[Comparison] | None = None,
     across_programs: bool = False,
+    unchanged: int = 0,
 ) -> Conclusion:
     """Say what comparisons amount to.
 
     `left_out` is what was expected and has no comparison at all. The findings are the comparisons
     that went one way or the other, or the given `changes`. Within one program they rank by seconds
-    and bytes. `across_programs`, whose sizes are unrelated, they rank by ratio.
+    and bytes. `across_programs`, whose sizes are unrelated, they rank by ratio. `unchanged` counts
+    further series that were compared and show no step, for a caller with too many to keep.
     """
     found = [each for each in comparisons if each.direction] if changes is None else changes
     findings = ranked(found, across_programs)
     told = {id(each) for each in found}
-    gaps = [*left_out, *_gaps(each for each in comparisons if id(each) not in told)]
-    gaps.sort(key=lambda gap: not gap.matters)
-    compared = sum(each.is_settled for each in comparisons) or len(found)
+    unsettled = list(_gaps(each for each in comparisons if id(each) not in told))
+    gaps = sorted([*left_out, *unsettled], key=lambda gap: not gap.matters)
+    compared = unchanged + len(comparisons) - len(unsettled) or len(found)
     is_covered = compared > 0 and not any(gap.matters for gap in gaps)
     return Conclusion(_overall(findings, is_covered), tuple(findings), tuple(gaps), compared)
 
@@ -130,28 +128,27 @@ def ranked(changes: Sequence[Comparison], across_programs: bool = False) -> list
 
     That is what got worse, and then what got better. Indicators come after both.
     """
-
-    def rank(change: Comparison) -> Rank:
-        return rank_of(change, across_programs)
-
-    groups: dict[Hashable, list[Comparison]] = defaultdict(list)
+    ranks = {id(each): rank_of(each, across_programs) for each in changes}
     of_workload: dict[str, list[Comparison]] = defaultdict(list)
     for change in changes:
         of_workload[change.workload].append(change)
     leads = {id(each): _main_part(each, of_workload[each.workload]) for each in changes}
+    groups: dict[Hashable, list[Comparison]] = defaultdict(list)
     for change in changes:
         groups[_topic(leads[id(change)])].append(change)
-    findings = []
+    found = []
     for group in groups.values():
         # A part says more than the whole that it makes up.
-        lead, *alike = sorted(group, key=lambda c: (leads[id(c)] is c, rank(c)), reverse=True)
-        findings.append(Finding(lead, tuple(alike)))
+        group.sort(key=lambda each: (leads[id(each)] is each, ranks[id(each)]), reverse=True)
+        most = max([ranks[id(each)] for each in group])
+        found.append((Finding(group[0], most[0], tuple(group[1:])), most))
+    found.sort(key=lambda it: (it[0].harm > Harm.INDICATOR, it[0].is_worse, it[1]), reverse=True)
+    return [finding for finding, _ in found]
 
-    def order(finding: Finding) -> tuple[bool, bool, Rank]:
-        most = max(map(rank, (finding.lead, *finding.alike)))
-        return finding.harm > Harm.INDICATOR, finding.is_worse, most
 
-    return sorted(findings, key=order, reverse=True)
+def is_essential(series: Series) -> bool:
+    """Whether nothing is "the same" without this series. A script's small program may lack it."""
+    return series.metric in _ESSENTIAL and not series.program
 
 
 def harm_of(change: Comparison) -> Harm:
@@ -182,23 +179,25 @@ def _extent(change: Comparison) -> float:
 
 def _main_part(whole: Comparison, others: Sequence[Comparison]) -> Comparison:
     """The innermost change that makes up most of this one, which may be this one itself."""
-    part = max(shares.parts_of(whole, others), key=_extent, default=None)
-    is_most = part and (whole.metric is FIRST_CALL or _extent(part) >= _extent(whole) / 2)
-    return _main_part(part, others) if part and is_most else whole
+    if not (parts := shares.parts_of(whole, others)):
+        return whole
+    part = max(parts, key=_extent)
+    is_most = whole.metric is FIRST_CALL or _extent(part) >= _extent(whole) / 2
+    return _main_part(part, others) if is_most else whole
 
 
 def _topic(change: Comparison) -> Hashable:
     """What a change is about. Two with the same topic say one thing."""
     name = change.metric.name
     about = (_SAYING_ONE_THING.get(name, name), change.series.program) if change.is_step else None
-    return change.workload, change.base, change.head, change.verdict, about
+    return change.workload, change.base.commit, change.head.commit, change.verdict, about
 
 
 def _gaps(comparisons: Iterable[Comparison]) -> Iterator[NotCompared]:
     for each in comparisons:
         if _was_compared(each):
             continue
-        why = _WHY_NOT.get(each.verdict, "it fails on the second side")
+        why = WHY_NOT.get(each.verdict, "it fails on the second side")
         if each.verdict in ("skipped", "lost", "unconfirmed") and each.reason:
             why = each.reason
         elif each.reason:
@@ -206,9 +205,8 @@ def _gaps(comparisons: Iterable[Comparison]) -> Iterator[NotCompared]:
         if each.ratio is not None:
             why = f"it reads {each.ratio:.3g} times, but {why}"
             matters = harm_of(each) > Harm.INDICATOR and _may_be_large(each)
-        else:  # A small program of a script may well lack a run time.
-            matters = each.metric in _ESSENTIAL and not each.series.program
-            matters |= each.verdict in ("lost", "still_failing")
+        else:
+            matters = is_essential(each.series) or each.verdict in ("lost", "still_failing")
         yield NotCompared(each.series.name, why, matters, each)
 
 
