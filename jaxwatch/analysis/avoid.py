@@ -1,69 +1,34 @@
 """Which releases to stay away from, and the requirement that does so."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
 
 from packaging.version import Version
 
+from jaxwatch.analysis.conclusion import Harm, Rank, harm_of, rank_of, ranked
 from jaxwatch.analysis.levels import levels_of
 from jaxwatch.analysis.links import Link
 from jaxwatch.analysis.regressions import SeriesHistory, recovery
-from jaxwatch.model import FAILURES, WORSE, Build, Comparison, Regression
+from jaxwatch.model import FAILURES, Build, Comparison, Regression
 
 BAD_RATIO = 2.0
 _MOST_EXCLUSIONS = 3
-_FEW = 0.1  # Of the series. Where more get worse, they are no exceptions.
 
 Key = tuple[str, str]  # A workload, and a series' key.
-Advice = Literal["safe", "mostly safe", "unsure", "costly"]
-
-
-def is_costly(change: Comparison) -> bool:
-    """Return whether a change doubles something that a user waits or pays for."""
-    return change.metric.is_felt and (change.ratio or 0.0) >= BAD_RATIO
-
-
-@dataclass(slots=True)
-class Tally:
-    """What a move from one revision to another does, in numbers of series."""
-
-    expected: int = 0  # Those that ought to have been compared.
-    compared: int = 0
-    unpaired: int = 0  # Timings among the compared for which there are only plain values.
-    worse: int = 0
-    costly: int = 0
-    doubts: int = 0  # May be costly, or may have come with another revision.
-
-    def add(self, change: Comparison) -> None:
-        self.worse += change.verdict in WORSE
-        self.costly += change.verdict in FAILURES or (change.is_step and is_costly(change))
-        self.doubts += change.verdict == "unconfirmed" and is_costly(change)
-
-    def add_from_further_back(self, change: Comparison) -> None:
-        """Count the change of a series that was not measured on the revision just before."""
-        self.doubts += change.verdict in WORSE
-
-    @property
-    def advice(self) -> Advice:
-        if self.costly or self.worse > _FEW * max(self.compared, self.expected):
-            return "costly"
-        if self.doubts or not self.compared or self.compared < self.expected / 2:
-            return "unsure"
-        return "mostly safe" if self.worse else "safe"
 
 
 def worth_avoiding(regressions: Iterable[Regression]) -> list[Regression]:
-    """Return for each revision the worst costly step in it that a later revision has fixed.
+    """Return for each revision its most harmful doubled cost that a later revision has fixed.
 
     One with a known cause goes first, since any other may be the workload's own doing.
     """
+
+    def order(regression: Regression) -> tuple[bool, Rank]:
+        start = regression.start
+        return start.cause.layer != "unknown", rank_of(start, across_programs=True)
+
     fixed = (each for each in regressions if each.status == "fixed" and each.shape != "creep")
-    ranked = sorted(
-        (each for each in fixed if is_costly(each.start)),
-        key=lambda each: (each.start.cause.layer != "unknown", each.start.size),
-    )
-    return list({each.start.head.commit: each for each in ranked}.values())
+    worst_last = sorted((each for each in fixed if _doubles_a_cost(each.start)), key=order)
+    return list({each.start.head.commit: each for each in worst_last}.values())
 
 
 def pin_for(bad: Sequence[Version], last_good: Version, fixed_in: Version | None) -> str:
@@ -82,13 +47,14 @@ def to_avoid(
 
     `changes` are the sweep's steps and failures, oldest first. `comparisons` are all that it made.
     """
+    doubled = {id(finding.lead) for finding in ranked(list(filter(_doubles_a_cost, changes)))}
     bad_until: dict[Key, int] = {}
     for number, change in enumerate(changes):
         key = _key(change)
         if change.verdict in FAILURES:
             later = (each.head for each in changes[number + 1 :] if _key(each) == key)
             end = next((build for build in later if build != change.head), None)
-        elif is_costly(change):
+        elif id(change) in doubled:
             end = _end_of_cost(change, builds, [each for each in comparisons if _key(each) == key])
             if not end and builds.index(change.head) < bad_until.get(key, 0):
                 continue  # Among releases that are to be avoided, only a spike is worth listing.
@@ -96,6 +62,11 @@ def to_avoid(
             continue
         bad_until[key] = max(builds.index(end) if end else len(builds), bad_until.get(key, 0))
         yield Regression(change, "fixed" if end else "open", end or builds[-1])
+
+
+def _doubles_a_cost(change: Comparison) -> bool:
+    """Whether a user feels a change, and it is large enough to keep away from a release."""
+    return (change.ratio or 0.0) >= BAD_RATIO and harm_of(change) is Harm.FELT
 
 
 def _end_of_cost(
@@ -112,7 +83,7 @@ def _end_of_cost(
             ends = points[rise.base.commit], points[step.head.commit]
             left = levels.between(*ends)
             if left.ratio is not None and (
-                not is_costly(left)
+                not _doubles_a_cost(left)
                 or recovery(rise.values, left.values, levels.threshold(*ends)) != "open"
             ):
                 return step.head

@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from jaxwatch.analysis.conclusion import Rank, rank_of
 from jaxwatch.analysis.levels import Levels
 from jaxwatch.analysis.network import Edge
 from jaxwatch.analysis.shares import LITTLE
@@ -212,14 +213,17 @@ class RegressionGroup:
 
 
 def grouped(regressions: Iterable[Regression]) -> list[RegressionGroup]:
-    """Group regressions by revision and cause. The open ones come first, by what is left."""
+    """Group regressions by revision and cause. The open ones come first, in order of harm."""
     groups = defaultdict(list)
-    for each in sorted(regressions, key=_severity, reverse=True):
+    for each in sorted(regressions, key=rank_now, reverse=True):
         groups[each.start.head.commit, each.start.cause.layer, each.shape == "creep"].append(each)
     return [RegressionGroup(tuple(cases)) for cases in groups.values()]
 
 
-def _severity(regression: Regression) -> tuple[bool, float]:
-    """Return a key that sorts by what is left, without what later regressions have added."""
-    start, left = regression.start, regression.left
-    return left is not None, min(start.size, left.size) if left else start.size
+def rank_now(regression: Regression) -> tuple[bool, Rank]:
+    """Return a key by which regressions sort: the fixed ones first, and then by rising harm.
+
+    An open one counts by what is left of its own rise. What later regressions have added is theirs.
+    """
+    known = filter(None, (regression.start, regression.left))
+    return regression.left is not None, min(rank_of(each, across_programs=True) for each in known)

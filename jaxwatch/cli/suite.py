@@ -102,7 +102,7 @@ def regressions(
         bool, typer.Option("--post", help="Keep one issue for each, in a GitHub workflow.")
     ] = False,
 ) -> None:
-    """List the record's open regressions, worst first. It measures nothing."""
+    """List the record's open regressions, the most harmful first. It measures nothing."""
     with own_project() as project:
         project.history.stay_offline()
         store = project.store
@@ -111,9 +111,8 @@ def regressions(
                 f"There are no results{f' of the machine {machine!r}' if machine else ''}. "
                 "Measure some first, with 'asv run'."
             )
-        found = timelines(
-            store, project.history, results, store.require_benchmarks(), project.is_steady
-        )
+        benchmarks = store.require_benchmarks()
+        found = timelines(store, project.history, results, benchmarks, project.is_steady)
         if unknown := unknown_releases(project.history, results):
             raise JaxwatchError(
                 f"There are results of jax {', '.join(map(str, unknown))}, which neither the "
@@ -128,12 +127,14 @@ def regressions(
         ]
         if post:
             from jaxwatch.report.github import post_issues
+            from jaxwatch.report.site.about import releases_of
 
-            print("\n".join(post_issues(chosen)) or "Every issue is up to date.")
+            done = post_issues(chosen, releases_of(project))
+            print("\n".join(done) or "Every issue is up to date.")
         elif as_json:
-            print(json.dumps(listing.as_json(chosen, found), indent=2))
+            print(json.dumps(listing.as_json(chosen, found, benchmarks), indent=2))
         else:
-            listing.print_regressions(chosen, found)
+            listing.print_regressions(chosen, found, benchmarks)
 
 
 @app.command()

@@ -1,7 +1,6 @@
 """An answer for the terminal, and as Markdown that is ready for a JAX issue."""
 
 import platform
-from collections.abc import Iterator
 
 from jaxwatch.analysis.shares import parts_of
 from jaxwatch.builds.packages.pythons import PYTHON_VERSION
@@ -9,7 +8,13 @@ from jaxwatch.builds.revisions.upstream import GITHUB_URL
 from jaxwatch.investigate.answer import Answer
 from jaxwatch.model import Comparison
 from jaxwatch.report import answer_words as words
-from jaxwatch.report.explanation_words import COST_HEADINGS, cost_row, on_costs, what_to_do
+from jaxwatch.report.explanation_words import (
+    COST_HEADINGS,
+    cost_row,
+    markdown_paragraphs,
+    on_costs,
+    what_to_do,
+)
 from jaxwatch.report.markdown import hlo_section, span, table_line, verbatim
 from jaxwatch.report.terminal import print_table
 
@@ -47,7 +52,7 @@ def print_explanation(change: Comparison) -> None:
         if told.costs:
             print_table(COST_HEADINGS, map(cost_row, told.costs))
         print(on_costs(told))
-    if advice := list(what_to_do(told)):
+    if advice := what_to_do(told):
         print(f"\nWhat to do about {change.series.name}\n", *advice, sep="\n")
 
 
@@ -63,7 +68,9 @@ def markdown(answer: Answer, command: str, source: tuple[str, str] | None, attac
     for title, sentences in (lists | {"Notes": iter(answer.notes)}).items():
         if lines := list(sentences):
             parts += [f"**{title}**", "\n".join(f"- {span(x, _MAX_SENTENCE)}" for x in lines)]
-    parts += [part for change in _explained(answer) for part in _explanation(change)]
+    for change in _explained(answer):
+        told = change.explanation
+        parts += markdown_paragraphs(change.series.key, told, what_to_do(told))
     for change in words.changes_with_hlo(answer)[:_MAX_HLO_SECTIONS]:
         assert change.hlo
         parts.append(f"**Compiled HLO, {change.base.label} to {change.head.label}**")
@@ -92,20 +99,6 @@ def markdown(answer: Answer, command: str, source: tuple[str, str] | None, attac
 def _explained(answer: Answer) -> list[Comparison]:
     """The changes in order of harm, without the wholes, which would repeat their parts."""
     return [c for c in answer.conclusion.changes if not parts_of(c, answer.changes)]
-
-
-def _explanation(change: Comparison) -> Iterator[str]:
-    told = change.explanation
-    if told.costs:
-        rows = [
-            COST_HEADINGS,
-            ["---"] * len(COST_HEADINGS),
-            *(map(span, cost_row(c)) for c in told.costs),
-        ]
-        yield f"**Where {span(change.series.key)} went**"
-        yield "\n".join(map(table_line, rows))
-    if lines := list(filter(None, [on_costs(told), *what_to_do(told)])):
-        yield "\n".join(f"- {span(line, _MAX_SENTENCE)}" for line in lines)
 
 
 def _operations(change: Comparison) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import requests
+from packaging.version import Version
 
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import short_digest
@@ -40,7 +41,7 @@ def post_comment(markdown: str) -> str:
     return f"Commented on pull request {number}."
 
 
-def post_issues(regressions: Sequence[Listed]) -> Iterator[str]:
+def post_issues(regressions: Sequence[Listed], releases: Sequence[Version]) -> Iterator[str]:
     """Open an issue for each open regression, update or close the rest, and yield what was done."""
     api = _Api("issues")
     ours = {
@@ -50,7 +51,7 @@ def post_issues(regressions: Sequence[Listed]) -> Iterator[str]:
     }
     wanted = {_marker(*each.identity) for each in regressions}
     for regression in regressions:
-        marker, (title, text) = _marker(*regression.identity), issue_for(regression)
+        marker, (title, text) = _marker(*regression.identity), issue_for(regression, releases)
         content = {"title": title, "body": f"{marker}\n{text}"}
         # It may have been opened before its cause was found.
         unblamed = _marker(regression.identity[0], "unknown")

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import asv
 import pytest
-from browser import entries, heading, heat_cells, launched, need, open_view, overview_data, visiting
+from browser import entries, heading, heat_cells, launched, need, open_view, overview_data
 from projects import NOWHERE, Project, column, git, replace_in
 from upstream_fixture import UpstreamFixture
 
@@ -94,14 +94,14 @@ def site(published):
 
 
 @pytest.fixture(scope="module")
-def chromium():
+def browser():
     with launched() as browser:
         yield browser
 
 
 @pytest.fixture
-def page(chromium, site):
-    with visiting(chromium, site) as page:
+def page(browser, site):
+    with browser.visiting(site) as page:
         yield page
 
 
@@ -189,7 +189,8 @@ def test_a_failed_cell_leads_to_its_reason_and_its_release_is_one_to_avoid(page)
     open_view(page, "index.html")
     assert "runs again in 0.12.1" in entries(page)["planted.track_removed"]
     open_view(page, "#upgrade?from=0.4.31&to=0.4.33")
-    assert "risky upgrade" in page.inner_text(".verdict")
+    assert page.inner_text(".verdict h2") == "JAX 0.4.33 is worse than 0.4.31"
+    assert "planted.track_removed" in entries(page, ".verdict")
     assert MARKUP in entries(page, "[data-kind=failing]")["planted.track_removed"]
 
 
@@ -282,7 +283,7 @@ def test_jaxs_commits_have_the_same_views_but_for_the_upgrade_check(page, upstre
     assert "untested" not in page.inner_text("#place")
     page.get_by_label("History").select_option(label="JAX's main branch")
     tip = git(upstream.path, "rev-parse", "main")
-    heading(page, f"Commit {tip[:8]} is")
+    heading(page, f"Commit {tip[:8]} ")
     assert "released jaxlib, so XLA's changes went untested" in page.inner_text("#place")
     assert page.locator("nav a:visible").count() == page.locator("nav a").count() - 1
     assert not page.get_by_role("link", name="Upgrade check").count()
@@ -313,7 +314,7 @@ def test_the_overview_leads_to_asvs_graphs_which_work_offline(page):
     page.locator("#regressions-body").get_by_text("These are still open").wait_for()
     assert not page.locator("img[src=x]").count()
     page.get_by_role("link", name="Overview").click()
-    heading(page, "JAX 0.12.1 is")
+    heading(page, "JAX 0.12.1 ")
 
 
 def test_a_damaged_library_is_not_used_and_offline_the_links_stay(tmp_path, monkeypatch, caplog):

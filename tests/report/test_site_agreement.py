@@ -6,10 +6,12 @@ import re
 from collections import defaultdict
 
 import pytest
-from browser import launched, need, open_view, visiting
+from browser import launched, need, open_view, overview_data, received
 from projects import with_record
 
+from jaxwatch.metrics import RUN_TIME
 from jaxwatch.project import Config, Project
+from jaxwatch.report import regressions
 from jaxwatch.store.timelines import timelines
 
 pytestmark = pytest.mark.slow
@@ -17,12 +19,12 @@ pytestmark = pytest.mark.slow
 # The views are drawn outside the document, since laying out thousands of pages would take minutes.
 UPGRADES = """pairs => {
     const timeline = dataOf(site.timelines[0].script);
-    return JSON.stringify(pairs.map(([from, to, isWhole]) => {
+    return JSON.stringify(pairs.map(([from, to]) => {
         const view = el("div", {}, upgradeAnswer(timeline, from, to));
-        const folds = view.querySelectorAll(isWhole ? "details" : "details:not([data-kind=same])");
+        const folds = view.querySelectorAll("details");
         for (const fold of folds) fold.dispatchEvent(new Event("toggle"));
         for (const more of view.querySelectorAll(".more")) while (!more.hidden) more.click();
-        return [...view.querySelectorAll(".entry")].map(entry =>
+        return [...view.querySelectorAll("[data-kind] .entry")].map(entry =>
             [entry.dataset.name, entry.closest("[data-kind]").dataset.kind, entry.firstChild.textContent]);
     }));
 }"""
@@ -88,8 +90,9 @@ def answers(record):
 
 
 @pytest.fixture(scope="module")
-def listed(published):
-    groups = json.loads(published.run("jaxwatch", "regressions", "--all", "--json"))["regressions"]
+def listed(record):
+    """Each case that `jaxwatch regressions --all --json` gives."""
+    groups = regressions.as_json(regressions.listed([record], True), [record], {})["regressions"]
     cases = [case for group in groups for case in group["cases"]]
     assert {case["status"] for case in cases} == {"open", "fixed"}
     return cases
@@ -97,26 +100,46 @@ def listed(published):
 
 @pytest.fixture(scope="module")
 def page(published):
-    with launched() as chromium, visiting(chromium, published.root / ".asv/html") as page:
+    with launched() as browser, browser.visiting(published.root / ".asv/html") as page:
         yield page
 
 
-def test_the_upgrade_check_agrees_on_every_pair_of_releases(page, record, answers, listed):
+def test_the_upgrade_checks_data_agrees_on_every_pair_of_releases(published, record, answers):
+    site, labels = published.root / ".asv/html", [build.label for build in record.builds]
+    timeline = overview_data(site)[0]
+    names = [row["name"] for row in timeline["rows"]]
+    tables = {
+        (labels[low], labels[high]): table
+        for high, script in enumerate(timeline["upgrades"])
+        for low, table in enumerate(received(site / script))
+    }
+    assert len(tables) > 1000
+    for ends, table in tables.items():
+        expected = answers[ends]
+        given = {names[row]: (verdict, ratio) for row, verdict, _, ratio, *_ in table["answers"]}
+        assert {name: told for name, told in given.items() if told[1] is not None} == {
+            name: (found.verdict, float(f"{found.ratio:.7g}")) for name, found in expected.items()
+        }, ends
+        verdicts = {found.verdict for found in expected.values()}
+        is_unpaired = any(c.metric is RUN_TIME and c.evidence == "none" for c in expected.values())
+        for direction, harmful in (("up", "regression"), ("down", "improvement")):
+            verdict = table[direction]["verdict"]
+            assert verdict in ("worse", "mixed") or harmful not in verdicts, ends
+            assert verdict not in ("same", "better") or not is_unpaired, ends
+    neighbours = [tables[ends]["up"] for ends in itertools.pairwise(labels)]
+    assert timeline["conclusions"][1:] == neighbours
+
+
+def test_the_upgrade_check_draws_those_answers(page, record, answers, listed):
+    """On each pair of releases by which the command tells what is left of a regression."""
     labels = [build.label for build in record.builds]
+    named = sorted({(c["left"]["base"], c["left"]["head"]) for c in listed if c["left"]})
+    pairs = [list(map(labels.index, ends)) for ends in named]
     open_view(page, "#upgrade")
-    for script in page.evaluate("dataOf(site.timelines[0].script).upgrades"):
-        page.add_script_tag(url=script)
-    # Where the command names two releases, even the series without a step are read.
-    named = {(case["left"]["base"], case["left"]["head"]) for case in listed if case["left"]}
-    pairs = [
-        (low, high, (labels[low], labels[high]) in named)
-        for low, high in itertools.combinations(range(len(labels)), 2)
-    ]
-    assert len(pairs) > 1000
-    for (low, high, is_whole), entries in zip(
-        pairs, json.loads(page.evaluate(UPGRADES, pairs)), strict=True
-    ):
-        ends = labels[low], labels[high]
+    scripts = page.evaluate("dataOf(site.timelines[0].script).upgrades")
+    for high in {high for _, high in pairs}:
+        page.add_script_tag(url=scripts[high])
+    for ends, entries in zip(named, json.loads(page.evaluate(UPGRADES, pairs)), strict=True):
         shown = {
             name: (VERDICTS[kind], *read(badge))
             for name, kind, badge in entries
@@ -125,7 +148,6 @@ def test_the_upgrade_check_agrees_on_every_pair_of_releases(page, record, answer
         assert shown == {
             name: (found.verdict, *about(found.verdict, found.ratio))
             for name, found in answers[ends].items()
-            if is_whole or found.verdict != "unchanged"
         }, ends
 
 

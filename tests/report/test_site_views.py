@@ -4,12 +4,14 @@ import math
 from dataclasses import replace
 
 import pytest
-from browser import entries, heading, heat_cells, launched, open_view, visiting
+from browser import entries, heading, heat_cells, launched, open_view
 from made_up import chain, link, row_of, timeline_of
 from packaging.version import Version
 
+from jaxwatch.analysis.conclusion import conclude
+from jaxwatch.analysis.judging import gate_verdict
 from jaxwatch.metrics import METRICS
-from jaxwatch.model import Cause, Cost, Explanation, Workaround
+from jaxwatch.model import Cause, Cost, Explanation, Line, Workaround
 from jaxwatch.report.site.about import About
 from jaxwatch.report.site.overview import write_overview
 from jaxwatch.store.explanations import key_of
@@ -32,20 +34,20 @@ MANY = [row_of(f"zigzag{n}", "hlo_chars", [1, 2] * 10) for n in range(40)]
 
 
 @pytest.fixture(scope="module")
-def chromium():
+def browser():
     with launched() as browser:
         yield browser
 
 
 @pytest.fixture
-def visit(chromium, tmp_path):
+def visit(browser, tmp_path):
     """Publishes a timeline, or one of these rows."""
 
     def visit(rows, about=ABOUT):
         (site := tmp_path / "site").mkdir()
         timeline = timeline_of(rows) if isinstance(rows, list) else rows
         write_overview(site, [timeline], about, asv_needs_network=False)
-        return visiting(chromium, site)
+        return browser.visiting(site)
 
     return visit
 
@@ -60,7 +62,7 @@ def upgrade_outcomes(page):
     return page.evaluate(
         """() => {
             for (const fold of document.querySelectorAll("details")) fold.dispatchEvent(new Event("toggle"));
-            return Object.fromEntries([...document.querySelectorAll(".entry")]
+            return Object.fromEntries([...document.querySelectorAll("[data-kind] .entry")]
                 .map(entry => [entry.dataset.name, entry.closest("[data-kind]").dataset.kind]));
         }"""
     )
@@ -76,21 +78,50 @@ def focused(page):
 
 def test_the_entrance_gives_a_verdict_what_is_open_and_what_to_avoid(page):
     open_view(page, "index.html")
-    assert page.inner_text("h1") == "JAX 0.3 is a risky upgrade from 0.2"
+    assert page.inner_text("h1") == "JAX 0.3 is worse than 0.2"
+    assert [*entries(page, ".verdict")] == ["confirmed"]
+    assert "3 series: no alternating pairs join its values" in page.inner_text(".not-compared")
     assert "0.4 is out, and has no results here" in page.inner_text(".verdict")
     assert [*entries(page, ".columns > :first-child")] == ["mixed", "confirmed", "creep"]
     (avoided,) = entries(page, ".columns > :last-child").values()
     assert avoided.startswith("0.1\n") and "8.00× worse · 1 s → 8 s · fixed in 0.2" in avoided
 
 
-@pytest.mark.parametrize(
-    ("last", "words"), [([100], "a safe"), ([160], "a mostly safe"), ([None], "a risky")]
-)
-def test_the_newest_release_is_judged_by_what_it_brings(visit, last, words):
-    steady = [row_of(f"steady{n}", "hlo_chars", [5, 5]) for n in range(10)]
-    with visit([*steady, row_of("s", "hlo_chars", [100, *last])]) as page:
+def test_a_commit_that_fails_the_gate_is_worse_on_its_dashboard(visit):
+    steady = [row_of(f"steady{n}", "run_time", [5, 5], chain(1)) for n in range(20)]
+    rows = [*steady, row_of("s", "run_time", [1, 1.8], chain(1.8))]
+    measured = conclude([row.levels.between(0, 1) for row in rows], across_programs=True)
+    assert gate_verdict(measured, accept_regressions=False) == "regression"
+    with visit(replace(timeline_of(rows), line=Line.PROJECT)) as page:
         open_view(page, "index.html")
-        assert f"is {words} upgrade" in page.inner_text("h1")
+        assert page.inner_text("h1") == "Commit 0.1 is worse than 0.0"
+        assert "in the 21 series compared" in page.inner_text(".verdict")
+        assert "1.80× worse" in entries(page, ".verdict")["s"]
+
+
+def test_every_list_has_what_is_felt_before_a_larger_indicator_which_earns_no_pin(visit):
+    rows = [
+        row_of(
+            "blink",
+            "lower_time",
+            [0.001, 0.02],
+            chain(20, before=0.001, cause=Cause("jax", "Seen.")),
+        ),
+        row_of("felt", "run_time", [1, 1.5], chain(1.5)),
+    ]
+    with visit(rows) as page:
+        for address, within in [
+            ("#home", ".columns"),
+            ("#changes", "main"),
+            ("#release", "[data-kind=worse]"),
+            ("#upgrade", "[data-kind=worse]"),
+            ("#upgrade?from=0.1&to=0.0", "[data-kind=better]"),
+        ]:
+            open_view(page, address)
+            marked = [(name, "indicator" in text) for name, text in entries(page, within).items()]
+            assert marked == [("felt", False), ("blink", True)], address
+        open_view(page, "#regression?name=blink&in=0.1")
+        assert facts(page)["What to do"] == "Its own rise is only an indicator, so it earns no pin."
 
 
 def test_only_a_confirmed_timing_gets_a_colour_and_only_a_measured_metric_a_row(page):
@@ -140,21 +171,23 @@ def test_an_open_regression_tells_what_is_left_and_reproduces_that(visit):
     assert "asv continuous jax-v0.0 jax-v0.3 -b '^s$'" in told["Reproduce it"]
 
 
-@pytest.mark.parametrize("helps", [True, False])
-def test_a_regression_shows_its_stored_explanation(visit, helps):
-    workaround = Workaround({"XLA_FLAGS": "--a --b"}, 0.2, 0.9, ("compiling takes 2x",))
+@pytest.mark.parametrize("is_for_today", [True, False])
+def test_a_regression_shows_its_stored_explanation(visit, is_for_today):
+    workaround = Workaround({"XLA_FLAGS": "--a --b"}, 0.2, 0.9, (MARKUP,), ("0.4",) * is_for_today)
     costs = (Cost(MARKUP, 0.001, 0.008, "seconds"),)
-    kept = Explanation(costs, 0.87, "The loop is one kernel.", (workaround,) * helps, tried=14)
+    kept = Explanation(costs, 0.87, "The loop is one kernel.", (workaround,), tried=14)
     row = row_of("s", "run_time", [1, 9], chain(9))
     explained = {key_of(row.levels.between(0, 1)): kept}
     with visit(replace(timeline_of([row]), explained=explained)) as page:
         open_view(page, "#regression?name=s&in=0.1")
         assert page.locator(".costs td").all_inner_texts() == [MARKUP, "1 ms", "8 ms"]
         cost, remedy = map(facts(page).get, ["Where the cost went", "What to do"])
-    assert "87% of the difference" in cost and "The loop is one kernel." in cost
-    for words in ("export XLA_FLAGS='--a --b'", "removes 90%", "compiling takes 2x"):
-        assert (words in remedy) == helps
-    assert ("None of 14 settings helped" in remedy) != helps
+        open_view(page, "#upgrade")
+        assert ("has a workaround" in entries(page, "[data-kind=worse]")["s"]) == is_for_today
+    assert "accounts for 87% of it. The loop is one kernel." in cost
+    assert "removes 90%" in remedy and MARKUP in remedy
+    assert ("export XLA_FLAGS='--a --b'" in remedy) == is_for_today
+    assert ("untried on 0.4, the newest" in remedy) != is_for_today
 
 
 def test_a_series_with_gaps_blames_no_release_that_it_cannot_single_out(visit):
@@ -168,7 +201,8 @@ def test_a_series_with_gaps_blames_no_release_that_it_cannot_single_out(visit):
         assert "worse between 0.1 and 0.3, and is fixed by 0.5" in page.inner_text(".verdict")
         assert "jax!=0.2,!=0.3,!=0.4" in facts(page)["What to do"]
         open_view(page, "#release?at=0.3")
-        assert "an unproven upgrade" in page.inner_text(".verdict")
+        assert page.inner_text(".verdict h2") == "JAX 0.3 has no verdict against 0.2"
+        assert "1 series: not measured on 0.2. rare" in page.inner_text(".not-compared")
         open_view(page, "#upgrade?from=0.1&to=0.3")
         assert upgrade_outcomes(page) == {"rare": "worse", "s": "same"}
         open_view(page, "#upgrade?from=0.0&to=0.3")
@@ -180,7 +214,7 @@ def test_a_librarys_site_has_its_name_and_no_scans(visit):
     about = About(library="kalman", pinned_library="v1.2")
     with visit([row_of("s", "run_time", [1, 3], blamed)], about) as page:
         open_view(page, "index.html")
-        assert page.inner_text(".brand") == "kalman" and "upgrade for kalman" in page.title()
+        assert page.inner_text(".brand") == "kalman" and "worse than 0.0 for kalman" in page.title()
         assert "kalman v1.2 on JAX's releases" in page.inner_text("#place")
         assert "cause: flax" in entries(page)["s"]
         assert "scan" not in page.inner_html("header")
@@ -199,7 +233,8 @@ def test_the_upgrade_check_gives_causes_and_fixes_and_knows_a_downgrade(page):
     open_view(page, "#upgrade?from=0.0&to=0.1")
     assert "cause: jaxlib · fixed in 0.2 · jax!=0.1" in entries(page, "[data-kind=worse]")["spike"]
     page.get_by_role("button", name="Swap").click()
-    assert page.inner_text(".verdict h2") == "JAX 0.0 is a safe downgrade from 0.1"
+    assert page.inner_text(".verdict h2") == "JAX 0.0 has no verdict against 0.1"
+    assert "40.0× better" in entries(page, ".verdict")["mixed"]
     better = entries(page, "[data-kind=better]")["spike"]
     assert "8.00× better" in better and "avoids the regression in 0.1" in better
 
@@ -208,7 +243,7 @@ def test_a_regression_counts_once_and_the_thresholds_are_stated(visit):
     rows = [row_of(name, name, [1, 1], chain(9)) for name in ("run_time", "first_call_time")]
     with visit(rows) as page:
         open_view(page, "#release")
-        assert len(entries(page)) == 1
+        assert len(entries(page, "[data-kind=worse]")) == 1
         page.get_by_text("and 1 more series (1 still open)").click()
         page.locator(".entry .entry").wait_for()
         open_view(page, "#method")
@@ -244,7 +279,7 @@ def test_the_keyboard_keeps_its_place_and_the_tabs_their_choices(page):
     open_view(page, "#upgrade?from=0.1&to=0.3")
     page.focus("[name=from]")
     page.keyboard.press("ArrowDown")
-    page.locator(".verdict", has_text="from 0.0").wait_for()
+    page.locator(".verdict", has_text="than 0.0").wait_for()
     assert focused(page) == "from"
     page.get_by_role("link", name="Regressions", exact=True).press("Enter")
     heading(page, "All regressions")
@@ -255,11 +290,11 @@ def test_the_keyboard_keeps_its_place_and_the_tabs_their_choices(page):
     heading(page, "Heat map")
     assert page.locator(".heat tbody tr").count() == 1
     page.get_by_role("link", name="Upgrade check").press("Enter")
-    page.locator(".verdict", has_text="from 0.0").wait_for()
+    page.locator(".verdict", has_text="than 0.0").wait_for()
 
 
 def test_back_returns_to_the_same_place_and_the_labels_stay_in_sight(visit):
-    with visit(MANY) as page:
+    with visit(replace(timeline_of(MANY), line=Line.UPSTREAM)) as page:
         for width in (1280, 360):
             page.set_viewport_size({"width": width, "height": 500})
             open_view(page, "#glance")
@@ -276,7 +311,8 @@ def test_back_returns_to_the_same_place_and_the_labels_stay_in_sight(visit):
 
 
 def test_a_long_history_is_paged_and_the_site_opens_from_disk(visit, tmp_path):
-    with visit([row_of("zigzag", "hlo_chars", [1, 2] * 120)]) as page:
+    commits = timeline_of([row_of("zigzag", "hlo_chars", [1, 2] * 120)])
+    with visit(replace(commits, line=Line.UPSTREAM)) as page:
         open_view(page, (tmp_path / "site/index.html").as_uri() + "#glance")
         labels = page.locator("thead a").all_inner_texts()
         assert labels[-1] == "0.239"

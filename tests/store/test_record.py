@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from browser import heat_cells, launched, open_view, overview_data, visiting
+from browser import heat_cells, launched, open_view, overview_data
 from packaging.version import Version
 from projects import NOWHERE, RECORD, ROOT, Project, with_record
 
@@ -96,13 +96,13 @@ def test_the_command_lists_the_sites_regressions_each_once(published, timeline):
         if "slices" in e["benchmark"] and e["start"]["head"] == "0.4.33"
     )
     assert slices["left"]["ratio"] == pytest.approx(4.55, abs=0.01)
-    with launched() as chromium, visiting(chromium, published.root / ".asv/html") as page:
+    with launched() as browser, browser.visiting(published.root / ".asv/html") as page:
         open_view(page, "index.html#upgrade?from=0.4.31&to=0.12.1")
         assert "4.55" in page.inner_text(f'.entry[data-name="{slices["benchmark"]}"] .size')
 
 
 def test_a_browser_draws_every_view_of_it(published, releases):
-    with launched() as chromium, visiting(chromium, published.root / ".asv/html") as page:
+    with launched() as browser, browser.visiting(published.root / ".asv/html") as page:
         open_view(page, "index.html#glance")
         cells = dict(zip(releases, heat_cells(page, "polyval.Polyval.time_run(1)")[0], strict=True))
         assert cells["0.4.33"] == ["worse large", "▲"]
@@ -138,7 +138,7 @@ def test_jaxs_commits_are_published_without_its_history(tmp_path, releases):
     since = project.run("jaxwatch", "regressions", "--all")
     # The parent of the one is measured. Before the other lie hundreds that are not.
     assert re.search("(?m)^c91ecdeb +jax", since) and "cf21f733 to 003713cc" in since
-    with launched() as chromium, visiting(chromium, project.root / ".asv/html") as page:
+    with launched() as browser, browser.visiting(project.root / ".asv/html") as page:
         open_view(page, "index.html#changes")
         page.locator("select").first.select_option(label="JAX's main branch")
         page.get_by_text("since c91ecdeb").first.wait_for()

@@ -13,6 +13,11 @@ from jaxwatch.report.site.descriptions import Json, scans_in
 from jaxwatch.workloads.versions import Definition
 
 
+def releases_of(project: Project) -> list[Version]:
+    """Return all of JAX's releases that the project knows, measured or not, oldest first."""
+    return [each.release for each in project.history.oldest_first(Line.RELEASES) if each.release]
+
+
 @dataclass(frozen=True)
 class About:
     benchmarks: Mapping[str, Definition] = field(default_factory=dict)  # Today's.
@@ -23,10 +28,10 @@ class About:
 
     @classmethod
     def of(cls, project: Project) -> Self:
-        config, revisions = project.config, project.history.oldest_first(Line.RELEASES)
+        config = project.config
         return cls(
             project.store.require_benchmarks(),
-            [each.release for each in revisions if each.release],
+            releases_of(project),
             [] if config.library else scans_in(project.builds.working_code / "scan_impls"),
             config.library,
             config.pinned_library,

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from jaxwatch.model import Build, Comparison, Regression
+from jaxwatch.model import Build, Comparison, Regression, Series
 from jaxwatch.store.timelines import Row, Timeline
 
 
@@ -23,10 +23,13 @@ class Change:
 
 
 class Layout:
+    """Numbers the revisions, rows and changes of one timeline, in the order of the site."""
+
     def __init__(self, timeline: Timeline) -> None:
         self.timeline = timeline
         self.rows = _in_drawing_order([row for row in timeline.rows if _has_news(row)])
         self.position = {build.commit: index for index, build in enumerate(timeline.builds)}
+        self.labels = [build.label for build in timeline.builds]
         self.changes: list[Change] = []
         self.changes_by_row: dict[int, list[Change]] = defaultdict(list)
         for index, row in enumerate(self.rows):
@@ -37,12 +40,16 @@ class Layout:
                 )
                 self.changes_by_row[index].append(self.changes[-1])
         self._numbers = {id(change.found): change.number for change in self.changes}
+        self._row_numbers = {id(row.series): index for index, row in enumerate(self.rows)}
 
     def at(self, build: Build) -> int:
         return self.position[build.commit]
 
     def number_of(self, change: Comparison) -> int:
         return self._numbers[id(change)]
+
+    def row_of(self, series: Series) -> int:
+        return self._row_numbers[id(series)]
 
     def level(self, row: int, build: Build) -> float:
         levels = self.rows[row].levels

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from collections.abc import Mapping
 from urllib.parse import quote, urlencode
 
 from jaxwatch.builds.revisions.upstream import GITHUB_URL
@@ -64,8 +63,3 @@ def _needs_double_quotes(name: str) -> bool:
 def tier_setting(series: Series) -> str:
     """Empty for the default tier. A series' tag is any other tier that it is in."""
     return f"JAXWATCH_TIER={min(tiers)} " if (tiers := tags_of(series)) else ""
-
-
-def exports(variables: Mapping[str, str]) -> str:
-    """The shell's lines that set them."""
-    return "\n".join(f"export {name}={shlex.quote(value)}" for name, value in variables.items())

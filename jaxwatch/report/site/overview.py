@@ -9,6 +9,7 @@ from pathlib import Path
 import jinja2
 
 from jaxwatch.analysis.avoid import BAD_RATIO
+from jaxwatch.analysis.conclusion import FELT
 from jaxwatch.builds.revisions.upstream import GITHUB_URL
 from jaxwatch.files import short_digest
 from jaxwatch.report.site.about import About
@@ -16,7 +17,8 @@ from jaxwatch.report.site.data import cells, outline
 from jaxwatch.report.site.findings import findings
 from jaxwatch.report.site.layout import Layout
 from jaxwatch.report.site.links import ASV_PAGE, place_of
-from jaxwatch.report.site.upgrades import upgrade_tables
+from jaxwatch.report.site.moves import OPPOSITES, moves_of
+from jaxwatch.report.site.upgrades import neighbours_conclusions, upgrade_tables
 from jaxwatch.store.timelines import Timeline
 
 _HERE = Path(__file__).parent
@@ -45,7 +47,7 @@ def write_overview(
     template = jinja2.Template((_HERE / "index.html").read_text("utf-8"), autoescape=True)
     page = template.render(
         site={"timelines": listed, "library": about.library, "scans": about.scans}
-        | {"github": GITHUB_URL, "badRatio": BAD_RATIO},
+        | {"github": GITHUB_URL, "badRatio": BAD_RATIO, "felt": FELT, "opposites": OPPOSITES},
         asv_page=ASV_PAGE,
         asv_needs_network=asv_needs_network,
         script=_write(folder, "views", "js", _joined(scripts)),
@@ -55,11 +57,14 @@ def write_overview(
 
 
 def _write_timeline(folder: Path, layout: Layout, about: About) -> str:
-    """Returns the one script that the entrance needs, which names the others."""
-    tables = [_script(folder, "upgrade", text) for text in upgrade_tables(layout)]
+    """Write a timeline's scripts, and return the one for the entrance, which names the others."""
+    moves = moves_of(layout, about)
+    tables = [_script(folder, "upgrade", text) for text in upgrade_tables(layout, moves)]
+    conclusions = {"conclusions": neighbours_conclusions(layout, moves)}
+    del moves  # They are large, and what follows can reuse their memory.
     rows = (_compact(cells(layout, row)) for row in layout.rows)  # One at a time, to save memory.
     scripts = {"upgrades": tables, "cells": _script(folder, "cells", f"[{','.join(rows)}]")}
-    data = outline(layout, about) | findings(layout, about) | scripts
+    data = outline(layout, about) | findings(layout, about) | conclusions | scripts
     return _script(folder, "data", _compact(data))
 
 

@@ -2,10 +2,10 @@
 "use strict";
 
 const SELECTIONS = new Map([
-  ["", ["All regressions", "The open ones first, by what is left of their own rise."]],
-  ["open", ["Open regressions", "Worst first, by what is left of their own rise."]],
-  ["fixed", ["Fixed regressions", "Largest first."]],
-  ["better", ["Improvements", "Largest first."]],
+  ["", ["All regressions", "The open ones first. What a user feels comes before indicators, and then the larger ratio."]],
+  ["open", ["Open regressions", "What a user feels comes before indicators, and then what is left of their own rise."]],
+  ["fixed", ["Fixed regressions", "What a user felt comes before indicators, and then the larger ratio."]],
+  ["better", ["Improvements", "What a user feels comes before indicators, and then the larger ratio."]],
   ["unconfirmed", ["Possible noise", "`jaxwatch confirm` measures those without pairs alternately."]],
   ["hardware", ["Where hardware disagrees", "The larger change is the one that counts."]],
 ]);
@@ -32,10 +32,9 @@ function selection(timeline, show) {
   const isChosen = (change) => passes(change.row, searchedOfChange(timeline, change));
   if (show === "hardware") return [timeline.disagreements.filter(isChosen), disagreementEntry];
   const verdict = { better: "improvement", unconfirmed: "unconfirmed" }[show];
-  if (verdict) return [differences(timeline, verdict).filter(isChosen).sort(bySize), differenceEntry];
+  if (verdict) return [differences(timeline, verdict).filter(isChosen).sort(byHarm), differenceEntry];
   const groups = casesThat(timeline, isChosen);
-  const ofStatus = (status) => groups.filter(([first]) => first.status === status && [status, ""].includes(show));
-  return [[...ofStatus("open"), ...ofStatus("fixed").sort(([a], [b]) => bySize(a, b))], regressionEntry];
+  return [groups.filter(([first]) => [first.status, ""].includes(show)), regressionEntry];
 }
 
 function disagreementEntry(timeline, { row, from, to, ratios }) {

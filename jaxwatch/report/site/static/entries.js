@@ -45,7 +45,7 @@ function entry(row, href, size, lines, ...rest) {
 
 function measureOf(timeline, row, found) {
   const words = [timeline.metrics[row.metric].title, formatValues(found, row.unit)];
-  return [words.join(" "), caveatOf(found)];
+  return [words.join(" "), caveatOf(found), found.isIndicator && "an indicator"];
 }
 
 // Whether no revision but the later one can have brought a change.
@@ -95,7 +95,7 @@ function regressionEntry(timeline, cases) {
   const then = left.to !== change.to && Number.isFinite(change.ratio) && `, at first ${formatTimes(change.ratio)}${added}`;
   const isLast = left.to === timeline.columns.length - 1;
   return entry(row, regressionAddress(timeline, change), sizeBadge(left), [
-    [...measureOf(timeline, row, left), moreWords(others)],
+    [...measureOf(timeline, row, left), change.isIndicatorNow && "its own rise is an indicator", moreWords(others)],
     [[sinceWords(timeline, change), then], causeWords(change), !isLast && statusWords(timeline, change)],
   ]);
 }

@@ -1,4 +1,4 @@
-// The entrance: whether the newest revision is safe, which to avoid, and what is still open.
+// The entrance: the verdict on the newest revision, which to avoid, and what is still open.
 "use strict";
 
 const FEW = 5;
@@ -25,12 +25,7 @@ function newestVerdict(timeline) {
     timeline.isReleases && link(address("upgrade"), "Check your own upgrade"),
     caveat,
   ];
-  const brought = risesAt(timeline, newest).filter(([change]) => change.shape !== "creep");
-  return verdictBox(
-    ...[timeline, timeline.tallies[newest], newest - 1, newest, "h1"],
-    entryList(brought, (cases) => riseEntry(timeline, cases), 2),
-    note(joined(links)),
-  );
+  return verdictBox(timeline, timeline.conclusions[newest], newest - 1, newest, "h1", note(joined(links)));
 }
 
 function failures(timeline) {
@@ -44,7 +39,7 @@ function openSection(timeline) {
   return section(
     "Still open",
     open.length + failing.length
-      ? note("Worst first, by what is left of their own rise. ", open.length > FEW && all)
+      ? note("What a user feels first, by what is left of its own rise. ", open.length > FEW && all)
       : note("No regression is open."),
     entryList(failing, (group) => breakEntry(timeline, group, [sinceWords(timeline, group[0])]), FEW),
     entryList(open.slice(0, FEW), (cases) => regressionEntry(timeline, cases)),

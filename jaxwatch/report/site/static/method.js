@@ -10,9 +10,14 @@ function methodView(timeline) {
       "stacks",
     ),
     el("h2", {}, "Verdicts"),
-    table(["A move is", "When"], verdictRules(), "stacks"),
+    table(["Verdict", "When"], Object.entries(VERDICTS).map(([verdict, [, rule]]) => [capitalised(verdict), rule]), "stacks"),
     p(
-      `A ${revisionNoun(timeline)} is to be avoided from a risky step until the ${revisionNoun(timeline)} that fixed it.`,
+      "Findings rank by harm. First come failures, and then what a user feels, by ratio: a run time, or a difference of at least ",
+      `${formatShort(site.felt.seconds, "seconds")} or ${formatShort(site.felt.bytes, "bytes")}.`,
+      " Last come indicators: text sizes, counts and smaller differences. They earn no pin. Series that say one thing are one finding.",
+    ),
+    p(
+      `A ${revisionNoun(timeline)} is to be avoided from a failure, or a felt cost of ${site.badRatio} times or more, until the ${revisionNoun(timeline)} that fixed it.`,
       " A regression is fixed once a series is within the threshold of its old value, and at least half of the way back.",
     ),
     el("h2", {}, "What counts as a change"),
@@ -48,16 +53,6 @@ function methodView(timeline) {
         .reverse(),
       "stacks",
     ),
-  ];
-}
-
-function verdictRules() {
-  const doubles = `a run time, a first call or memory gets ${site.badRatio} times worse`;
-  return [
-    ["Risky", `A benchmark fails, or ${doubles}, or over a tenth of the series get worse.`],
-    ["Unproven", "Under half of the series were compared, or a large rise is not confirmed."],
-    ["Mostly safe", "A few series get worse, by less than that."],
-    ["Safe", "No series is known to get worse."],
   ];
 }
 

@@ -68,27 +68,17 @@ function figureLine(timeline, row, found) {
   return el("div", { class: "entry figure-line" }, sizeBadge(found), words);
 }
 
+/** The sentences are Python's, and the same as in the terminal and in issues. */
 function remedies(timeline, change) {
-  const { status, group, row } = change;
-  const { workarounds = [], hints = [], tried, fixed_in, pin: kept, of } = group.explanation ?? {};
-  // The search for a fix may have gone past the record's last release.
-  const laterFix = status === "open" && of === change && fixed_in;
-  const pin = laterFix ? (kept ?? change.pin) : change.pin;
-  const isAround = status === "fixed" || laterFix;
+  const { status, group, pin, isIndicatorNow } = change;
+  const { advice: settings = [], of } = group.explanation ?? {};
+  const told = ([words, toCopy]) => [p(prose(words)), toCopy && commandBox(toCopy)];
   const parts = [
-    laterFix && p(`It was found to be gone in ${fixed_in}.`),
-    pin && [p(isAround ? "Avoid the releases that have it:" : "Stay on a release from before it:"), commandBox(pin)],
-    !pin && status === "fixed" && p("Move to ", revisionLink(timeline, change.until), " or later."),
-    workarounds.map(({ exports, recovered, drawbacks }) => [
-      p(
-        `This removes ${Math.round(100 * recovered)}% of the rise`,
-        of.row !== row && [" of ", explainedLink(timeline, of)],
-        drawbacks.length ? `. The price: ${drawbacks.join("; ")}` : ":",
-      ),
-      commandBox(exports),
-    ]),
-    tried > 0 && !workarounds.length && note(`None of ${plural(tried, "setting")} helped.`),
-    hints.map((hint) => p(prose(hint))),
+    isIndicatorNow && p("Its own rise is only an indicator, so it earns no pin."),
+    change.advice.map(told),
+    !pin && status === "fixed" && p("It is gone in ", revisionLink(timeline, change.until), "."),
+    settings.length > 0 && of !== change && note("As tried on ", explainedLink(timeline, of), ":"),
+    settings.map(told),
   ];
   return parts.flat().some(Boolean) ? parts : p("No workaround is known.");
 }
@@ -129,14 +119,13 @@ function costFacts(timeline, change) {
       note("It has not been profiled.", row.isInSuite && " This finds the costs, and looks for a workaround:"),
       row.isInSuite && commandBox(explainCommand(timeline, change)),
     ];
-  const { costs, accounts_for, caveat, of } = group.explanation;
-  const rows = costs.map(({ name, before, after, unit }) => [code(name), formatValue(before, unit), formatValue(after, unit)]);
+  const { costs, onCosts, of } = group.explanation;
+  const rows = costs.map(([name, ...values]) => [code(name), ...values]);
   return [
     inPhase,
     of !== change && note("As profiled on ", explainedLink(timeline, of), "."),
     rows.length > 0 && table(["Place", ...[of.from, of.to].map((at) => revisionLink(timeline, at))], rows, "costs"),
-    accounts_for !== null && note(`These account for ${Math.round(100 * accounts_for)}% of the difference.`),
-    caveat && note(prose(caveat)),
+    onCosts && note(prose(onCosts)),
   ];
 }
 

@@ -22,23 +22,23 @@ function releaseView(timeline) {
     note(joined(facts)),
     el("div", { class: "pager" }, neighbour("← Older", "older", at - 1), neighbour("Newer →", "newer", at + 1)),
     at > 0
-      ? verdictBox(timeline, timeline.tallies[at], at - 1, at, "h2")
+      ? verdictBox(timeline, timeline.conclusions[at], at - 1, at, "h2")
       : note(`It is the first ${revisionNoun(timeline)} here, so there is none to compare it with.`),
     listSection("worse", "Worse", steps, rise),
     listSection("avoid", "Large regressions that it inherits, and that were fixed later", avoided, (each) => rise([each])),
     listSection("breaks", "Stops or starts running", groupedBreaks(here(timeline.breaks)), (group) => breakEntry(timeline, group)),
-    listSection("better", "Better", here(differences(timeline, "improvement")).sort(bySize), difference),
+    listSection("better", "Better", here(differences(timeline, "improvement")).sort(byHarm), difference),
     foldedSection("creep", "Slow creep that peaks here", creeps, rise),
     foldedSection("carried", "All earlier regressions that it still has", carried, rise),
-    foldedSection("unconfirmed", "Differences that may be noise", here(differences(timeline, "unconfirmed")).sort(bySize), difference),
+    foldedSection("unconfirmed", "Differences that may be noise", here(differences(timeline, "unconfirmed")).sort(byHarm), difference),
   ];
 }
 
-/** The regressions that begin at a revision, each by its largest rise. */
+/** The regressions that begin at a revision, each by its most harmful rise. */
 function risesAt(timeline, at) {
   return casesThat(timeline, ({ to }) => to === at)
-    .map((cases) => cases.sort(bySize))
-    .sort(([a], [b]) => bySize(a, b));
+    .map((cases) => cases.sort(byHarm))
+    .sort(([a], [b]) => byHarm(a, b));
 }
 
 function listSection(kind, title, items, makeEntry) {

@@ -66,9 +66,10 @@ function searchedOfChange(timeline, { row, to, cause, mends = [] }) {
   return `${labels.join(" ")} ${cause} ${searchedOfRow(timeline, row)}`;
 }
 
-/** The cases of each regression that pass a test, for the regressions that have any. */
+/** The cases of each regression that pass a test, in the order of harm of the first that does. */
 function casesThat(timeline, isWanted) {
-  return timeline.regressions.map(({ cases }) => cases.filter(isWanted)).filter((own) => own.length);
+  const groups = timeline.regressions.map(({ cases }) => cases.filter(isWanted)).filter((own) => own.length);
+  return groups.sort(([a], [b]) => a.rankNow - b.rankNow);
 }
 
 function differences(timeline, verdict) {

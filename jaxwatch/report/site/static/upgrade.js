@@ -1,8 +1,6 @@
 // "Upgrade check": what gets better and worse between any two releases. Python has judged each pair.
 "use strict";
 
-const OPPOSITES = { regression: "improvement", improvement: "regression" };
-
 function upgradeView(timeline) {
   const { columns } = timeline;
   const heading = el("h1", {}, "Upgrade check");
@@ -32,15 +30,12 @@ function upgradeView(timeline) {
 function upgradeAnswer(timeline, from, to) {
   const [low, high] = [Math.min(from, to), Math.max(from, to)];
   needCells(timeline);
-  const { answers, breaks, up, down } = dataOf(timeline.upgrades[high])[low];
-  const found = answers.map((answer) => answerFor(timeline, answer, from, to)).sort(bySize);
-  const ofVerdict = (wanted) => found.filter(({ verdict }) => verdict === wanted);
+  const { answers, felt, up, down } = dataOf(timeline.upgrades[high])[low];
+  const found = answers.map((answer) => answerFor(timeline, answer, from, to)); // In order of harm.
+  for (const each of found.slice(felt)) each.isIndicator = isConfirmed(each);
+  const ofVerdict = (...wanted) => found.filter(({ verdict }) => wanted.includes(verdict));
   const byStep = (verdict) => groupBy(ofVerdict(verdict), ({ step }) => step?.group ?? step?.to);
-  const turns = breaks.map(([number, forwards, backwards]) => {
-    const row = timeline.rows[number];
-    return { row, to, verdict: from < to ? forwards : backwards, reason: row.notes[to] };
-  });
-  const ofTurn = (...verdicts) => groupedBreaks(turns.filter(({ verdict }) => verdicts.includes(verdict)));
+  const ofTurn = (...verdicts) => groupedBreaks(ofVerdict(...verdicts));
   const stepEntry = (group) => answerEntry(timeline, group, from < to);
   const turnEntry = (group) => breakEntry(timeline, group);
   return [
@@ -50,8 +45,8 @@ function upgradeAnswer(timeline, from, to) {
     listSection("skipped", "No longer runs, or is no longer measured", ofTurn("now_skipped"), turnEntry),
     listSection("better", "Gets better", byStep("improvement"), stepEntry),
     foldedSection("working", "Starts to run", ofTurn("fixed", "new"), turnEntry),
-    foldedSection("unconfirmed", "Differences that may be noise", ofVerdict("unconfirmed"), (each) => stepEntry([each])),
-    foldedSection("same", "No step", ofVerdict("unchanged"), (each) => stepEntry([each])),
+    foldedSection("unconfirmed", "Differences that may be noise", ofVerdict("unconfirmed").sort(bySize), (each) => stepEntry([each])),
+    foldedSection("same", "No step", ofVerdict("unchanged").sort(bySize), (each) => stepEntry([each])),
     section("On your own machine", commandBox(compareCommand(timeline, { from, to }))),
   ];
 }
@@ -59,8 +54,8 @@ function upgradeAnswer(timeline, from, to) {
 /** An answer goes from the earlier release to the later, so a downgrade reads it backwards. */
 function answerFor(timeline, [number, verdict, evidence, ratio, step], from, to) {
   const row = timeline.rows[number];
-  const read = from < to ? { verdict, ratio } : { verdict: OPPOSITES[verdict] ?? verdict, ratio: 1 / ratio };
-  return { row, evidence, ...read, values: [row.values[from], row.values[to]], step: timeline.changes[step] };
+  const read = from < to ? { verdict, ratio } : { verdict: site.opposites[verdict] ?? verdict, ratio: 1 / ratio };
+  return { row, evidence, ...read, reason: row.notes[to], values: [row.values[from], row.values[to]], step: timeline.changes[step] };
 }
 
 /** The series that one step moved. The others unfold from the first. */
@@ -81,7 +76,8 @@ function stepWords(timeline, step, isUpgrade) {
     return [[isUpgrade ? "mostly by " : "gives up ", gain, release], causeWords(step)];
   }
   if (!isUpgrade) return [["avoids the regression in ", release], causeWords(step)];
-  const hasWorkaround = step.group.explanation?.workarounds.length > 0;
+  const { of, advice } = step.group.explanation ?? {};
+  const hasWorkaround = of === step && advice.some(([, toCopy]) => toCopy);
   return [
     sinceWords(timeline, step),
     causeWords(step),

@@ -1,44 +1,55 @@
-// The verdict on a move between two revisions, in words. Python has reached it.
+// The conclusion on a move between two revisions, in words. Python has drawn it.
 "use strict";
 
-const ADVICE = {
-  safe: "a safe",
-  "mostly safe": "a mostly safe",
-  unsure: "an unproven",
-  costly: "a risky",
+// What stands between the two revisions in a headline, and the rule for it.
+const VERDICTS = {
+  worse: ["is worse than", "Something gets worse, and nothing that matters as much gets better."],
+  mixed: ["is partly worse and partly better than", "Something gets worse, and something that matters as much gets better."],
+  better: ["is better than", "Something gets better and nothing worse, and what was not compared is unlikely to hide much."],
+  same: ["measures the same as", "Nothing changes, and what was not compared is unlikely to hide much."],
+  unknown: ["has no verdict against", "Nothing is known to get worse, but what was not compared could hide it."],
 };
 
-function verdictBox(timeline, tally, from, to, tag, ...rest) {
-  const move = !timeline.isReleases ? "step" : from < to ? "upgrade" : "downgrade";
+/** The verdict, the finding that leads in each direction, and what was not compared. */
+function verdictBox(timeline, conclusion, from, to, tag, ...rest) {
   const headline = [
     timeline.isReleases ? "JAX " : "Commit ",
     revisionLink(timeline, to),
-    ` is ${ADVICE[tally.advice]} ${move}`,
+    ` ${VERDICTS[conclusion.verdict][0]} `,
+    revisionLink(timeline, from),
     timeline.isReleases && site.library && ` for ${site.library}`,
-    [" from ", revisionLink(timeline, from)],
   ];
   const failed = [from, to].map((at) => timeline.columns[at]).filter((each) => each.installFailure);
   return el(
     "section",
-    { class: "verdict", "data-advice": tally.advice },
+    { class: "verdict", "data-verdict": conclusion.verdict },
     el(tag, {}, headline),
-    p(describeTally(tally)),
+    p(describeFindings(conclusion)),
     failed.map((each) => note(`${each.label} could not be installed: `, code(each.installFailure))),
+    entryList(conclusion.leads, (lead) => leadEntry(timeline, lead)),
+    notComparedList(conclusion.notCompared),
     rest,
   );
 }
 
-function describeTally({ advice, expected, compared, unpaired, worse, costly, doubts }) {
-  if (!compared && !worse) return "No series was compared between the two.";
-  const felt = "a run time, a first call or memory";
-  const gets = `${worse || "No"} series ${worse > 1 ? "get" : "gets"} worse`;
-  const sentences = [
-    `${gets}, of ${compared} compared.`,
-    costly > 0 && `In ${costly}, ${felt} at least doubles, or the benchmark fails.`,
-    advice === "mostly safe" && `None fails, and none doubles ${felt}.`,
-    doubts > 0 && `For ${doubts} that may be worse, the record cannot tell.`,
-    advice === "unsure" && compared < expected && `${expected - compared} are still to be compared.`,
-    unpaired > 0 && `Noise can hide a step in the ${unpaired} without alternating pairs.`,
-  ];
-  return sentences.filter(Boolean).join(" ");
+function describeFindings({ compared, worse, better, leads }) {
+  if (!compared) return "No series was compared between the two.";
+  const among = `in the ${plural(compared, "series")} compared`;
+  if (!leads.length) return `No change ${among}.`;
+  const counts = `${plural(worse, "finding")} for the worse and ${better} for the better, ${among}.`;
+  const isWorseFelt = leads.some((lead) => !lead.isIndicator && !["improvement", "fixed"].includes(lead.verdict));
+  return counts + (worse && !isWorseFelt ? " Among those, only indicators get worse." : "");
+}
+
+function leadEntry(timeline, lead) {
+  const found = { ...lead, row: timeline.rows[lead.row], step: timeline.changes[lead.step] };
+  return lead.verdict in BREAKS ? breakEntry(timeline, [found]) : answerEntry(timeline, [found], lead.from < lead.to);
+}
+
+/** One line for each reason, with the one that can hide most first. */
+function notComparedList(reasons) {
+  const lines = reasons.map(({ why, count, first }) =>
+    el("li", {}, `${plural(count, "series")}: ${why}. `, count > 1 && "One is ", code(first)),
+  );
+  return lines.length > 0 && el("div", { class: "not-compared" }, el("b", {}, "Not compared"), el("ul", {}, lines));
 }

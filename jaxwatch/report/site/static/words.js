@@ -57,6 +57,11 @@ function bySize(a, b) {
   return foldOf(b.ratio) - foldOf(a.ratio) || 0;
 }
 
+/** Sorts changes as they came, the most harmful first. Python has ranked them. */
+function byHarm(a, b) {
+  return a.rank - b.rank;
+}
+
 function formatTimes(ratio) {
   return `${ratio >= 99.95 ? Math.round(ratio).toLocaleString("en") : ratio.toPrecision(3)}×`;
 }
