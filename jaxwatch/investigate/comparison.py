@@ -34,6 +34,7 @@ PATIENCE_SECONDS = 20.0
 OUT_OF_TIME = "no more pairs were spent on it"
 _MOST_COSTLY_PAIRS, _ATTEMPTS_AT_A_PAIR = 24, 3
 _LONG_ROUND_SECONDS, _LONG_CALL_SECONDS = 5.0, 0.5
+_JITTER = 0.01  # Of an exact metric. The count of Python calls has some.
 _LOWERING_PHASES = [metric for metric in FIRST_CALL_PHASES if metric.is_before_xla]
 
 
@@ -105,12 +106,29 @@ class Comparer:
         if part.task in (Task.EXACT, Task.LOWERED, Task.PROGRAMS):
             self._note_programs(part, before, after)
         judged = [self.judge(series, before, after) for series in part.series]
+        if part.program_metrics and any(c.is_step and c.metric.is_exact for c in judged):
+            judged = self._if_repeated(part, judged)
         unsure = [each.series for each in judged if each.is_step and not each.metric.is_exact]
         for each in judged:
             if each.series not in unsure:
                 found.append(each)
                 self.on_settled(each)
         return part.only(unsure)
+
+    def _if_repeated(self, part: Workload, judged: list[Comparison]) -> list[Comparison]:
+        """Check the exact steps of a user's own program, which may draw its shapes at random."""
+        again = self.runner.measure(part, self.base, self.head)
+
+        def checked(first: Comparison) -> Comparison:
+            if not (first.is_step and first.metric.is_exact):
+                return first
+            second = self.judge(first.series, *again)
+            values = zip(first.values, (second.before, second.after), strict=True)
+            if all(b is None or math.isclose(a, b, rel_tol=_JITTER) for a, b in values):
+                return first
+            return replace(first, verdict="unconfirmed", reason="it differs from run to run")
+
+        return list(map(checked, judged))
 
     def _judge(self, series: Series, before: Outcome, after: Outcome, key: str) -> Comparison:
         old, new = reading_in(before, key, self.base), reading_in(after, key, self.head)

@@ -51,15 +51,17 @@ def _repeated(
 ) -> Outcome:
     seen, others = (runner.experience[workload.subject, each] for each in (build, other))
     seen.failures += 1
+    timeout = workload.timeout
     if failure.failure == "timeout":
         workload = _with_short_timeout(runner, workload, other)
+    # A hang that comes and goes is common enough for one more look, if that is cheap.
+    enough = 3 if workload.timeout < timeout else 2
     in_a_row, success = 1, None
     for _ in range(_MORE_RUNS):
         (outcome,) = runner.measure(workload, build)
         seen.failures += not outcome.ran
         in_a_row, success = (in_a_row, outcome) if outcome.ran else (in_a_row + 1, success)
-        # A hang that comes and goes is common enough to be worth one more look.
-        if not success and in_a_row >= (3 if failure.failure == "timeout" else 2):
+        if not success and in_a_row >= enough:
             return _counted(failure, in_a_row, in_a_row)
     assert success
     if seen.failures > 1 and not others.failures:

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.metrics import RESULT
 from jaxwatch.model import Build, Comparison, Workload
-from jaxwatch.probe.arrays import difference
+from jaxwatch.probe.arrays import difference, unsteady
 from jaxwatch.probe.outcome import Outcome
 from jaxwatch.probe.tasks import Task
 
 UNREPEATABLE = "it differs from run to run, so it cannot be compared"
+SAMPLED = "only evenly spaced values were compared, and those agree"
 _SECONDS_WITHOUT_JIT = 20.0
 
 
@@ -18,20 +19,20 @@ class Difference:
     """How two builds' results differ. It has no words where they do not, or cannot be told to."""
 
     words: str = ""
-    is_unrepeatable: bool = False
+    why_unsure: str = ""  # Where some or all of it could not be compared.
 
 
 def compare_results(runner: Runner, workload: Workload, base: Build, head: Build) -> Comparison:
     """Compare what a workload computes. A change says who agrees with itself without jit."""
     same = Comparison(workload.placeholder_series(RESULT), base, head, "unchanged")
-    if not all(each.get("result") for each in runner.measure_once(workload, base, head)):
+    if not runner.measure_once(workload, base)[0].get("result"):
         is_script = workload.subject.runs_whole
         why = "what a script prints or saves is not looked at" if is_script else "it gives none"
         return replace(same, verdict="skipped", reason=why)
-    if (found := result_difference(runner, workload, base, head)).is_unrepeatable:
-        return replace(same, verdict="skipped", reason=UNREPEATABLE)
-    if not found.words:
-        return same
+    if not (found := result_difference(runner, workload, base, head)).words:
+        return (
+            replace(same, verdict="skipped", reason=found.why_unsure) if found.why_unsure else same
+        )
     jitted = runner.measure(workload.doing(Task.VALUES), base, head)
     brief = replace(workload, timeout=min(workload.timeout, _SECONDS_WITHOUT_JIT))
     eager = runner.measure(brief.doing(Task.VALUES_WITHOUT_JIT), base, head)
@@ -47,23 +48,36 @@ def compare_results(runner: Runner, workload: Workload, base: Build, head: Build
 
 
 def result_difference(runner: Runner, workload: Workload, base: Build, head: Build) -> Difference:
-    """The difference between two builds' results, which counts if each side repeats its own."""
-    digests = [each.get("result") for each in runner.measure_once(workload, base, head)]
-    if None in digests or digests[0] == digests[1]:
+    """The difference between two builds' results, in the arrays that the base repeats."""
+    old, new = runner.measure_once(workload, base, head)
+    if not (old.get("result") and new.ran) or old.get("result") == new.get("result"):
         return Difference()
     values = workload.doing(Task.VALUES)
-    first = runner.measure(values, base, head)
-    if not (words := differs(workload, *first)) and all(each.ran for each in first):
-        return Difference()
-    for both in zip(first, runner.measure(values, base, head), strict=True):
-        if not all(each.ran for each in both) or differs(workload, *both):
-            return Difference(is_unrepeatable=True)
-    return Difference(words or "")
+    runs = runner.measure(values, base, head)
+    if differs(workload, *runs):
+        # The base three times in all, since a value such as a duration can repeat by chance.
+        runs += runner.measure(values, base, head) + runner.measure(values, base)
+    if failed := next((each for each in runs if not each.ran), None):
+        return Difference(why_unsure=f"its values cannot be read: {failed.reason}")
+    before, after, *repeats = (each.get("result") for each in runs)
+    if not repeats:
+        is_sampled = any(array["stride"] > 1 for array in before)
+        return Difference(why_unsure=SAMPLED * is_sampled)
+    tolerance = _tolerance(workload, runs[0])
+    noisy = unsteady(before, repeats[0], tolerance) | unsteady(before, repeats[2], tolerance)
+    steady = [[a for a in side if a["name"] not in noisy] for side in (before, after, repeats[1])]
+    if not (words := difference(steady[0], steady[1], tolerance)):
+        return Difference(why_unsure=UNREPEATABLE)
+    is_racy = unsteady(steady[1], steady[2], tolerance)
+    return Difference(words + ". Only the second side differs from run to run" * bool(is_racy))
 
 
 def differs(workload: Workload, old: Outcome, new: Outcome, *, key: str = "result") -> str | None:
     """How two outcomes of the task VALUES differ. None too where either has no values."""
     if not (old.ran and new.ran):
         return None
-    tolerance = old.get("tolerance") if workload.tolerance is None else workload.tolerance
-    return difference(old.get(key), new.get(key), tolerance)
+    return difference(old.get(key), new.get(key), _tolerance(workload, old))
+
+
+def _tolerance(workload: Workload, values: Outcome) -> float | None:
+    return values.get("tolerance") if workload.tolerance is None else workload.tolerance

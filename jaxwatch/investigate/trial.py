@@ -11,7 +11,7 @@ from typing import Literal
 
 from jaxwatch.analysis import paired
 from jaxwatch.investigate.failures import failure_verdict
-from jaxwatch.investigate.results import result_difference
+from jaxwatch.investigate.results import SAMPLED, result_difference
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.metrics import RESULT
 from jaxwatch.model import Build, Comparison, Pair, Workload
@@ -110,8 +110,8 @@ class Trial:
         if broken := next((each for each in outcomes if not each.ran), None):
             return Sighting("unknown", broken.reason)
         found = result_difference(self.runner, self.workload, self.first, self.second)
-        if found.is_unrepeatable:
-            return Sighting("unknown", "its result differs from run to run")
+        if found.why_unsure and found.why_unsure != SAMPLED:
+            return Sighting("unknown", found.why_unsure)
         return Sighting("yes" if found.words else "no", found.words)
 
     def _failure(self, change: Comparison) -> Sighting:

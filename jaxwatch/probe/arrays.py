@@ -35,6 +35,13 @@ def difference(before: Arrays, after: Arrays, tolerance: float | None = None) ->
     return None
 
 
+def unsteady(one: Arrays, again: Arrays, tolerance: float | None = None) -> set[str]:
+    """The names of the arrays that differ between two runs of one build."""
+    if (pairs := matched(one, again)) is None:
+        return {each["name"] for each in (*one, *again)}
+    return {old["name"] for old, new in pairs if difference([old], [new], tolerance)}
+
+
 def matched(
     before: Sequence[_Named], after: Sequence[_Named]
 ) -> list[tuple[_Named, _Named]] | None:
@@ -48,7 +55,7 @@ def matched(
 def _worst_value(old: dict[str, Any], new: dict[str, Any], share: float) -> str | None:
     import numpy as np  # Most commands never need it.
 
-    stride = max(old["stride"], new["stride"])
+    stride = math.lcm(old["stride"], new["stride"])
     a, b = (
         np.frombuffer(base64.b64decode(each["values"]), each["stored_as"])[
             :: stride // each["stride"]

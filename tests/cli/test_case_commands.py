@@ -92,7 +92,7 @@ def test_history_goes_on_past_a_crash_a_timeout_and_a_changed_result(user):
             if JAX == "0.4.35": time.sleep(99)
             return lambda x: x + (JAX != "0.4.31"), (1.0,)
     """)
-    span = ("--from", "0.4.31", "--to", "0.4.35", "--timeout", "4")
+    span = ("--from", "0.4.31", "--to", "0.4.35", "--timeout", "6")
     answer = user.ask("history", case, *span, status=1)
     assert [row[1:4] for row in told(answer, "status", "result")] == [
         ("0.4.31", "0.4.34", "result_changed"),

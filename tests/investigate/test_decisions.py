@@ -178,3 +178,39 @@ def test_bisect_keeps_a_failure_that_only_the_unwatched_run_shows(scripted, monk
     for options in ((), ("--metric", "status")):
         (change,) = ask(scripted, *words, *options, status=1)["changes"]
         assert (change["kind"], change["after"], change["cause"]) == ("crash", "0.4.34", "jax")
+
+
+@pytest.mark.parametrize(
+    ("loss", "kinds"),
+    [
+        (lambda: [4.0], []),
+        (lambda: [float("nan")], ["result_changed"]),
+        (lambda: [random.random()], ["result_changed"]),
+        (None, ["result_changed"]),
+    ],
+)
+def test_a_value_that_never_repeats_hides_no_change_in_another(scripted, monkeypatch, loss, kinds):
+    seconds = itertools.count(1)
+
+    def with_a_duration(found, task, jax, _):
+        if task not in ("exact", "values"):
+            return found
+        values = {"seconds": next(seconds), "loss": 4.0 if jax == "0.4.33" else loss and loss()[0]}
+        arrays = [made_up_jax._scalar(v) | {"name": k} for k, v in values.items() if v is not None]
+        return found | {"result": arrays if task == "values" else str(values)}
+
+    plant(monkeypatch, with_a_duration)
+    answer = ask(scripted, "compare", LOOP, "0.4.33", "0.4.34", status=len(kinds))
+    assert [change["kind"] for change in answer["changes"]] == kinds
+
+
+def test_a_count_that_is_drawn_at_random_is_no_change(scripted, monkeypatch):
+    counts = itertools.cycle([15, 17, 19])
+    plant(
+        monkeypatch,
+        lambda found, task, *_: (
+            found | {"compilations": next(counts)} if task == "exact" else found
+        ),
+    )
+    answer = ask(scripted, "compare", LOOP, "0.4.33", "0.4.33", status=0)
+    assert "differs from run to run" in answer["not_compared"][0]["why"]

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxwatch.probe.arrays import difference
+from jaxwatch.probe.measuring.instruments import outputs
 
 FLOAT32, BFLOAT16 = 2.0**-23, 2.0**-7
 
@@ -57,3 +58,11 @@ def test_a_tolerance_applies_to_floats_alone_and_an_infinite_one_to_all():
     integers = encoded([2**60], 0), encoded([2**60 + 1], 0)
     assert str(2**60 + 1) in difference(*integers, 0.3)
     assert difference(*integers, math.inf) is None
+
+
+def test_a_sample_meets_every_column_and_a_small_array_is_whole(monkeypatch):
+    monkeypatch.setattr(outputs, "MAX_VALUES", 12_000)
+    before = {"points": np.ones((11_000, 3), "f"), "metrics": np.ones(3, "f")}
+    for name in before:
+        after = {**before, name: before[name] * np.array([1, -1, 1], "f")}
+        assert name in difference(outputs.encode(before), outputs.encode(after))

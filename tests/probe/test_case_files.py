@@ -276,3 +276,9 @@ def test_one_program_on_other_inputs_has_another_digest_of_them(probe, case):
     few, many = (probe.measure(case(body.format(n)), Task.LOWERED) for n in (200, 20_000))
     assert few["program_digest"] == many["program_digest"]
     assert few["inputs_digest"] != many["inputs_digest"]
+
+
+def test_two_sides_draw_the_same_inputs_from_numpys_global_generator(probe, case):
+    unseeded = case("def build(): return jnp.sin, (np.random.rand(4),)")
+    with Probe(INTERPRETER) as other:
+        assert len({each.measure(unseeded, Task.EXACT)["result"] for each in (probe, other)}) == 1

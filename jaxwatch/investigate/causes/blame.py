@@ -84,7 +84,7 @@ class _Examiner:
         elif old.users_own or new.users_own:
             others = self._other_libraries()
         if old.has_the_same("jaxlib", new):
-            if (old.users_own or new.users_own) and old.has_the_same("jax", new):
+            if old.has_the_same("jax", new) and not libraries:
                 return Cause("unknown", f"Both sides have the same jax and jaxlib. {others or ''}")
             found = Cause("jax", f"Both sides run on jaxlib {self._base.jaxlib}.")
         elif old.has_the_same("jax", new) and not others:

@@ -16,7 +16,7 @@ from jaxwatch.investigate.answer import Answer
 from jaxwatch.investigate.comparison import Comparer
 from jaxwatch.investigate.questions.committed_suite import folder_of_suite, passed_over
 from jaxwatch.investigate.questions.edited_suite import compare_suites
-from jaxwatch.investigate.results import UNREPEATABLE, compare_results
+from jaxwatch.investigate.results import compare_results
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.metrics import metric_named
 from jaxwatch.model import Build, Comparison, Line, Revision, Series, Workload
@@ -117,8 +117,8 @@ class Gate:
             if workload.task is Task.EXACT and workload.name in measured:
                 result = compare_results(runner, workload, base, head)
                 answer.comparisons += [result] * bool(result.direction)
-                if result.reason == UNREPEATABLE:
-                    answer.left_out.append(NotCompared(result.series.name, UNREPEATABLE, False))
+                if not result.is_settled:
+                    answer.left_out.append(NotCompared(result.series.name, result.reason, False))
         answer.left_out += remarks.on_mishaps(runner)
         answer.notes += (f"Not compared: {each.what}: {each.why}." for each in answer.left_out)
         answer.comparisons = _with_costs(runner, new.workloads(), answer.comparisons)

@@ -54,6 +54,8 @@ class _Server:
                 ranges = linux.resident_ranges()
             if (child := os.fork()) == 0:
                 restrict(request.sandbox)
+                if "numpy.random" in sys.modules:  # Or each side would have inputs of its own.
+                    sys.modules["numpy.random"].seed(0)
                 if request.process.is_cold:
                     linux.take_own_copy(ranges)
                 self._answer_and_exit(request)

@@ -2,6 +2,8 @@
 
 import base64
 import hashlib
+import itertools
+import math
 import numbers
 from collections.abc import Iterator, Mapping
 from types import FunctionType, ModuleType
@@ -12,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 MAX_VALUES = 10_000_000  # Of all arrays together. Past it, evenly spaced ones stand for the rest.
+_ALWAYS_WHOLE = 10_000
 _DEEPEST_OBJECT = 4  # Objects may refer to each other in a circle.
 
 
@@ -25,11 +28,12 @@ def digest(tree: Any) -> str | None:
 
 def encode(tree: Any) -> list[dict[str, Any]]:
     """Each array with its name, in a type that NumPy alone can read."""
-    arrays, encoded, stride = list(named_arrays(tree)), [], 1
-    # Powers of one number, so that the samples of two results of other sizes still line up.
-    while sum(array.size for _, array in arrays) > MAX_VALUES * stride:
-        stride *= 3
+    arrays, encoded = list(named_arrays(tree)), []
+    least_stride = math.ceil(sum(array.size for _, array in arrays) / MAX_VALUES)
     for name, array in arrays:
+        # A stride that shares a factor with the shape would never meet some of the columns.
+        strides = itertools.count(least_stride if array.size > _ALWAYS_WHOLE else 1)
+        stride = next(each for each in strides if math.gcd(each, array.size) == 1)
         is_inexact = jnp.issubdtype(array.dtype, jnp.inexact)
         values = array.ravel()[::stride]
         if array.dtype.type.__module__ != "numpy":  # Such as bfloat16 and int4.
