@@ -49,7 +49,6 @@ class Metric:
     thresholds: tuple[Threshold, Threshold]
     phase: str | None = None
     place: int = 99  # On the site.
-    is_felt: bool = False  # A user waits or pays for it, so doubling it makes a release bad.
     is_before_xla: bool = False  # Settled before XLA starts, so no exported program shows it.
     repeats_within: float = 0.0  # For an exact metric that does not repeat to the digit.
 
@@ -73,15 +72,15 @@ METRICS = {metric.name: metric for metric in (
     Metric("stablehlo_chars", "Lowered size", "Length of the lowered StableHLO text.",
            "characters", Task.EXACT, "exact", _TEXT, "lower", place=7, is_before_xla=True),
     Metric("temp_bytes", "Temporary buffers", "The memory that XLA sets aside for one call.",
-           "bytes", Task.EXACT, "exact", _BUFFERS, "run", place=8, is_felt=True),
+           "bytes", Task.EXACT, "exact", _BUFFERS, "run", place=8),
     Metric("python_calls", "Python calls", "Python function calls while tracing and lowering.",
            "calls", Task.EXACT, "exact", _TEXT, "trace and lower", place=13,
            is_before_xla=True, repeats_within=0.001),
     Metric("run_time", "Run time", "A warm call, waited for.",
-           "seconds", Task.WARM_CALL, "timed", _WARM, "run", place=1, is_felt=True),
+           "seconds", Task.WARM_CALL, "timed", _WARM, "run", place=1),
     Metric("first_call_time", "First call",
            "The first call in a fresh process, without imports and the making of inputs.",
-           "seconds", Task.FIRST_CALL, "timed", _COLD, place=2, is_felt=True),
+           "seconds", Task.FIRST_CALL, "timed", _COLD, place=2),
     Metric("trace_time", "Trace time", "The part of a first call that traces Python.",
            "seconds", Task.FIRST_CALL, "timed", _COLD, "trace", place=3, is_before_xla=True),
     Metric("lower_time", "Lowering time", "The part of a first call that lowers to StableHLO.",
@@ -90,21 +89,21 @@ METRICS = {metric.name: metric for metric in (
            "seconds", Task.FIRST_CALL, "timed", _COLD, "compile", place=5),
     Metric("peak_rss_bytes", "Peak memory",
            "Growth of resident memory over a process that has imported JAX and run one tiny loop.",
-           "bytes", Task.PEAK_MEMORY, "memory", _MEMORY, place=9, is_felt=True),
+           "bytes", Task.PEAK_MEMORY, "memory", _MEMORY, place=9),
     Metric("peak_device_bytes", "Peak device memory",
            "The most memory in use on the accelerator, also while XLA tunes its kernels.",
-           "bytes", Task.PEAK_MEMORY, "memory", _MEMORY, place=10, is_felt=True),
+           "bytes", Task.PEAK_MEMORY, "memory", _MEMORY, place=10),
     Metric("rss_at_backward_bytes", "Memory at backward pass",
            "Growth of resident memory at the moment when a gradient's backward pass begins.",
            "bytes", None, "memory", _MEMORY, place=11),
     Metric("wall_time", "Whole run", "A script from its first line to its end.",
-           "seconds", None, "timed", _COLD, is_felt=True),
+           "seconds", None, "timed", _COLD),
     Metric("import_time", "Import time", "`import jax` in a new interpreter.",
            "seconds", Task.IMPORT, "timed", _IMPORT, "import", is_before_xla=True),
     Metric("recompilations", "Recompilations", "XLA compilations during the next two calls.",
            "compilations", Task.REPEATED, "exact", _COUNT, "compile", is_before_xla=True),
     Metric("memory_growth", "Memory growth", "What each further call adds to resident memory.",
-           "bytes", Task.REPEATED, "memory", _GROWTH, is_felt=True),
+           "bytes", Task.REPEATED, "memory", _GROWTH),
     Metric("unstable_lowering", "Unstable lowering",
            "1 if the lowered text differs between processes, so that a persistent cache misses.",
            "", Task.STABILITY, "exact", _COUNT, "lower", is_before_xla=True),

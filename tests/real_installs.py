@@ -14,7 +14,8 @@ def make_up_measurements(monkeypatch):
 
     def install(builds, build):
         found = really_install(builds, build)
-        files = (Path(path, "tiny_lib/__init__.py") for path in found.interpreter.paths)
+        folders = found.interpreter.paths + found.interpreter.libraries
+        files = (Path(folder, "tiny_lib/__init__.py") for folder in folders)
         has_grown = any("STEPS = 0" not in file.read_text() for file in files if file.exists())
         acts_like = "0.4.33" if has_grown else "0.4.31"  # In made_up_jax.py.
         return replace(found, interpreter=replace(found.interpreter, expects=(acts_like,) * 2))

@@ -28,7 +28,7 @@ _WORDING = ("summary", "notes", "error", "reason", "evidence", "cause_evidence",
 _NO_LONGER = {
     "slow_trace.py 0.4.31 0.4.38": ("pin",),  # A rise of 40 ms earns none.
     "fragile.py 0.4.33 0.4.34": ("cause",),  # That crash is jax's, and was laid on jaxlib.
-    "fragile.py 0.4.30 0.4.34": ("cause",),
+    "fragile.py 0.4.30 0.4.34": ("cause", "pin"),  # That pin led to another result.
     # It could not be profiled then, and any setting cured it.
     "explain": ("explanation", "accounts_for", "files", "workarounds", "tried"),
 }

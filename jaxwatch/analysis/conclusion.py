@@ -207,6 +207,8 @@ def _gaps(comparisons: Iterable[Comparison]) -> Iterator[NotCompared]:
             matters = harm_of(each) > Harm.INDICATOR and _may_be_large(each)
         else:
             matters = is_essential(each.series) or each.verdict in ("lost", "still_failing")
+            # That is missing where memory still grew as the time ran out.
+            matters |= each.verdict == "now_skipped" and each.metric.name == "memory_growth"
         yield NotCompared(each.series.name, why, matters, each)
 
 

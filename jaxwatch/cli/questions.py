@@ -167,7 +167,8 @@ class Question:
         if answer.question != "scale":
             yield from remarks.on_libraries(runner, self.workloads, answer.builds)
         if self._notebook and self._notebook.skipped:
-            yield f"Not run: {'; '.join(self._notebook.skipped)}. For a library, use --with."
+            skipped = without_secrets("; ".join(self._notebook.skipped), self._settings)
+            yield f"Not run: {skipped}. For a library, use --with."
         if any(b.overrides and b.revision.kind == "environment" for b in answer.builds):
             yield "--with adds nothing to your environment, which ran with its own libraries."
 

@@ -10,12 +10,16 @@ _PUBLIC = re.compile(
     r"|ENABLE_PJRT_\w+|NPROC|(CUDA|HIP|ROCR|TPU)_VISIBLE_\w+|NVIDIA_TF32_OVERRIDE|PYTHONHASHSEED"
     r"|JAXWATCH_(OTHER_SCAN|TIER|BACKEND)"
 )
-_WORDS = r"token|secret|passw(?:or)?d|credentials?|(?:api|access|private|auth)[_-]?key"
-_SOUNDS_SECRET = re.compile(rf"(?i)(?:^|[\W_])(?:{_WORDS}|key|pass|auth)(?:$|[\W_])")
-# As in `%env HF_TOKEN=...`, `environ["API_KEY"] = "..."`, `token="..."` and `--token ...`.
+_SURE_WORDS = r"secret|passw(?:or)?d|credential|(?:api|access|private|auth)[_-]?key"
+_WORDS = rf"{_SURE_WORDS}|token(?!iz)|_key"
+_SOUNDS_SECRET = re.compile(rf"(?i){_SURE_WORDS}|token(?!iz)|(?:^|_)(?:key|pass|auth)(?:$|_)")
+# As in `%env HF_TOKEN=...`, `--token ...`, `environ["API_KEY"] = "..."` and `token: str = "..."`.
+# A token or a key may be an ordinary word, so it needs a digit.
+_ASSIGNED = r"""\w*['"]?\]?(?::\s*str)?\s*[=:,]\s*['"]"""
 _SPELLED_OUT = re.compile(
-    rf"""(?ix) ( %env\s+\w*(?:{_WORDS})[=\s]\s* | --[\w-]*(?:{_WORDS})[=\s]['"]?
-    | (?:{_WORDS})['"]?\]?\s*[=:,]\s*['"] ) (?=[^\s'"]*\d)[^\s'"]{{8,}}"""
+    rf"""(?ix) ( (?:{_SURE_WORDS}){_ASSIGNED} | (?: (?:%env|export)\s+\w*(?:{_WORDS})\w*[=\s]['"]?
+    | --[\w-]*(?:{_WORDS})[=\s]['"]? | (?:{_WORDS}){_ASSIGNED} | Bearer\s | login\s )
+    (?=[^\s'"]*\d) ) [^\s'"]{{8,}}"""
 )
 _LOGIN = re.compile(r"(?<=://)[^/@\s]+@")
 # A shorter value, such as the 1 of DEBUG=1, would match text that has nothing to do with it.

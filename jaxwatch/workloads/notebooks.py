@@ -17,6 +17,7 @@ _IDLE = re.compile(
     r"|watermark|tensorflow_version|pwd|ls|html|markdown|latex|javascript|svg"
 )
 _COMMENTS_ABOVE_A_MAGIC = re.compile(r"\A(?:[ \t]*(?:#.*|\r)?\n)+(?=%%)")  # As Colab's #@title is.
+_WORDS_OF_A_COMMAND = 8  # Whole words, so that no part of a secret escapes its hiding.
 _COMMANDS = ("pip", "conda", "mamba", "uv", "bash", "sh", "script", "system", "getoutput")
 
 
@@ -72,7 +73,7 @@ def _as_python(source: str, place: str, skipped: list[str]) -> str:
         if method == "run_cell_magic" and name in _AROUND_A_CELL:
             return blank + "\n" + _as_python(words[2], place, skipped)
         if name in _COMMANDS:
-            skipped.append(" ".join(" ".join(words).split())[:80])
+            skipped.append(" ".join(" ".join(words).split()[:_WORDS_OF_A_COMMAND]))
         elif name in _RUN:
             continue
         elif not _IDLE.fullmatch(name):

@@ -23,7 +23,6 @@ from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import short_digest
 from jaxwatch.metrics import metric_named
 from jaxwatch.model import Series, Workload, library_in
-from jaxwatch.probe.bridge import case_files_in
 from jaxwatch.probe.caller.interpreter import Interpreter
 from jaxwatch.probe.subjects import AsvBenchmark, Subject, in_suite
 from jaxwatch.probe.tasks import Task
@@ -215,10 +214,6 @@ def read_benchmarks(
     for benchmark in benchmarks.values():
         script = _file_of(benchmark, folder)
         benchmark["requirements"] = list(requirements_of(script)) if script else []
-    listed = {Path(each.get("case_file", "")).name for each in benchmarks.values()}
-    for path in case_files_in(folder.parent / "cases") if (folder / "cases.py").exists() else ():
-        if path.name not in listed:  # The cases.py of format 1 hides such a name from asv.
-            log.warning("%s is left out. Give it a name that starts with a letter.", path)
     return benchmarks, {name: versions.assign(each) for name, each in benchmarks.items()}
 
 

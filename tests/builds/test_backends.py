@@ -78,7 +78,7 @@ def test_a_release_gets_the_cuda_of_a_users_environment_or_the_answer_says_so(
 ):
     """The plug-ins are really resolved. Only installing them and the device are made up."""
     monkeypatch.setenv("JAXWATCH_BACKEND", "cuda")
-    monkeypatch.setattr(backends, "_require_driver", lambda: None)
+    monkeypatch.setattr(backends, "_require_driver", lambda _: None)
     monkeypatch.setattr(venvs, "install", lambda pins, python: tmp_path / "ours")
     monkeypatch.setattr(venvs, "identify", lambda interpreter: {"jax": "0.12.1"})
     venv.create(tmp_path / "theirs", symlinks=True)

@@ -47,7 +47,7 @@ def test_a_file_that_is_gone_from_a_folder_is_not_installed_from_an_old_build(tm
     builds = Builds(History(tmp_path), None)
     asked = [requirements.from_option(str(tmp_path / "mine"))]
     found = builds.install(builds.of(builds.history.resolve("0.4.31")).requiring(asked))
-    installed = Path(found.interpreter.paths[-1]).glob("mine/*.py")
+    installed = Path(found.interpreter.libraries[-1]).glob("mine/*.py")
     assert [path.name for path in installed] == ["__init__.py"]
     assert not list(tmp_path.glob("mine/.*"))
 

@@ -217,9 +217,9 @@ def test_an_edit_to_any_file_of_a_folder_or_of_its_local_dependency_is_installed
     table = '[tool.uv.sources]\nnear = { path = "../near", editable = true }\n'
     folders = make_library(tmp_path / "mine", ["near"], table), make_library(tmp_path / "near")
     asked = [requirements.from_option(str(folders[0]))]
-    before = install(overrides=asked).interpreter.paths[-1]
-    assert install(overrides=asked).interpreter.paths[-1] == before
+    before = install(overrides=asked).interpreter.libraries[-1]
+    assert install(overrides=asked).interpreter.libraries[-1] == before
     for folder in folders:
         (folder / "src" / folder.name / "table.csv").write_text("1,2")
-        installed = install(overrides=asked).interpreter.paths[-1]
+        installed = install(overrides=asked).interpreter.libraries[-1]
         assert (tmp_path / installed / folder.name / "table.csv").read_text() == "1,2"

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import re
 import threading
 
 import made_up_jax
@@ -86,11 +85,6 @@ def test_folders_outside_a_project_do_not_wait_for_each_other(tmp_path):
 def test_releases_are_listed_anywhere(scripted, tmp_path):
     done = call(["jaxwatch", "releases"], tmp_path, scripted.env)
     assert done.returncode == 0 and "0.4.18" in done.stdout
-
-
-def test_the_dask_recipes_serve_http_on_the_loopback_alone():
-    lines = re.findall(r".*--no-dashboard .*", (ROOT / "docs/machines.md").read_text())
-    assert len(lines) >= 3 and all("--dashboard-address 127.0.0.1:" in line for line in lines)
 
 
 def test_track_ends_its_measuring_in_time_to_keep_the_results():

@@ -214,3 +214,18 @@ def test_a_count_that_is_drawn_at_random_is_no_change(scripted, monkeypatch):
     )
     answer = ask(scripted, "compare", LOOP, "0.4.33", "0.4.33", status=0)
     assert "differs from run to run" in answer["not_compared"][0]["why"]
+
+
+def test_bisect_of_one_metric_does_not_pass_over_a_changed_result(scripted):
+    words = ("cases/fragile.py", "0.4.33", "0.4.35", "--metric", "hlo_chars")
+    assert "--metric result" in ask(scripted, "bisect", *words, status=2)["not_compared"][0]["why"]
+
+
+def test_memory_that_grows_too_slowly_to_be_told_gives_no_verdict(scripted, monkeypatch):
+    untold = {"recompilations": 0}
+    plant(
+        monkeypatch,
+        lambda found, task, jax, _: untold if (task, jax) == ("repeated", "0.4.34") else found,
+    )
+    answer = ask(scripted, "compare", LOOP, "0.4.33", "0.4.34", status=2)
+    assert answer["not_compared"][0]["what"] == "slow_loop memory_growth"

@@ -97,9 +97,21 @@ def test_a_pin_never_leads_to_a_newest_release_that_fails(scripted, monkeypatch)
     monkeypatch.setattr(
         made_up_jax, "outcome", lambda *a: broken if a[2] == "0.12.2" else outcome(*a)
     )
+    (change,) = ask(scripted, "bisect", *LOOP, "--no-upstream", status=1)["changes"]
+    assert (change["fixed_in"], change["pin"]) == ("0.4.36", "jax==0.4.36")
+
+
+def test_a_pin_never_leads_to_another_result(scripted):
     words = ("cases/fragile.py", "0.4.33", "0.4.34", "--metric", "status", "--no-upstream")
     (change,) = ask(scripted, "bisect", *words, status=1)["changes"]
-    assert (change["fixed_in"], change["pin"]) == ("0.4.35", "jax==0.4.35")
+    assert (change["fixed_in"], change["pin"]) == ("0.4.35", "jax<=0.4.33")
+
+
+def test_a_file_that_sets_flags_itself_is_told_to_add_the_cure_there(scripted, offered):
+    with (scripted.root / LOOP[0]).open("a") as file:
+        file.write("import os; os.environ['XLA_FLAGS'] = ''")
+    (change,) = ask(scripted, "explain", *LOOP, "--no-later", status=1)["changes"]
+    assert "Add the flag to the XLA_FLAGS that slow_loop.py sets" in change["hints"][0]
 
 
 def test_a_crash_that_comes_from_one_sides_setting_gets_no_fix_and_no_pin(

@@ -10,6 +10,7 @@ from jaxwatch.analysis.regressions import Recovery, recovery
 from jaxwatch.builds.revisions import spans
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.investigate.comparison import Comparer
+from jaxwatch.investigate.results import result_difference
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.investigate.trial import LITTLE, MOST, Sighting, Trial
 from jaxwatch.model import Build, Comparison, Explanation, Revision, Workaround, Workload
@@ -72,8 +73,16 @@ class _LaterReleases:
             unfixed = replace(unfixed, workarounds=tuple(self.workarounds_on(line[last])))
             return unfixed.with_hint(_still_open(line[last], state, left, good))
         pin = pin_for(versions[1:end], versions[0], versions[end])
-        if newest.answer != "no":  # Any open-ended pin would install that one.
-            trouble = "it is back" if newest.answer == "yes" else newest.reason
+        if self._changes_the_result(line[end]):
+            told, pin = (
+                told.with_hint(f"On {line[end].label} its result differs."),
+                unfixed.pin or pin,
+            )
+        elif newest.answer != "no" or self._changes_the_result(line[last]):
+            # Any open-ended pin would install the newest.
+            trouble = {"yes": "it is back", "no": "its result differs"}.get(
+                newest.answer, newest.reason
+            )
             told = told.with_hint(f"On {line[last].label}, the newest release, {trouble}.")
             pin = f"jax=={versions[end]}"
         is_whole = state == "fixed"
@@ -86,6 +95,10 @@ class _LaterReleases:
         if is_all_that_differs:
             return self.change.cause.layer != "library"
         return self._sighting(base.revision).answer == "no"
+
+    def _changes_the_result(self, release: Revision) -> bool:
+        base, other = self._beside_the_base(release)
+        return bool(result_difference(self.runner, self.workload, base, other).words)
 
     def _first_without_it(self, line: list[Revision], start: int) -> int:
         def is_mended(_: int, middle: int, __: int) -> bool | None:

@@ -6,8 +6,9 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from jaxwatch.analysis.conclusion import rank_of
+from jaxwatch.analysis.conclusion import FELT, rank_of
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.investigate.advice.switches import Setting, Switches, candidates
 from jaxwatch.investigate.comparison import Comparer
@@ -56,11 +57,17 @@ class Search:
             for each, workaround in self._cures(waiting.pop(0)):
                 workaround = self._for_one_function(workaround) if each is change else workaround
                 self.found.setdefault(each.series.name, []).append(workaround)
+        self._warn_of_own_flags()
         if self._is_cured():
             return
         if waiting:
             self.hints.append(f"{len(waiting)} more settings were not tried. --budget gives time.")
-        if change.is_step and change.metric.is_felt and not builds.library.distribution:
+        if (
+            change.is_step
+            and change.series.unit in FELT
+            and change.metric.phase in (None, "run")
+            and not builds.library.distribution
+        ):
             self._try_other_scans()
 
     def _limit_time(self) -> None:
@@ -70,6 +77,18 @@ class Search:
         self.runner.measure(part, change.head if change.is_step else change.base)
         limit = max(_SHORTEST_TIMEOUT, _SLOWER_AT_MOST * (time.monotonic() - start))
         self.workload = replace(self.workload, timeout=min(self.workload.timeout, limit))
+
+    def _warn_of_own_flags(self) -> None:
+        """Here flags add up. Under plain Python, one value of XLA_FLAGS replaces the other."""
+        if not any("XLA_FLAGS" in w.env for w in self.found.get(self.change.series.name, ())):
+            return
+        file, conditions = self.workload.subject.own_file, self.runner.builds.conditions
+        if file and b"XLA_FLAGS" in (path := Path(file.path)).read_bytes():
+            self.hints.append(
+                f"Add the flag to the XLA_FLAGS that {path.name} sets, which win over the shell's."
+            )
+        elif "XLA_FLAGS" in dict(conditions.inherited + self.change.head.settings):
+            self.hints.append("Add the flag to the XLA_FLAGS that you have. It was run with them.")
 
     def _is_cured(self) -> bool:
         return any(each.recovered >= _CURES for each in self.found.get(self.change.series.name, ()))

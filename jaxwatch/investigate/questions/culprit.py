@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from jaxwatch.analysis import shares
-from jaxwatch.analysis.conclusion import ranked
+from jaxwatch.analysis.conclusion import NotCompared, ranked
 from jaxwatch.builds.revisions import spans
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.investigate.answer import Answer
@@ -34,6 +34,11 @@ def find_culprit(
     ends = compare_cases(runner, narrowed, *runner.install_together(releases[0], releases[-1]))
     answer = replace(ends, question="bisect", changes=[])
     wanted = [c for c in ends.changes if metric in (None, c.metric) or c.metric is STATUS]
+    answer.left_out += [
+        NotCompared(f"where {c.series.name} changed", "it did, and --metric result follows that")
+        for c in ends.changes
+        if c.metric is RESULT and c not in wanted
+    ]
     if not wanted:
         if metric is RESULT and any(each.reason == UNREPEATABLE for each in ends.comparisons):
             raise JaxwatchError(f"As for the result, {UNREPEATABLE}. Seed the inputs in build().")
