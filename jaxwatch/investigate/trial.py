@@ -116,31 +116,34 @@ class Trial:
 
     def _failure(self, change: Comparison) -> Sighting:
         is_recovery = change.verdict == "fixed"
-        self.runner.measure_once(self.workload.doing(change.series.task), self.first, self.second)
+        part = self.workload.doing(change.series.task)
+        outcomes = self.runner.measure_once(part, self.first, self.second)
+        good, bad = outcomes[::-1] if is_recovery else outcomes
         working, failing = (self.second, self.first) if is_recovery else (self.first, self.second)
-        runs = _RUNS_FOR_A_RARE_FAILURE if change.is_intermittent else 1
-        good = self._worst_run(change, working, runs if is_recovery else 1)
-        if not (good.ran or is_recovery):
-            return Sighting("unknown", good.reason)
-        bad = self._worst_run(change, failing, runs)
-        if bad.ran:
-            return Sighting("no") if good.ran else Sighting("unknown", good.reason)
+        if good.ran and bad.ran:
+            part, bad = self._looked_at_again(change, part, failing)
+            good = good if bad.ran else self.runner.measure_once(part, working)[0]
+        if is_recovery and good.ran and change.is_intermittent:
+            good = self._looked_at_again(change, part, working)[1]
         if not good.ran:
-            return Sighting("no" if good.failure == bad.failure else "unknown", good.reason)
+            is_still_there = is_recovery and good.failure == bad.failure
+            return Sighting("no" if is_still_there else "unknown", good.reason)
+        if bad.ran:
+            return Sighting("no")
         is_alike = bad.failure and (is_recovery or failure_verdict(bad.failure) == change.verdict)
         return Sighting("yes" if is_alike else "unknown", bad.reason)
 
-    def _worst_run(self, change: Comparison, build: Build, runs: int) -> Outcome:
-        """The first failure, in the kind of run that showed it, or in the least instrumented."""
-        tasks = [change.series.task, *[Task.TIMED_RUN] * self.workload.subject.runs_whole]
-        parts = [self.workload.doing(task) for task in dict.fromkeys(tasks)]
-        for part in parts:
-            if not (outcome := self.runner.measure_once(part, build)[0]).ran:
-                return outcome
-        for _ in range(runs - len(parts)):
-            if not (outcome := self.runner.measure(parts[0], build)[0]).ran:
-                break
-        return outcome
+    def _looked_at_again(
+        self, change: Comparison, part: Workload, build: Build
+    ) -> tuple[Workload, Outcome]:
+        """Look for a failure that one run did not show: one that is rare, or that tracing hides."""
+        if part.subject.runs_whole:
+            part = part.doing(Task.TIMED_RUN)
+        (outcome,) = self.runner.measure_once(part, build)
+        for _ in range(_RUNS_FOR_A_RARE_FAILURE * change.is_intermittent):
+            if outcome.ran:
+                (outcome,) = self.runner.measure(part, build)
+        return part, outcome
 
 
 def share_of(change: Comparison, ratio: float) -> float:

@@ -9,6 +9,7 @@ import logging
 import os
 import platform
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from asv.machine import Machine, MachineCollection
 from asv.util import UserError
 
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.files import short_digest
+from jaxwatch.files import scratch_folder, short_digest
 from jaxwatch.project import Project
 from jaxwatch.store.formats import is_plain_name
 
@@ -36,14 +37,25 @@ def described(name: str | None, register: bool = False) -> Description:
     except UserError:
         defaults = {**Machine.get_defaults(), "machine": name}
         if register:
-            MachineCollection.save(name, defaults)
+            _register(name, defaults)
         return defaults
 
 
 def register_unsteady(name: str) -> None:
     """Register a name for whatever hardware a run gets. Each comparison notes the real one."""
     known = {"machine": name, "os": platform.system(), "arch": platform.machine()}
-    MachineCollection.save(name, known | dict.fromkeys(("cpu", "num_cpu", "ram"), "various"))
+    _register(name, known | dict.fromkeys(("cpu", "num_cpu", "ram"), "various"))
+
+
+def _register(name: str, description: Description) -> None:
+    """Have asv edit a copy of its file, since it writes in place and a full disk would empty it."""
+    path = Path(MachineCollection.get_machine_file_path()).resolve()
+    with scratch_folder(path) as folder:
+        draft = folder / path.name
+        if path.exists():
+            shutil.copy(path, draft)
+        MachineCollection.save(name, description, _path=str(draft))
+        draft.replace(path)
 
 
 def own(project: Project, name: str | None = None) -> Description:

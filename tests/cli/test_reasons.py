@@ -76,7 +76,7 @@ def test_a_phase_is_explained_by_its_own_work_alone(user, ending):
         import jax
         from jax.extend.core import Primitive
         from jax.interpreters import mlir
-        PAUSE = 0.1 if "BAD" in os.environ else 0
+        PAUSE = 0.05 if "BAD" in os.environ else 0
         def while_tracing(): time.sleep(PAUSE)
         def while_lowering(): time.sleep(2 * PAUSE)
         same = Primitive("same")

@@ -37,9 +37,10 @@ def shrink(user, name, status=1, **variables):
 )
 @given(code=scribbles())
 def test_the_folder_is_the_same_after_compare_and_shrink(user, code):
-    name = user.write(f"{code}\n{CRASH}, JAX")
+    script = user.write(f"{code}\n{CRASH}, JAX")
+    name = user.write(f"{code}\n{CRASH}\ndef build(): return abs, (1.0,)", "forked.py")
     before = content_of(user.folder)
-    assert user.ask("compare", name, *SIDES, status=1)["protection"] == protections.chosen()
+    assert user.ask("compare", script, *SIDES, status=1)["protection"] == protections.chosen()
     output = user.folder.with_name("small.py")
     words = ("shrink", name, *SIDES, "--metric", "status", "--budget", "1", "-o", output)
     user.run(*words, status=(1, 2))  # With 2, the time was too short to take out each write.
@@ -51,11 +52,11 @@ def test_the_reproducer_writes_nothing_and_no_version_touches_the_input(user):
     (user.folder / "shrunk_1.py").write_text("mine")
     name = user.write(f"""
         import numpy as np
-        @jax.jit
         def normalise(x):
             {CRASH}
             return x
         np.savetxt("data.csv" + ".out", normalise(np.loadtxt("data.csv")))
+        def build(): return abs, (1.0,)
     """)
     before = content_of(user.folder)
     output = shrink(user, name)[1]

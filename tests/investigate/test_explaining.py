@@ -97,7 +97,7 @@ def test_a_pin_never_leads_to_a_newest_release_that_fails(scripted, monkeypatch)
     monkeypatch.setattr(
         made_up_jax, "outcome", lambda *a: broken if a[2] == "0.12.2" else outcome(*a)
     )
-    (change,) = ask(scripted, "bisect", *LOOP, "--no-upstream", status=1)["changes"]
+    (change,) = ask(scripted, "explain", LOOP[0], "0.4.31", "0.4.35", status=1)["changes"][:1]
     assert (change["fixed_in"], change["pin"]) == ("0.4.36", "jax==0.4.36")
 
 

@@ -77,7 +77,7 @@ def test_a_program_that_calls_the_host_has_no_digest(probe, case):
     [
         ("return Case(lambda x: x + 1, (x,), lambda: x)", "wrong_result", "where NumPy gives 1"),
         ("return Case(lambda x: x * np.nan, (x,), lambda: x)", "wrong_result", "nan"),
-        ("return Case(lambda x: x[:1], (x,), lambda: x)", "wrong_result", "shape"),
+        ("return Case(lambda x: x[:1], (x,), lambda: x)", "wrong_result", r"is float32\[8"),
         ("raise NotImplementedError('no')", "error", "NotImplementedError: no"),
         ("os.kill(os.getpid(), 11)", "crash", "SIGSEGV"),
         ("os._exit(0)", "crash", "status 0"),

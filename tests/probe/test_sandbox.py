@@ -22,7 +22,7 @@ GUARDED = [each for each in AVAILABLE if each != protections.WEAKEST]
 
 
 def python(protection, code, folder, allowed=(), **access):
-    conditions = Conditions(10**10, tuple(map(str, allowed)), protection)
+    conditions = Conditions(10**10, allowed=tuple(map(str, allowed)), sandbox=protection)
     return Interpreter(sys.executable, (), conditions=conditions).run_users_code(
         "-S", "-c", code, timeout=60, access=Access([str(folder)], **access), start_in=str(folder)
     )

@@ -36,5 +36,6 @@ def test_a_result_that_is_not_the_expected_one_is_a_failure(project):
     wrong = source.replace("fori_loop(0, 200", "fori_loop(0, 200 - 9 * ('BAD' in os.environ)")
     (project.root / "heat.py").write_text(f"import os\nDONATE = (0,)\n{wrong}")
     words = ("explain", "heat.py", "0.12.2", "0.12.2", "--env-b", "BAD=1", "--metric", "status")
+    words += ("--budget", "0")
     (change,) = ask(project, *words, status=1)["changes"]
     assert "where NumPy gives" in change["reason"]
