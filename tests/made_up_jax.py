@@ -109,6 +109,16 @@ def outcome(case, task, jax, jaxlib, settings):
     return {key: values[key] for key in _ANSWERS[task]}
 
 
+def plant(monkeypatch, change):
+    """`change` gets what the made-up JAX answers, and the task, jax and settings."""
+    plain = outcome
+
+    def changed(case, task, jax, jaxlib, settings):
+        return change(plain(case, task, jax, jaxlib, settings), task, jax, settings)
+
+    monkeypatch.setattr(f"{__name__}.outcome", changed)
+
+
 def _scalar(value):
     stored = {"stored_as": "<f4", "values": base64.b64encode(struct.pack("<f", value)).decode()}
     return {"name": "", "dtype": "float32", "shape": [], "epsilon": 1e-7, "stride": 1, **stored}

@@ -27,7 +27,7 @@ def worth_avoiding(regressions: Iterable[Regression]) -> list[Regression]:
         return start.cause.layer != "unknown", rank_of(start, across_programs=True)
 
     fixed = (each for each in regressions if each.status == "fixed" and each.shape != "creep")
-    worst_last = sorted((each for each in fixed if _doubles_a_cost(each.start)), key=order)
+    worst_last = sorted((each for each in fixed if doubles_a_cost(each.start)), key=order)
     return list({each.start.head.commit: each for each in worst_last}.values())
 
 
@@ -47,13 +47,19 @@ def to_avoid(
 
     `changes` are the sweep's steps and failures, oldest first. `comparisons` are all that it made.
     """
-    doubled = {id(finding.lead) for finding in ranked(list(filter(_doubles_a_cost, changes)))}
+    doubled = {id(finding.lead) for finding in ranked(list(filter(doubles_a_cost, changes)))}
     bad_until: dict[Key, int] = {}
     for number, change in enumerate(changes):
         key = _key(change)
         if change.verdict in FAILURES:
             later = (each.head for each in changes[number + 1 :] if _key(each) == key)
             end = next((build for build in later if build != change.head), None)
+        elif change.verdict == "result_changed":
+            # Only a return to the earlier result tells which of the two was the odd one.
+            following = next((each for each in changes[number + 1 :] if _key(each) == key), None)
+            if not (following and following.verdict == "fixed"):
+                continue
+            end = following.head
         elif id(change) in doubled:
             end = _end_of_cost(change, builds, [each for each in comparisons if _key(each) == key])
             if not end and builds.index(change.head) < bad_until.get(key, 0):
@@ -64,7 +70,7 @@ def to_avoid(
         yield Regression(change, "fixed" if end else "open", end or builds[-1])
 
 
-def _doubles_a_cost(change: Comparison) -> bool:
+def doubles_a_cost(change: Comparison) -> bool:
     """Whether a user feels a change, and it is large enough to keep away from a release."""
     return (change.ratio or 0.0) >= BAD_RATIO and harm_of(change) is Harm.FELT
 
@@ -83,7 +89,7 @@ def _end_of_cost(
             ends = points[rise.base.commit], points[step.head.commit]
             left = levels.between(*ends)
             if left.ratio is not None and (
-                not _doubles_a_cost(left)
+                not doubles_a_cost(left)
                 or recovery(rise.values, left.values, levels.threshold(*ends)) != "open"
             ):
                 return step.head

@@ -230,7 +230,8 @@ def _overall(findings: Sequence[Finding], is_covered: bool) -> Overall:
         for is_worse in (True, False)
     )
     if worse is None:
-        is_recovery = better is not None and better >= Harm.FAILURE
+        # Nothing can be compared with a side that never runs.
+        is_recovery = any(f.harm >= Harm.FAILURE and not f.lead.is_intermittent for f in findings)
         return (
             "unknown" if not (is_covered or is_recovery) else "same" if better is None else "better"
         )

@@ -30,6 +30,7 @@ FEW_PAIRS, TWOFOLD = 4, Threshold(2.0)
 LARGE_IN_TIME = (Threshold(2.0, 0.1), Threshold(10.0, 0.005))
 # A benchmark is cleared once a change of twice the threshold is this unlikely.
 MISS_RATE = 0.04
+_SPIKY_SHARE = 1 / 8
 _INTERVAL_TAIL = 0.025
 _TINY = 1e-12
 
@@ -88,6 +89,16 @@ def judge_few(
     if are_large and len({before < after for before, after in pairs}) == 1:
         return "regression" if pairs[0][0] < pairs[0][1] else "improvement"
     return _screen(pairs, threshold) if len(pairs) == FEW_PAIRS else None
+
+
+def spikes(pairs: Sequence[Pair]) -> list[float]:
+    """The ratios of tenfold rises, if they are too many and too one-sided to be noise.
+
+    A median hides a process in five that is fifty times slower, and a user does not miss it.
+    """
+    ratios = [b / max(a, _TINY) for a, b in pairs if LARGE_IN_TIME[1].is_met(a, b)]
+    is_many = len(ratios) >= _SPIKY_SHARE * len(pairs)
+    return ratios if is_many and all(ratio > 1 for ratio in ratios) else []
 
 
 def confirming_counts(tests: int) -> tuple[int, ...]:

@@ -1,5 +1,6 @@
 """What the commands on a case share: their workloads, their running and their output."""
 
+import ast
 import contextlib
 import dataclasses
 import functools
@@ -15,6 +16,7 @@ from typing import Any
 
 import typer
 
+from jaxwatch.analysis.conclusion import NotCompared
 from jaxwatch.asv_plugin.console import clear_errors
 from jaxwatch.builds.libraries import requirements
 from jaxwatch.builds.revisions import nightlies
@@ -172,6 +174,11 @@ class Question:
         if any(b.overrides and b.revision.kind == "environment" for b in answer.builds):
             yield "--with adds nothing to your environment, which ran with its own libraries."
 
+    def left_out(self) -> Iterator[NotCompared]:
+        for line in self._notebook.other_programs if self._notebook else ():
+            what = without_secrets(line, self._settings)
+            yield NotCompared(what, "a notebook's commands are not run. Compare that script itself")
+
     def print(self, answer: Answer) -> None:
         if self._request.as_json:
             print(answer_json.dump(answer, str(self._plot) if self._plot else None))
@@ -219,7 +226,7 @@ class Question:
             command = shlex.join(["python", source[0]]) if source and is_plain else self._command()
             text = answer_text.markdown(answer, command, source, attached.name)
             for build in answer.builds:  # The file itself may spell one out.
-                text = without_secrets(text, dict(build.settings))
+                text = self._without_secrets(text, dict(build.settings))
             write_whole(self._report, text)
             print(f"Report: {self._request.report}")
         if self._plot:
@@ -264,11 +271,19 @@ class Question:
             setting = re.fullmatch(r"(--env(?:-[ab])?=)?(\w+)=.*", word, re.DOTALL)
             is_setting = setting and (setting[1] or before in ("--env", "--env-a", "--env-b"))
             if setting and is_setting and not is_public(setting[2]):
-                quoted.append(f'{setting[1] or ""}{setting[2]}="${setting[2]}"')
+                quoted.append(f'{setting[1] or ""}{setting[2]}="${{{setting[2]}:?}}"')
             else:
                 quoted.append(shlex.quote(word))
         rest = shlex.join(["--", *arguments]) if arguments else ""
-        return without_secrets(" ".join([*quoted, rest]).strip(), self._settings)
+        return self._without_secrets(" ".join([*quoted, rest]).strip(), self._settings)
+
+    def _without_secrets(self, text: str, settings: dict[str, str]) -> str:
+        """A value that is part of a name in the code is no secret, and the code needs it."""
+        tree = case_text.parse(self.file) if self.file and not self._notebook else None
+        nodes = (n for n in ast.walk(tree) if not isinstance(n, ast.Constant)) if tree else ()
+        names = [v for node in nodes for _, v in ast.iter_fields(node) if isinstance(v, str)]
+        plain = " ".join([self.stem, *names])
+        return without_secrets(text, {k: v for k, v in settings.items() if v not in plain})
 
 
 def _run(request: SharedOptions, ask: Callable[[Question, Runner], Answer]) -> None:
@@ -281,7 +296,7 @@ def _run(request: SharedOptions, ask: Callable[[Question, Runner], Answer]) -> N
             with question.runner() as runner:
                 answer = ask(question, runner)
                 answer.notes += question.remarks(runner, answer)
-                answer.left_out += remarks.on_mishaps(runner)
+                answer.left_out += [*remarks.on_mishaps(runner), *question.left_out()]
                 answer.conditions = runner.builds.conditions
                 question.add_stablehlo(runner, answer)
         except Exception as error:

@@ -223,6 +223,10 @@ class Comparer:
             is_timing = latest.metric.noise == "timed" and not is_explained
             large = paired.LARGE_IN_TIME if is_timing else [paired.TWOFOLD]
             verdict, most = paired.judge_few(taken, threshold, large), most or _MOST_COSTLY_PAIRS
+        if verdict == "unchanged" and latest.metric.noise == "timed" and paired.spikes(taken):
+            if len(taken) < (most or paired.CONFIRMING_COUNTS[-1]):
+                return None
+            return _with_spikes(_with_estimate(latest, taken, "unconfirmed"))
         if verdict is None and len(taken) != most:
             return None
         return _with_estimate(latest, taken, verdict or "unconfirmed")
@@ -299,6 +303,13 @@ def _with_estimate(latest: Comparison, taken: Sequence[Pair], verdict: Verdict) 
     if not (found.before and found.after):  # As for memory that did not grow at all.
         return replace(found, ratio=ratio_of(*found.values), interval=None)
     return found
+
+
+def _with_spikes(found: Comparison) -> Comparison:
+    ratios = paired.spikes(found.samples)
+    low, high = found.interval or (1.0, 1.0)
+    reason = f"{len(ratios)} of {len(found.samples)} pairs read {min(ratios):.3g} times or more"
+    return replace(found, interval=(low, max(high, *ratios)), reason=reason)
 
 
 def _show_progress(

@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.metrics import RESULT
-from jaxwatch.model import Build, Comparison, Workload
+from jaxwatch.model import Build, Comparison, Verdict, Workload
 from jaxwatch.probe.arrays import difference, unsteady
 from jaxwatch.probe.outcome import Outcome
 from jaxwatch.probe.tasks import Task
 
 UNREPEATABLE = "it differs from run to run, so it cannot be compared"
 SAMPLED = "only evenly spaced values were compared, and those agree"
+_UNREADABLE = "its values cannot be read"
 _SECONDS_WITHOUT_JIT = 20.0
 
 
@@ -30,9 +31,8 @@ def compare_results(runner: Runner, workload: Workload, base: Build, head: Build
         why = "what a script prints or saves is not looked at" if is_script else "it gives none"
         return replace(same, verdict="skipped", reason=why)
     if not (found := result_difference(runner, workload, base, head)).words:
-        return (
-            replace(same, verdict="skipped", reason=found.why_unsure) if found.why_unsure else same
-        )
+        verdict: Verdict = "lost" if found.why_unsure.startswith(_UNREADABLE) else "skipped"
+        return replace(same, verdict=verdict, reason=found.why_unsure) if found.why_unsure else same
     jitted = runner.measure(workload.doing(Task.VALUES), base, head)
     brief = replace(workload, timeout=min(workload.timeout, _SECONDS_WITHOUT_JIT))
     eager = runner.measure(brief.doing(Task.VALUES_WITHOUT_JIT), base, head)
@@ -58,13 +58,17 @@ def result_difference(runner: Runner, workload: Workload, base: Build, head: Bui
         # The base three times in all, since a value such as a duration can repeat by chance.
         runs += runner.measure(values, base, head) + runner.measure(values, base)
     if failed := next((each for each in runs if not each.ran), None):
-        return Difference(why_unsure=f"its values cannot be read: {failed.reason}")
+        return Difference(why_unsure=f"{_UNREADABLE}: {failed.reason}")
     before, after, *repeats = (each.get("result") for each in runs)
     if not repeats:
         is_sampled = any(array["stride"] > 1 for array in before)
         return Difference(why_unsure=SAMPLED * is_sampled)
     tolerance = _tolerance(workload, runs[0])
     noisy = unsteady(before, repeats[0], tolerance) | unsteady(before, repeats[2], tolerance)
+    if any(differs(workload, runs[0], again, key="inputs") for again in runs[2::2]):
+        return Difference(why_unsure=UNREPEATABLE)
+    if noisy:  # Then others may come close by chance, so only those that repeat exactly count.
+        noisy |= unsteady(before, repeats[0], 0) | unsteady(before, repeats[2], 0)
     steady = [[a for a in side if a["name"] not in noisy] for side in (before, after, repeats[1])]
     if not (words := difference(steady[0], steady[1], tolerance)):
         return Difference(why_unsure=UNREPEATABLE)

@@ -19,7 +19,7 @@ from jaxwatch.model import Build, Reading, Revision, Workload
 from jaxwatch.probe.caller.client import Probe, measure_in_turns
 from jaxwatch.probe.outcome import Outcome
 from jaxwatch.probe.subjects import Job, Subject
-from jaxwatch.probe.tasks import Task
+from jaxwatch.probe.tasks import MOST_REPEATED_SECONDS, Task
 from jaxwatch.workloads import asv_script
 
 log = logging.getLogger(__name__)
@@ -166,6 +166,7 @@ class Runner:
             else:
                 jobs[side] = self._probe(found, side.copy), job
         start, timeout = time.monotonic(), max((s.workload.timeout for s in sides), default=0)
+        timeout += MOST_REPEATED_SECONDS * any(s.workload.task is Task.REPEATED for s in sides)
         outcomes.update(zip(jobs, measure_in_turns(list(jobs.values()), timeout), strict=True))
         seconds = time.monotonic() - start if all(each.ran for each in outcomes.values()) else 0
         for side, outcome in outcomes.items():

@@ -131,6 +131,7 @@ class Trial:
         if bad.ran:
             return Sighting("no")
         is_alike = bad.failure and (is_recovery or failure_verdict(bad.failure) == change.verdict)
+        is_alike = is_alike and not _is_another_exception(bad.reason, change.reason)
         return Sighting("yes" if is_alike else "unknown", bad.reason)
 
     def _looked_at_again(
@@ -160,6 +161,15 @@ def is_same_failure(one: str, other: str) -> bool:
         return re.sub(r"[\d.]+|, at .*, line .*| \(while .*\)$", "", bare)[:60]
 
     return essence(one) == essence(other)
+
+
+def _is_another_exception(one: str, other: str) -> bool:
+    """Whether their kinds or lines differ. The words alone may change from release to release."""
+    # XlaRuntimeError has become JaxRuntimeError.
+    pattern = r"(line \d+)?(?: \(.*?\))?(?:: )?(?:Xla|Jax)?(\w+(?:Error|Exception))\b"
+    first, second = re.search(pattern, one), re.search(pattern, other)
+    is_alike = not (first and second) or first.groups() == second.groups()
+    return not (is_alike or is_same_failure(one, other))
 
 
 def _logarithm(change: Comparison) -> float:

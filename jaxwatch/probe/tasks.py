@@ -83,3 +83,4 @@ class Task(Enum):
 SHARING_A_COMPILATION = frozenset([Task.FIRST_CALL, Task.WARM_CALL])
 # These tell of JAX or of many calls together, so a workload's size and XLA's flags do not matter.
 BEYOND_ONE_CALL = frozenset([Task.IMPORT, Task.REPEATED, Task.STABILITY])
+MOST_REPEATED_SECONDS = 15.0  # For which REPEATED goes on calling. It is no part of a time limit.

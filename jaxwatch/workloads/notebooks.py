@@ -18,6 +18,7 @@ _IDLE = re.compile(
 )
 _COMMENTS_ABOVE_A_MAGIC = re.compile(r"\A(?:[ \t]*(?:#.*|\r)?\n)+(?=%%)")  # As Colab's #@title is.
 _WORDS_OF_A_COMMAND = 8  # Whole words, so that no part of a secret escapes its hiding.
+_RUNS_A_SCRIPT = re.compile(r"\b(python[\d.]*|uv run) (?!-m pip|-V|--version)")
 _COMMANDS = ("pip", "conda", "mamba", "uv", "bash", "sh", "script", "system", "getoutput")
 
 
@@ -28,6 +29,11 @@ class Cells:
     python: tuple[tuple[int, str], ...]  # The number of each cell, and its code without magics.
     source: str  # All its code, as it was typed.
     skipped: list[str]  # Shell commands, which would change this machine on every run.
+
+    @property
+    def other_programs(self) -> list[str]:
+        """The skipped commands that run Python, where the notebook's real work may be."""
+        return list(filter(_RUNS_A_SCRIPT.search, self.skipped))
 
 
 def read(path: Path) -> Cells:

@@ -123,6 +123,6 @@ def test_no_secret_reaches_an_answer_or_a_report(user):
     done = user.run(*words, status=1, GITHUB_TOKEN="inherited-secret")
     report = (user.folder / "issue.md").read_text()
     assert "secret" not in done.stdout + done.stderr + report
-    assert """--env HF="$HF" --env=JAX_ENABLE_X64=1""" in report
+    assert """--env HF="${HF:?}" --env=JAX_ENABLE_X64=1""" in report
     expected = {"HF": "<hidden>", "JAX_ENABLE_X64": "1"}
     assert json.loads(done.stdout)["revisions"][0]["env"] == expected

@@ -11,6 +11,7 @@ import scripted as scripting
 from hypothesis import given
 from hypothesis import strategies as st
 from made_up import paired, release, series_of
+from made_up_jax import plant
 from projects import ask
 from scripted import add_noise
 
@@ -23,16 +24,6 @@ from jaxwatch.probe.subjects import CaseFile
 LOOP = "cases/slow_loop.py"
 WARM = ("-b", "slow_loop.track_run_time")
 CRASH = ProbeFailure("crash", "the process was killed by SIGKILL")
-
-
-def plant(monkeypatch, change):
-    """`change` gets what the made-up JAX answers, and the task, jax and settings."""
-    outcome = made_up_jax.outcome
-
-    def changed(case, task, jax, jaxlib, settings):
-        return change(outcome(case, task, jax, jaxlib, settings), task, jax, settings)
-
-    monkeypatch.setattr(made_up_jax, "outcome", changed)
 
 
 def gate(project, *args, status):

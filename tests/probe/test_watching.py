@@ -213,3 +213,29 @@ def test_the_manuals_recipe_for_a_new_kind_of_workload_works(tmp_path):
             print(*probe.measure(module, Task.TRACED_RUN)["programs"])
     """
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "abs\n"
+
+
+def test_arrays_that_a_function_closes_over_are_part_of_its_program(probe, write):
+    def digest(held):
+        body = f"def build():\n    c = {held}\n    return lambda x: x + c[...], (np.float32(1),)"
+        return probe.measure(write(body), Task.LOWERED).get("program_digest")
+
+    twos, again, threes = (digest(f"np.full(100_000, {n})") for n in (2, 2, 3))
+    assert twos == again != threes
+    assert digest("jax.new_ref(jnp.ones(3))") is None
+
+
+def test_a_script_fails_with_its_worker_thread(probe, write):
+    body = "import threading\nthreading.Thread(target=lambda: jnp.gone).start()"
+    with pytest.raises(ProbeFailure, match=r"AttributeError.*gone"):
+        probe.measure(write(body, is_script=True), Task.TIMED_RUN)
+
+
+def test_the_numbers_of_a_table_with_text_are_part_of_a_result(probe, write):
+    body = "JIT = False\ndef build(): return lambda: np.array(['loss', 0.5], object), ()"
+    assert [each["name"] for each in probe.measure(write(body), Task.VALUES)["result"]] == ["[1]"]
+
+
+def test_a_notebook_names_the_scripts_that_it_would_run():
+    skipped = ["python train.py --epochs 9", "python -m pip install flax", "pip install ipython"]
+    assert notebooks.Cells((), "", skipped).other_programs == skipped[:1]

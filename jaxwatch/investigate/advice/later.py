@@ -3,8 +3,8 @@
 import logging
 from dataclasses import dataclass, replace
 
-from jaxwatch.analysis.avoid import pin_for
-from jaxwatch.analysis.conclusion import Harm, harm_of
+from jaxwatch.analysis.avoid import doubles_a_cost, pin_for
+from jaxwatch.analysis.conclusion import Harm, conclude, harm_of, is_essential
 from jaxwatch.analysis.halving import narrow
 from jaxwatch.analysis.regressions import Recovery, recovery
 from jaxwatch.builds.revisions import spans
@@ -73,11 +73,8 @@ class _LaterReleases:
             unfixed = replace(unfixed, workarounds=tuple(self.workarounds_on(line[last])))
             return unfixed.with_hint(_still_open(line[last], state, left, good))
         pin = pin_for(versions[1:end], versions[0], versions[end])
-        if self._changes_the_result(line[end]):
-            told, pin = (
-                told.with_hint(f"On {line[end].label} its result differs."),
-                unfixed.pin or pin,
-            )
+        if trouble := self._other_trouble(line[end]):
+            told, pin = told.with_hint(f"On {line[end].label} {trouble}."), unfixed.pin or pin
         elif newest.answer != "no" or self._changes_the_result(line[last]):
             # Any open-ended pin would install the newest.
             trouble = {"yes": "it is back", "no": "its result differs"}.get(
@@ -85,6 +82,8 @@ class _LaterReleases:
             )
             told = told.with_hint(f"On {line[last].label}, the newest release, {trouble}.")
             pin = f"jax=={versions[end]}"
+        if pin != unfixed.pin and self.change.cause.layer in ("jaxlib", "both"):
+            told = told.with_hint("Upgrade jaxlib with jax, which may accept an older one.")
         is_whole = state == "fixed"
         return replace(told, fixed_in=line[end].label, left=None if is_whole else left, pin=pin)
 
@@ -95,6 +94,20 @@ class _LaterReleases:
         if is_all_that_differs:
             return self.change.cause.layer != "library"
         return self._sighting(base.revision).answer == "no"
+
+    def _other_trouble(self, release: Revision) -> str | None:
+        """What speaks against a release that has the fix. A failure hid all costs until there."""
+        if self._changes_the_result(release):
+            return "its result differs"
+        timings = self.workload.only(filter(is_essential, self.workload.series))
+        if self.change.is_step or not timings.series:
+            return None
+        base, other = self._beside_the_base(release)
+        comparer = Comparer(self.runner, base, other, most_pairs=_MOST_PAIRS)
+        worst = conclude(comparer.compare([timings])).worst
+        if not (worst and worst.ratio and doubles_a_cost(worst)):
+            return None
+        return f"its {worst.metric.name} is {worst.ratio:.3g} times that of {worst.base.label}"
 
     def _changes_the_result(self, release: Revision) -> bool:
         base, other = self._beside_the_base(release)

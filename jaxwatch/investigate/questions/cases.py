@@ -31,7 +31,9 @@ def compare_cases(
         change = status_change(runner, workload, base, head)
         outcomes = outcomes_of(runner, workload, base, head)
         answer.changes += filter(None, [change])
-        if not change and all(outcome.ran for outcome in outcomes):
+        # A first side that fails only now and then still has costs and a result.
+        is_flaky = change and change.verdict == "fixed" and change.is_intermittent
+        if is_flaky or (not change and all(outcome.ran for outcome in outcomes)):
             compare_working(Comparer(runner, base, head), workload, answer)
             continue
         answer.left_out += [

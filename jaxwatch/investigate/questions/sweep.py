@@ -1,7 +1,10 @@
 """`jaxwatch history`: each release is compared with the last one on which the case ran."""
 
 import logging
+import math
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from jaxwatch.analysis.avoid import to_avoid
 from jaxwatch.analysis.conclusion import NotCompared
@@ -10,8 +13,9 @@ from jaxwatch.investigate.answer import Answer, Curve
 from jaxwatch.investigate.causes.blame import with_causes
 from jaxwatch.investigate.comparison import Comparer
 from jaxwatch.investigate.questions.cases import compare_working, outcomes_of, status_change
+from jaxwatch.investigate.results import Difference, result_difference
 from jaxwatch.investigate.runner import Runner
-from jaxwatch.model import Build, Comparison, Revision, Workload
+from jaxwatch.model import Build, Comparison, Revision, Series, Workload
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +48,8 @@ def sweep(runner: Runner, workloads: Sequence[Workload], revisions: Sequence[Rev
                 comparer = Comparer(runner, runner.together(base, build)[0], build)
                 compare_working(comparer, workload, step)
                 answer.comparisons += step.comparisons
-                answer.changes += with_causes(runner, [workload], step.changes)
+                told = [_or_recovery(runner, workload, c, answer.changes) for c in step.changes]
+                answer.changes += with_causes(runner, [workload], told)
                 compared += step.comparisons
                 for comparison in step.comparisons:
                     _add_to_curve(curves, comparison)
@@ -55,7 +60,38 @@ def sweep(runner: Runner, workloads: Sequence[Workload], revisions: Sequence[Rev
         raise JaxwatchError("\n".join(["It ran on fewer than two of these releases.", *reasons]))
     answer.curves = list(curves.values())
     answer.avoid = list(to_avoid(answer.builds, answer.changes, compared))
+    for workload in workloads:
+        answer.changes += _creep(runner, workload, compared)
     return answer
+
+
+def _or_recovery(
+    runner: Runner, workload: Workload, change: Comparison, earlier: Sequence[Comparison]
+) -> Comparison:
+    """A changed result is a recovery where it is the one from before the last change again."""
+    last = next((each for each in earlier[::-1] if each.series == change.series), None)
+    if not (last and last.verdict == change.verdict == "result_changed"):
+        return change
+    if result_difference(runner, workload, last.base, change.head) != Difference():
+        return change
+    return replace(change, verdict="fixed", reason=f"its result is that of {last.base.label} again")
+
+
+def _creep(runner: Runner, workload: Workload, compared: Sequence[Comparison]) -> list[Comparison]:
+    """Compare the two ends, in each series whose small moves add up although none was a step."""
+    ends: dict[tuple[Build, Build], list[Series]] = defaultdict(list)
+    for series in workload.series:
+        links = [each for each in compared if each.series == series and each.ratio]
+        if len(links) < 2 or any(each.is_step for each in links):
+            continue
+        start, ratio = links[0].values[0], math.prod(each.ratio or 1 for each in links)
+        if start and series.metric.threshold(same_jaxlib=False).is_met(start, start * ratio):
+            ends[links[0].base, links[-1].head].append(series)
+    found: list[Comparison] = []
+    for builds, moved in ends.items():
+        base, head = runner.together(*builds)
+        found += Comparer(runner, base, head).compare([workload.only(moved)])
+    return [each for each in found if each.is_step]
 
 
 def _add_to_curve(curves: dict[tuple[str, str], Curve], found: Comparison) -> None:

@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import math
 import numbers
+from collections import deque
 from collections.abc import Iterator, Mapping
 from types import FunctionType, ModuleType
 from typing import Any
@@ -62,6 +63,8 @@ def named_arrays(tree: Any, name: str = "", depth: int = 0) -> Iterator[tuple[st
             # The gradient of an integer has the type float0, which holds nothing.
             if array.dtype.kind not in "OUSMm" and array.dtype != jax.dtypes.float0:
                 yield name + place, array
+            elif array.dtype.kind == "O" and depth < _DEEPEST_OBJECT:  # As a table with text is.
+                yield from named_arrays(array.ravel().tolist(), name + place, depth + 1)
         elif depth < _DEEPEST_OBJECT:
             for attribute, value in _attributes(leaf):
                 yield from named_arrays(value, f"{name}{place}.{attribute}", depth + 1)
@@ -78,7 +81,7 @@ def _attributes(leaf: Any) -> list[tuple[str, Any]]:
     """What a plain object holds. That of a subclass of dict, list or tuple is its items."""
     if isinstance(leaf, Mapping):
         return [(str(key), leaf[key]) for key in sorted(leaf, key=str)]
-    if isinstance(leaf, list | tuple):
+    if isinstance(leaf, list | tuple | deque):
         return [(str(index), item) for index, item in enumerate(leaf)]
     if isinstance(leaf, type | ModuleType | FunctionType):
         return []

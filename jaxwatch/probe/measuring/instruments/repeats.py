@@ -6,12 +6,13 @@ import time
 from jaxwatch.probe.measuring.instruments import caches, memory
 from jaxwatch.probe.measuring.instruments.phases import Phases
 from jaxwatch.probe.measuring.instruments.timing import Repeatable
+from jaxwatch.probe.tasks import MOST_REPEATED_SECONDS
 
 LATER_CALLS = 2
 WINDOW_CALLS, WINDOW_SECONDS = 500, 0.1
 # JAX's own caches hold up to 4,096 entries, and Python's 128 unless told otherwise.
 ENOUGH_CALLS, FEWEST_CALLS = 6_000, 2_000
-MOST_SECONDS, MOST_BYTES = 15.0, 10**9
+MOST_BYTES = 10**9
 _SURELY_A_LEAK = 10**8  # In bytes. A cache that takes more is worth a finding too.
 _FLAT_BYTES, _FLAT_BYTES_A_CALL = 16_000, 100
 
@@ -31,7 +32,7 @@ def growth_for_each_call(program: Repeatable) -> float | None:
     gc.freeze()  # Or each collection would walk all of JAX.
     start, first = time.monotonic(), memory.settled_bytes()
     last, calls, rates = first, 0, []
-    while calls < ENOUGH_CALLS and time.monotonic() < start + MOST_SECONDS:
+    while calls < ENOUGH_CALLS and time.monotonic() < start + MOST_REPEATED_SECONDS:
         count = _one_window(program)
         now = memory.settled_bytes()
         is_flat = now - last < max(_FLAT_BYTES, count * _FLAT_BYTES_A_CALL)

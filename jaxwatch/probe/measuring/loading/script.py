@@ -54,6 +54,13 @@ def as_main(script: Script) -> Iterator[ModuleType]:
     sys.path.insert(0, str(Path(script.path).parent))
     sys.argv = [script.path, *script.arguments]
     sys.modules["jaxwatch_server"], sys.modules["__main__"] = sys.modules["__main__"], module
+    errors: list[BaseException] = []
+
+    def on_uncaught(seen: Any) -> None:
+        if not (seen.thread.daemon or isinstance(seen.exc_value, SystemExit)):
+            errors.append(seen.exc_value)
+
+    threading.excepthook = on_uncaught
     try:
         yield module
     except SystemExit as end:
@@ -64,6 +71,8 @@ def as_main(script: Script) -> Iterator[ModuleType]:
         is_pooled = thread.name.startswith("ThreadPoolExecutor")  # Those end with Python.
         if not (thread.daemon or is_pooled or thread is threading.current_thread()):
             thread.join()
+    if errors:  # Python would exit with 0, and the work that was left undone would read as a gain.
+        raise errors[0]
 
 
 class WhenJaxIsImported(importlib.abc.MetaPathFinder):

@@ -171,11 +171,22 @@ def _lower(program: PreparedCase) -> tuple[Any, Values]:
     if not (is_jitted(program.case.fn) or _library_runs_in_each_call(program, lowering)):
         answer["settings_digest"] = settings.digest(settings.options(jax.config))
     answer["lowering_digest"] = hashlib.sha256(text.encode()).hexdigest()
-    if not (program.case.drive or hlo.talks_to_host(text)):
-        # Only then do the text and the inputs say everything that a call does.
-        answer["program_digest"] = answer["lowering_digest"]
+    constants = _closed_over(lowering, text)
+    if not (program.case.drive or hlo.talks_to_host(text) or constants is None):
+        # Only then do the text, the constants and the inputs say everything that a call does.
+        answer["program_digest"] = answer["lowering_digest"] + (outputs.digest(constants) or "")
         answer["inputs_digest"] = outputs.digest(program.args) or "none"
     return lowering, answer
+
+
+def _closed_over(lowering: Any, text: str) -> list[Any] | None:
+    """The arrays that JAX keeps out of the text. None if some cannot be read, as a ref cannot."""
+    computation = getattr(lowering, "_lowering", None)
+    constants = list(getattr(computation, "const_args", None) or ())
+    main = next((line for line in text.splitlines() if "@main(" in line), "")
+    passed = getattr(computation, "compile_args", {}).get("kept_var_idx")
+    has_more = passed is not None and main.count("%arg") > len(passed)
+    return None if has_more or main.count("jax.const") > len(constants) else constants
 
 
 def _library_runs_in_each_call(program: PreparedCase, lowering: Any) -> bool:
