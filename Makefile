@@ -2,7 +2,7 @@ BIN := .venv/bin
 # Or each of the tests' processes would compile what it imports anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: dashboard setup test test-fast lint lock
+.PHONY: dashboard setup test test-fast test-long lint lock
 
 dashboard: setup
 	$(BIN)/jaxwatch dashboard
@@ -14,10 +14,13 @@ setup: .venv/.ready
 	@touch $@
 
 test: setup
-	$(BIN)/pytest -n 2 --dist loadscope --no-loadscope-reorder
+	$(BIN)/pytest -n 2 --dist loadscope --no-loadscope-reorder -m "not long"
+
+test-long: setup
+	$(BIN)/pytest -n 2 --dist loadscope -m long
 
 test-fast: setup
-	$(BIN)/pytest -n 2 -m "not slow" --ignore tests/scan_impls_tests
+	$(BIN)/pytest -n 2 -m "not slow and not long" --ignore tests/scan_impls_tests
 
 lint: setup
 	$(BIN)/ruff check .

@@ -45,6 +45,7 @@ def test_scan_impls(release, tmp_path):
     run_tests(release, tmp_path, [""] if RELEASES else ON_THE_OLDEST)
 
 
+@pytest.mark.long
 def test_the_release_whose_make_jaxpr_drops_closed_over_tracers(tmp_path):
     run_tests("0.4.27", tmp_path, ["test_drop_ins.py::test_a_step_may_close_over_a_tracer"])
 

@@ -142,6 +142,7 @@ def test_the_benchmark_methods_give_what_the_trackers_short_path_gives(project):
     assert values[0] == values[1]
 
 
+@pytest.mark.long
 def test_an_existing_environment_runs_and_saves_only_when_told_its_revision(project):
     assert "Running on jax 0.12.2" in project.asv("run", "-E", "existing", "-b", WARM)
     assert not project.result_files()

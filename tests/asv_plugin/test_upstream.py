@@ -75,6 +75,7 @@ def test_run_records_a_slowdown_past_a_broken_commit_and_publish_draws_its_own_l
     assert len(served.site_json("graphs/summary/polyval.Polyval.time_run.json")) == 1
 
 
+@pytest.mark.long
 def test_find_names_the_commit_past_a_broken_one(project, upstream):
     output = project.asv("find", "jax/main~7..jax/my-branch", SIZE, "--skip-save")
     culprit = git(upstream.path, "rev-parse", "my-branch")[:8]
@@ -82,6 +83,7 @@ def test_find_names_the_commit_past_a_broken_one(project, upstream):
     assert not project.result_files()
 
 
+@pytest.mark.long
 def test_static_indexing_catches_a_compilation_per_position(project, upstream):
     project.asv("run", "jax/main~4..jax/main~2", "-b", COMPILATIONS, JAXWATCH_PAIRS="0")
     counts = {
@@ -105,6 +107,7 @@ def test_a_contributor_compares_a_branch_of_a_local_clone(project, upstream):
     assert git(upstream.path, "for-each-ref") == before
 
 
+@pytest.mark.long
 def test_a_partial_clone_without_its_origin_is_enough(project, upstream, tmp_path):
     clone = tmp_path / "partial"
     serve = "git -c uploadpack.allowFilter=true upload-pack"
@@ -117,6 +120,7 @@ def test_a_partial_clone_without_its_origin_is_enough(project, upstream, tmp_pat
     assert project.results()[upstream.commits["switch"]]["requirements"]["jaxlib"] == "0.4.33"
 
 
+@pytest.mark.long
 def test_a_bare_run_takes_upstream_only_once_it_was_used_and_works_offline_then(served, upstream):
     served.asv("run", "-b", SIZE)
     assert len(served.results()) == 1

@@ -30,6 +30,7 @@ def told(answer, *metrics):
     ]
 
 
+@pytest.mark.long
 def test_compare_blames_jaxlib_for_the_loop_slowdown_and_writes_an_issue(user):
     source = (KNOWN / "scan_stack_scalars.py").read_text() + "print('''\n```\n<b>''')\n"
     (user.folder / "loop.py").write_bytes(b"\xef\xbb\xbf" + source.replace("\n", "\r\n").encode())
@@ -58,6 +59,7 @@ def test_a_changed_result_says_where_and_who_agrees_without_jit(user):
     assert "Only the first side agrees" in change["reason"]
 
 
+@pytest.mark.long
 def test_the_stages_before_a_failure_count_and_jax_is_not_blamed_for_a_cases_own_choice(user):
     name = user.write("""
         def fail(x): raise ValueError("late")
@@ -78,6 +80,7 @@ def test_the_stages_before_a_failure_count_and_jax_is_not_blamed_for_a_cases_own
     assert change["cause"] == "unknown" and "case.py, line 7" in change["evidence"]
 
 
+@pytest.mark.long
 def test_a_setting_on_one_side_is_tested_and_no_layer_is_blamed(user):
     flag = "XLA_FLAGS=--xla_cpu_use_thunk_runtime=false"
     args = ("compare", "Polyval.time_run(1)", "0.4.33", "0.4.33", "--env-b", flag)
@@ -85,6 +88,7 @@ def test_a_setting_on_one_side_is_tested_and_no_layer_is_blamed(user):
     assert told(answer, "run_time") == [("run_time", "0.4.33", "0.4.33", "improvement", "unknown")]
 
 
+@pytest.mark.long
 def test_history_goes_on_past_a_crash_a_timeout_and_a_changed_result(user):
     case = user.write("""
         def build():
@@ -106,6 +110,7 @@ def test_history_goes_on_past_a_crash_a_timeout_and_a_changed_result(user):
     assert (user.folder / "case-history.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.long
 def test_bisect_finds_a_crash_and_says_that_upstream_is_out_of_reach(user):
     case = user.write("""
         def f(x):
@@ -118,11 +123,12 @@ def test_bisect_finds_a_crash_and_says_that_upstream_is_out_of_reach(user):
     assert answer["changes"][0]["commit"] is None and "JAXWATCH_JAX_REPO" in answer["notes"][0]
 
 
+@pytest.mark.long
 def test_bisect_finds_a_fix_and_says_where_broken_releases_leave_a_range(user):
     case = user.write("""
         def build():
             assert JAX != "0.4.34"
-            return lambda x: sum(x**k for k in range(3 if JAX >= "0.4.34" else 30)), (1.0,)
+            return lambda x: sum(x**k for k in range(3 if JAX >= "0.4.34" else 30)), (0.0,)
     """)
     args = ("bisect", case, "0.4.31", "0.4.35", "--metric", "stablehlo_chars", "--no-upstream")
     (change,) = user.ask(*args, status=0)["changes"]
@@ -156,6 +162,7 @@ def test_bisect_names_a_planted_commit_past_a_broken_one(user, upstream):
     assert upstream.commits["docs only"][:8] not in done.stderr
 
 
+@pytest.mark.long
 def test_bisect_goes_from_two_releases_on_to_the_commit(user, upstream):
     # The fixture's planted line stands in for a change that the real 0.4.33 brought.
     case = user.write("""
@@ -169,6 +176,7 @@ def test_bisect_goes_from_two_releases_on_to_the_commit(user, upstream):
     assert (change["cause"], change["commit"]) == ("jax", upstream.slow_commit)
 
 
+@pytest.mark.long
 def test_scale_fits_exact_growth_and_stops_at_the_size_that_runs_out_of_memory(user):
     case = user.write("""
         SIZES = [10**5, *(2**k for k in range(6, 9))]
@@ -183,6 +191,7 @@ def test_scale_fits_exact_growth_and_stops_at_the_size_that_runs_out_of_memory(u
     assert "<svg" in (user.folder / "p.svg").read_text()
 
 
+@pytest.mark.long
 def test_a_library_comes_at_a_version_that_fits_and_moves_nothing(user):
     case = user.write("""
         # /// script

@@ -183,6 +183,7 @@ def test_two_revisions_of_jax_say_that_both_had_the_working_tree(grown):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_library_is_varied_and_blamed_outside_its_project(tmp_path, monkeypatch):
     make_up_measurements(monkeypatch)
     old, new = (make_library(tmp_path / name) for name in ("old", "new"))

@@ -22,6 +22,7 @@ def plain_python(user, name, **variables):
     return subprocess.run([sys.executable, name], capture_output=True, **options)
 
 
+@pytest.mark.long
 def test_a_new_caller_in_tracing_comes_first_and_both_profiles_are_kept(user):
     name = user.write("""
         def leaf(): pass
@@ -42,6 +43,7 @@ def test_a_new_caller_in_tracing_comes_first_and_both_profiles_are_kept(user):
     assert [bool(json.loads(gzip.decompress(each))["traceEvents"]) for each in kept] == [True] * 2
 
 
+@pytest.mark.long
 def test_an_import_within_the_first_call_is_named(user):
     (user.folder / "late.py").write_text("def leaf(): pass\nfor _ in range(20_000): leaf()\n")
     name = user.write("""
@@ -56,6 +58,7 @@ def test_an_import_within_the_first_call_is_named(user):
     assert cost["name"] == "import late" and cost["after"] == pytest.approx(20_001, rel=0.05)
 
 
+@pytest.mark.long
 def test_a_new_buffer_is_named_with_its_line(user):
     name = user.write("""
         def f(x):
@@ -70,6 +73,7 @@ def test_a_new_buffer_is_named_with_its_line(user):
 
 
 @pytest.mark.parametrize("ending", ["def build(): return f, (1.0,)", "jax.jit(f)(1.0)"])
+@pytest.mark.long
 def test_a_phase_is_explained_by_its_own_work_alone(user, ending):
     name = user.write(f"""
         import time
@@ -110,6 +114,7 @@ def test_a_crash_shrinks_to_a_script_that_needs_no_jaxwatch(user):
     assert "planted" in plain_python(user, "small.py", BAD="1").stderr
 
 
+@pytest.mark.long
 def test_shrinking_does_not_slide_to_what_any_program_costs_more(user):
     name = user.write("""
         def leaf(): pass

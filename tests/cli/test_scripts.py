@@ -83,6 +83,7 @@ def test_a_scripts_exit_status_is_a_finding_and_a_missing_import_an_error(user):
     assert "--with scikit-learn" in done.stderr
 
 
+@pytest.mark.long
 def test_an_environment_is_measured_as_it_is_and_a_working_tree_with_its_edits(user, old):
     clone = user.folder / "my jax"
     shutil.copytree(Path(old.interpreter.paths[0], "jax"), clone / "jax")
@@ -129,6 +130,7 @@ def write_wheel(index, name, version, tag, files):
             wheel.writestr(path, content)
 
 
+@pytest.mark.long
 def test_a_nightly_comes_from_the_index_of_jax(user, old, serve_folder):
     version, index = "0.4.32.dev20240815", user.folder / "simple"
     (site,) = Path(old.interpreter.executable).parents[1].glob("lib/*/site-packages")

@@ -63,6 +63,7 @@ def test_a_harmless_change_passes_without_timing_the_same_program(project):
     assert report["markdown"].startswith("## Passed: no change")
 
 
+@pytest.mark.long
 def test_slower_tracing_is_confirmed_although_the_program_is_the_same(project):
     wrap_scan(project, "v1", before="time.sleep(0.2)")
     report = gate(project, V1, status=1)
@@ -88,6 +89,7 @@ def test_a_slower_scan_fails_with_its_hlo_change_and_a_command_that_reproduces_i
     ]
 
 
+@pytest.mark.long
 def test_a_memory_regression_fails(project):
     replace_in(
         project.root / "scan_impls/__init__.py",
@@ -114,18 +116,21 @@ def test_a_new_breakage_fails_even_with_the_label(project, before, after, kind):
     }
 
 
+@pytest.mark.long
 def test_a_new_timeout_fails(project):
     replace_in(project.root / "benchmarks/_metrics.py", "timeout = 120.0", "timeout = 7.0")
     wrap_scan(project, "indexed", "time.sleep(99)")
     assert kinds(gate(project, INDEXED_SIZE, status=1)) == {"hlo_chars": "timeout"}
 
 
+@pytest.mark.long
 def test_turning_into_a_skip_fails(project):
     replace_in(project.root / "scan_impls/__init__.py", '    "v1": concat_scan,\n', "")
     report = gate(project, V1, V1_SIZE, status=1)
     assert kinds(report) == {"trace_time": "now_skipped", "stablehlo_chars": "now_skipped"}
 
 
+@pytest.mark.long
 def test_a_new_implementation_passes_and_is_listed(project):
     replace_in(
         project.root / "scan_impls/__init__.py", '    "v1"', '    "v3": concat_scan,\n    "v1"'
@@ -138,6 +143,7 @@ def test_a_new_implementation_passes_and_is_listed(project):
     assert "'v3'" in report["markdown"].partition("### Also listed")[2]
 
 
+@pytest.mark.long
 def test_breaking_a_benchmark_fails_and_mending_it_passes(project):
     path = project.root / "benchmarks/naive_scan_grad.py"
     replace_in(path, "jnp.sqrt(i)", "jnp.squirt(i)")
@@ -150,12 +156,14 @@ def test_breaking_a_benchmark_fails_and_mending_it_passes(project):
     assert kinds(gate(project, INDEXED_SIZE, status=0)) == {"hlo_chars": "fixed"}
 
 
+@pytest.mark.long
 def test_a_larger_workload_is_no_regression(project):
     replace_in(project.root / "benchmarks/naive_scan_grad.py", "(n, 10, 5)", "(n, 100, 5)")
     report = gate(project, r"\.NaiveScanGrad\.track_temp_bytes\('indexed', 500", status=0)
     assert kinds(report) == {"temp_bytes": "unchanged"}
 
 
+@pytest.mark.long
 def test_a_plain_asv_benchmark_is_judged_too(project):
     (project.root / "benchmarks/plain.py").write_text(
         "import importlib.util, pathlib\n"
@@ -168,6 +176,7 @@ def test_a_plain_asv_benchmark_is_judged_too(project):
     assert kinds(gate(project, "plain", status=1)) == {"value": "regression"}
 
 
+@pytest.mark.long
 def test_a_renamed_scan_that_cannot_be_compared_gives_no_verdict_and_a_new_pin_is_named(project):
     replace_in(project.root / "scan_impls/__init__.py", '"lax":', '"plain":')
     replace_in(project.root / "benchmarks/polyval.py", '"lax"', '"plain"')
@@ -180,6 +189,7 @@ def test_a_renamed_scan_that_cannot_be_compared_gives_no_verdict_and_a_new_pin_i
     assert "both sides ran on 0.4.31" in report["markdown"]
 
 
+@pytest.mark.long
 def test_an_option_of_jaxs_is_no_same_program(project):
     with (project.root / "scan_impls/__init__.py").open("a") as file:
         file.write('import jax\njax.config.update("jax_disable_most_optimizations", True)\n')
@@ -187,6 +197,7 @@ def test_an_option_of_jaxs_is_no_same_program(project):
     assert kinds(report) == {"run_time": "regression"}
 
 
+@pytest.mark.long
 def test_a_new_size_hides_no_regression(project):
     replace_in(project.root / "benchmarks/unrolled_returns.py", "[SCANS, [48]]", "[SCANS, [50]]")
     replace_in(project.root / "scan_impls/__init__.py", '"v1": concat_scan', '"v1": python_scan')
@@ -195,6 +206,7 @@ def test_a_new_size_hides_no_regression(project):
     assert worse.endswith("('v1', 50)")
 
 
+@pytest.mark.long
 def test_where_the_heads_suite_cannot_run_on_the_base_the_bases_runs_on_the_head(project):
     replace_in(project.root / "benchmarks/linear_recurrence.py", "t linear_scan", "t solve")
     replace_in(project.root / "benchmarks/linear_recurrence.py", "n linear_scan", "n solve")
@@ -207,6 +219,7 @@ def test_where_the_heads_suite_cannot_run_on_the_base_the_bases_runs_on_the_head
     assert kinds(report) == {"stablehlo_chars": "regression"}
 
 
+@pytest.mark.long
 def test_what_fails_on_both_sides_under_an_edited_probe_gives_no_verdict(project):
     wrap_scan(project, "v1", before="raise NameError")
     git(project.root, "branch", "--force", "main", project.commit("What a typo would do"))
@@ -215,6 +228,7 @@ def test_what_fails_on_both_sides_under_an_edited_probe_gives_no_verdict(project
     assert "could not be compared" in gate(project, V1_SIZE, INDEXED_SIZE, status=2)["error"]
 
 
+@pytest.mark.long
 def test_each_file_in_cases_is_judged_whatever_its_name(project):
     (project.root / "cases").mkdir(exist_ok=True)
     for name in ("_mine.py", "mineFull.py"):
@@ -237,6 +251,7 @@ def test_each_file_in_cases_is_judged_whatever_its_name(project):
     assert "cases/typo.py" in report["markdown"]
 
 
+@pytest.mark.long
 def test_a_new_value_of_a_traced_option_is_no_same_program_and_a_new_key_no_fault(project):
     (project.root / "cases").mkdir(exist_ok=True)
     (project.root / "cases/bound.py").write_text(

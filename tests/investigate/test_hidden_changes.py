@@ -40,7 +40,7 @@ def test_history_reports_small_rises_that_add_up(scripted, monkeypatch):
 def test_history_says_to_avoid_the_one_release_with_another_result(scripted, monkeypatch):
     plant(monkeypatch, lambda v, task, jax, env: giving(v, task, 7 if jax == "0.4.36" else 1))
     answer = ask(scripted, "history", *SPAN, status=1)
-    assert [each["kind"] for each in answer["changes"]] == ["result_changed", "fixed"]
+    assert [each["kind"] for each in answer["changes"]] == ["result_changed", "recovery"]
     assert len(answer["avoid"]) == 1
 
 
@@ -96,7 +96,7 @@ def test_a_first_side_that_fails_at_times_is_still_compared(scripted, monkeypatc
 
     plant(monkeypatch, flaky)
     changes = ask(scripted, "compare", *PAIR, status=1)["changes"]
-    assert {(c["metric"], c["kind"]) for c in changes} >= {("status", "fixed")}
+    assert {(c["metric"], c["kind"]) for c in changes} >= {("status", "recovery")}
     assert [c["ratio"] for c in changes if c["metric"] == "run_time"] == [pytest.approx(40)]
 
 

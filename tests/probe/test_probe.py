@@ -203,6 +203,7 @@ def test_a_sample_served_by_a_compilation_cache_is_refused(case, tmp_path):
             probe.measure(cached, Task.FIRST_CALL)
 
 
+@pytest.mark.long
 def test_each_first_call_sample_compiles_although_the_user_has_a_cache(project, tmp_path):
     cache, log = tmp_path / "jax cache", tmp_path / "compiled"
     users_settings = {

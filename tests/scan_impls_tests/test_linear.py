@@ -210,7 +210,8 @@ def test_extreme_magnitudes_agree_with_single_steps_to_rounding(method, dtype, n
     floor = float(info.smallest_subnormal if dtype == np.float16 else info.tiny)
     with np.errstate(all="ignore"):
         bound = by_hand(a, float(info.eps) * (abs(theirs) + b) + floor, 0.0)
-    assert (abs(ours[finite] - theirs[finite]) <= 4 * bound[finite]).all()
+    # A jump may be off by 8 such errors, as the manual says, and the single steps by one.
+    assert (abs(ours[finite] - theirs[finite]) <= 9 * bound[finite]).all()
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,7 @@ def python(code, *args, limit="unlimited", **variables):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It limits a running process.")
+@pytest.mark.long
 def test_a_disk_that_fills_up_loses_nothing():
     tool = [sys.executable, ROOT / "tools/fault_trials.py", "--short", "--kills", "0"]
     done = subprocess.run(tool, capture_output=True, text=True)

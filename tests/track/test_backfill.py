@@ -41,6 +41,7 @@ def test_every_sees_a_step_at_the_ranges_first_commit(project, upstream):
     assert f"{upstream.commits['unrolled'][:8]} <unrolled>" in output
 
 
+@pytest.mark.long
 def test_the_workflows_shards_merge_into_the_results_branch(project, upstream, tmp_path):
     matrix = (sys.executable, "tools/backfill_matrix.py", upstream.around("unrolled", 2), "2")
     outputs = dict(line.split("=", 1) for line in project.run(*matrix).splitlines())

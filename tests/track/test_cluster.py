@@ -108,6 +108,7 @@ def with_polyval_alone(project):
     return project
 
 
+@pytest.mark.long
 def test_two_workers_of_which_one_is_killed_give_a_local_runs_values(project, cluster, tmp_path):
     upstream = LongHistory(tmp_path)
     backfill = ["jaxwatch", "backfill", upstream.around("unrolled", 1), *SIZE]

@@ -35,7 +35,9 @@ def find_culprit(
     answer = replace(ends, question="bisect", changes=[])
     wanted = [c for c in ends.changes if metric in (None, c.metric) or c.metric is STATUS]
     answer.left_out += [
-        NotCompared(f"where {c.series.name} changed", "it did, and --metric result follows that")
+        NotCompared(
+            f"each release's {c.series.name}", "it changes, and --metric result finds where"
+        )
         for c in ends.changes
         if c.metric is RESULT and c not in wanted
     ]
