@@ -240,6 +240,8 @@ def test_each_file_in_cases_is_judged_whatever_its_name(project):
     (project.root / "cases/_mine.py").rename(project.root / "example.py")
     (project.root / "cases/_mine.py").symlink_to("../example.py")
     (project.root / "cases/typo.py").write_text("def biuld(): ...")
+    (project.root / "cases/models").mkdir()
+    (project.root / "cases/models/deep.py").write_text("def build(): ...")
     (project.root / "benchmarks/mine.py").write_text(
         "class SvdFull:\n    def track_stablehlo_chars(self): return 1"
     )
@@ -247,8 +249,26 @@ def test_each_file_in_cases_is_judged_whatever_its_name(project):
     replace_in(project.root / "scan_impls/__init__.py", '"v1": concat_scan', '"v1": python_scan')
     report = gate(project, "mine.*stablehlo_chars", status=1)
     assert [finding["kind"] for finding in report["findings"]] == ["regression"] * 2
-    assert [each["what"] for each in report["not_compared"]] == ["SvdFull", "cases/typo.py"]
+    assert [each["what"] for each in report["not_compared"]] == [
+        "SvdFull",
+        "cases/models/deep.py",
+        "cases/typo.py",
+    ]
     assert "cases/typo.py" in report["markdown"]
+
+
+@pytest.mark.long
+def test_a_case_that_takes_up_a_new_argument_hides_no_changed_result(project):
+    (project.root / "cases").mkdir(exist_ok=True)
+    (case := project.root / "cases/scaled.py").write_text(
+        "import scan_impls\ndef build(): return lambda x: scan_impls.scale(x), (1.0,)\n"
+    )
+    with (library := project.root / "scan_impls/__init__.py").open("a") as file:
+        file.write("def scale(x): return 2 * x\n")
+    git(project.root, "branch", "--force", "main", project.commit("Add a case"))
+    replace_in(library, "scale(x): return 2", "scale(x, mode=None): return 3")
+    replace_in(case, "scale(x)", "scale(x, mode='fast')")
+    assert kinds(gate(project, "scaled.track_hlo_chars", status=1))["result"] == "result_changed"
 
 
 @pytest.mark.long

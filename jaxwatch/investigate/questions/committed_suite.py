@@ -47,10 +47,13 @@ def passed_over(whole: Suite, selected: Suite, patterns: Patterns) -> Iterator[N
         yield NotCompared(", ".join(sorted(owners)), why, matters=False)
     files = filter(None, (each.get("case_file") for each in whole.benchmarks.values()))
     used = {path.resolve() for file in set(files) for path in script_trees(whole.folder / file)}
-    for path in sorted((whole.folder.parent / "cases").glob("[!._]*.py")):
+    for path in sorted((cases := whole.folder.parent / "cases").rglob("[!._]*.py")):
         if path.resolve() not in used:
-            why = "it has no function named build, and no case imports it"
-            yield NotCompared(f"cases/{path.name}", why, matters=False)
+            why = (
+                "it has no function named build" if path.parent == cases else "it is in a subfolder"
+            )
+            name = path.relative_to(cases.parent).as_posix()
+            yield NotCompared(name, f"{why}, and no case imports it", matters=False)
 
 
 def _with_linked_files(git: Git, revision: Revision, folder: str) -> dict[str, bytes]:

@@ -9,8 +9,10 @@ from jaxwatch.probe.outcome import Outcome
 from jaxwatch.workloads.suite import Suite
 
 
-def compare_suites(comparer: Comparer, old: Suite, new: Suite) -> list[Comparison]:
-    """A comparison for each series that either side selects.
+def compare_suites(
+    comparer: Comparer, old: Suite, new: Suite
+) -> tuple[list[Comparison], list[Workload]]:
+    """A comparison for each series that either side selects, and the definitions that both ran.
 
     Both sides run one definition, so that a larger workload is no regression: the head's, or else
     the base's. What ran on the base and can be compared by neither is lost.
@@ -63,7 +65,7 @@ def compare_suites(comparer: Comparer, old: Suite, new: Suite) -> list[Compariso
             gone = _uncompared(comparer, series)
             is_lost = before.ran and series.metric.name in before.values
             found.append(replace(gone, verdict="lost", reason=reason) if is_lost else gone)
-    return found + comparer.compare(comparable)
+    return found + comparer.compare(comparable), comparable
 
 
 def _uncompared(comparer: Comparer, series: Series) -> Comparison:

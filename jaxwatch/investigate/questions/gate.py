@@ -103,7 +103,7 @@ class Gate:
         comparer = Comparer(
             runner, base, head, self.factor, shortcut, ignores_names=True, patience=PATIENCE_SECONDS
         )
-        answer.comparisons = compare_suites(comparer, old, new)
+        answer.comparisons, shared = compare_suites(comparer, old, new)
         if self._has_edited_the_probe(base.revision, head.revision):
             reason = "it fails on both sides, and both ran the head's edited probe: "
             answer.comparisons = [
@@ -113,8 +113,8 @@ class Gate:
                 for c in answer.comparisons
             ]
         measured = {each.workload for each in answer.comparisons if each.ratio is not None}
-        for workload in new.workloads():
-            if workload.task is Task.EXACT and workload.name in measured:
+        for workload in {each.name: each for each in shared if each.task is Task.EXACT}.values():
+            if workload.name in measured:
                 result = compare_results(runner, workload, base, head)
                 answer.comparisons += [result] * bool(result.direction)
                 if not result.is_settled:
