@@ -183,6 +183,8 @@ def _main_part(whole: Comparison, others: Sequence[Comparison]) -> Comparison:
         return whole
     part = max(parts, key=_extent)
     is_most = whole.metric is FIRST_CALL or _extent(part) >= _extent(whole) / 2
+    if whole.series.is_loop:  # Its calls are assumed and the program's counted, so take one each.
+        is_most = abs(part.rise) >= abs(whole.rise) / 2
     return _main_part(part, others) if is_most else whole
 
 

@@ -96,7 +96,8 @@ def explain(
     if worst := explaining.worst_of(changes):
         found = with_precedents(question.project, [worst])[0]
         if later:
-            found = with_later_release(runner, explaining.workload_of(worst, workloads), found)
+            workload = explaining.workload_of(worst, workloads)
+            found = with_later_release(runner, workload, found, changes)
         changes = [found, *(each for each in changes if each is not worst)]
     files = {"Profiles": folder} if worst and folder.is_dir() else {}
     return replace(answer, question="explain", changes=changes, files=files)

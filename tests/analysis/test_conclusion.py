@@ -101,3 +101,10 @@ def test_what_was_not_compared_is_listed_with_what_matters_first():
 def test_a_label_never_contradicts_its_number(ratio, interval, label):
     found = replace(change("lower_time", 1, ratio, "unchanged"), interval=interval)
     assert format_outcome(found.verdict, found) == label
+
+
+def test_a_program_that_ran_a_few_times_leads_the_timing_loop_that_it_makes_up():
+    loop = change("run_time", 3e-5, 1.2e-3, program="timeit at a.py, line 2", is_loop=True)
+    program = change("run_time", 2e-5, 1e-3, program="ema", calls=6)
+    (finding,) = conclude([loop, program]).findings
+    assert (finding.lead, finding.harm) == (program, Harm.FELT)

@@ -1,10 +1,11 @@
 """Finds out whether a later release mends a regression, and which pin avoids it."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from jaxwatch.analysis.avoid import doubles_a_cost, pin_for
-from jaxwatch.analysis.conclusion import Harm, conclude, harm_of, is_essential
+from jaxwatch.analysis.conclusion import Harm, conclude, is_essential, ranked
 from jaxwatch.analysis.halving import narrow
 from jaxwatch.analysis.regressions import Recovery, recovery
 from jaxwatch.builds.revisions import spans
@@ -20,8 +21,13 @@ log = logging.getLogger(__name__)
 _MOST_PAIRS = 24
 
 
-def with_later_release(runner: Runner, workload: Workload, change: Comparison) -> Comparison:
-    """Add the fix and the pin to a change for the worse from one release to a later one."""
+def with_later_release(
+    runner: Runner, workload: Workload, change: Comparison, beside: Sequence[Comparison] = ()
+) -> Comparison:
+    """Add the fix and the pin to a change for the worse from one release to a later one.
+
+    The changes `beside` it tell whether it is felt, as the main part of a larger one.
+    """
     good, bad = change.base.revision, change.head.revision
     if not (good.release and bad.release and good.release < bad.release):
         return change
@@ -29,7 +35,9 @@ def with_later_release(runner: Runner, workload: Workload, change: Comparison) -
         told = _LaterReleases(runner, workload, change).explain()
     except JaxwatchError as error:
         told = change.explanation.with_hint(f"No later release was tried. {error}")
-    if harm_of(change) is Harm.INDICATOR:  # Nobody should hold JAX back for what they cannot feel.
+    findings = ranked([change, *(each for each in beside if each.series != change.series)])
+    harm = next(f.harm for f in findings if any(c is change for c in (f.lead, *f.alike)))
+    if harm is Harm.INDICATOR:  # Nobody should hold JAX back for what they cannot feel.
         told = replace(told, pin=None)
     return replace(change, explanation=told)
 
