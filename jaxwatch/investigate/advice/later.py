@@ -78,8 +78,11 @@ class _LaterReleases:
             end = last if newest.answer != "no" else self._first_without_it(line, end)
         state, left = self._state_on(line[end], newest if end == last else None)
         if state in (None, "open"):
-            unfixed = replace(unfixed, workarounds=tuple(self.workarounds_on(line[last])))
-            return unfixed.with_hint(_still_open(line[last], state, left, good))
+            # Where most of it has gone by itself, any setting would seem to work.
+            if newest.share is None or newest.share >= MOST:
+                unfixed = replace(unfixed, workarounds=tuple(self.workarounds_on(line[last])))
+            where = line[end].label + (", the newest release," if end == last else "")
+            return unfixed.with_hint(_still_open(where, state, left, good))
         pin = pin_for(versions[1:end], versions[0], versions[end])
         if trouble := self._other_trouble(line[end]):
             told, pin = told.with_hint(f"On {line[end].label} {trouble}."), unfixed.pin or pin
@@ -172,10 +175,8 @@ class _LaterReleases:
         ]
 
 
-def _still_open(
-    newest: Revision, state: Recovery | None, left: float | None, good: Revision
-) -> str:
+def _still_open(where: str, state: Recovery | None, left: float | None, good: Revision) -> str:
     if not state:
-        return f"Whether {newest.label}, the newest release, mends it could not be settled."
+        return f"Whether {where} mends it could not be settled."
     words = f"it is still {left:.3g} times that of {good.label}" if left else "it is still there"
-    return f"On {newest.label}, the newest release, {words}."
+    return f"On {where} {words}."
