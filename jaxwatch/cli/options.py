@@ -18,15 +18,24 @@ def repeatable(flag: str, metavar: str, text: str) -> object:
 
 
 Case = Annotated[
-    str, typer.Argument(help="A script, a notebook, a file with build(), or a benchmark's name.")
+    str,
+    typer.Argument(
+        help="A script, a notebook, a module, pytest's tests, a file of benchmarks, a file with "
+        "build(), or a benchmark's name. Its own arguments follow --."
+    ),
 ]
 REVISION = (
     "A release (0.6.2, latest), jax/main, an upstream hash, nightly, installed, or the path of an "
-    "environment or a clone. In a library's project, also one of its commits."
+    "environment or a clone. In a library's project or a clone of JAX, also one of "
+    "its commits."
 )
 Rev = Annotated[str, typer.Argument(help=REVISION)]
 Env = Annotated[list[str] | None, repeatable("--env", "NAME=VALUE", "Set on every side.")]
-With = Annotated[list[str] | None, repeatable("--with", "PACKAGE", "A library or its folder.")]
+With = Annotated[
+    list[str] | None,
+    repeatable("--with", "PACKAGE", "A library, its folder, or a file that lists libraries."),
+]
+IsModule = Annotated[bool, typer.Option("-m", help="CASE is a module, as for python -m.")]
 Size = Annotated[int | None, typer.Option(min=1, help="For build(size).", show_default="largest")]
 Timeout = Annotated[float | None, typer.Option(help="Seconds for one process.", show_default="120")]
 Memory = Annotated[
@@ -59,6 +68,7 @@ class SharedOptions:
 
     context: typer.Context
     case: Case
+    is_module: IsModule = False
     env: Env = None
     libraries: With = None
     size: Size = None

@@ -1,11 +1,9 @@
-"""What the commands on a case share: their workloads, their running and their output."""
+"""What the commands on a case share: their running and their output."""
 
 import ast
 import contextlib
-import dataclasses
 import functools
 import inspect
-import math
 import os
 import re
 import shlex
@@ -16,10 +14,8 @@ from typing import Any
 
 import typer
 
-from jaxwatch.analysis.conclusion import NotCompared
 from jaxwatch.asv_plugin.console import clear_errors
-from jaxwatch.builds.libraries import requirements
-from jaxwatch.builds.revisions import nightlies
+from jaxwatch.cli.named import Named
 from jaxwatch.cli.options import SharedOptions, parse_settings
 from jaxwatch.cli.projects import any_project
 from jaxwatch.errors import BrokenRevision, JaxwatchError
@@ -28,16 +24,13 @@ from jaxwatch.investigate import remarks
 from jaxwatch.investigate.advice.explaining import lowered_text, workload_of, worst_of
 from jaxwatch.investigate.answer import Answer
 from jaxwatch.investigate.runner import Runner
-from jaxwatch.model import Line, Revision, Workload
+from jaxwatch.model import Revision, Workload
 from jaxwatch.probe import case_text
 from jaxwatch.probe.redaction import is_public, shown, without_secrets
-from jaxwatch.probe.subjects import Notebook, Script
-from jaxwatch.probe.tasks import BEYOND_ONE_CALL
 from jaxwatch.project import chosen_conditions
 from jaxwatch.report import answer_json, answer_text, plots
-from jaxwatch.workloads import notebooks, standalone
-from jaxwatch.workloads.case_files import sizes_of, workload_of_file, workload_of_script
-from jaxwatch.workloads.names import Ladder, ladders_of, workloads_named
+from jaxwatch.workloads import standalone
+from jaxwatch.workloads.names import Ladder
 
 _EXIT_STATUS = {"worse": 1, "mixed": 1, "unknown": 2}
 
@@ -76,29 +69,14 @@ class Question:
     def __init__(self, request: SharedOptions) -> None:
         self._request, self._typed_in = request, Path.cwd()
         self._settings = parse_settings(request.env)
-        self.file, self.stem = _case_file(request.case), request.stem
-        self._script, self._notebook, self._is_standalone = None, None, False
-        self.has_report = bool(request.report)
-        arguments = tuple(request.context.obj.for_the_script)
-        if self.file and self.file.suffix.lower() == ".ipynb":
-            self._notebook = notebooks.read(self.file)
-            place = str(self.file), str(self.file.parent)
-            self._script = workload_of_script(Notebook(*place, arguments, self._notebook.python))
-        elif self.file and not case_text.is_case_file(case_text.parse(self.file)):
-            self._script = workload_of_script(Script(str(self.file), str(Path.cwd()), arguments))
-        elif arguments:
-            raise JaxwatchError(
-                f"Arguments after -- are for a script, and {request.case} is a case."
-            )
-        self.sizes = sizes_of(self.file) if self.file and not self._script else []
-        self._requirements = list(map(self.library, request.libraries or []))
+        self.case = Named(request, self._settings)
+        self.file, self.stem, self._notebook = self.case.file, request.stem, self.case.notebook
+        self.has_report, self._is_standalone = bool(request.report), False
         if request.timeout is not None and not request.timeout > 0:
             raise JaxwatchError("--timeout takes a number of seconds above 0.")
         self._conditions = chosen_conditions(
-            request.memory, tuple(request.allowed or ()), bool(self.file)
+            request.memory, tuple(request.allowed or ()), self.case.is_users_own
         )
-        if request.size is not None and not self.sizes:
-            raise JaxwatchError("--size is for a case file with SIZES and build(size).")
         self._report, self._plot = (p and self.output(p) for p in (request.report, request.plot))
         if request.default_plot and not request.plot:
             self._plot = name_for_unasked(self._typed_in / request.default_plot)
@@ -111,73 +89,28 @@ class Question:
     def runner(self) -> Iterator[Runner]:
         """Opens the project, and finds the workloads."""
         with any_project(self._conditions) as project, project.measuring_alone():
-            if self._script:
-                found = [self._script]
-            elif self.file:
-                size = self._request.size or max(self.sizes, default=None)
-                found = [workload_of_file(self.file, size)]
-            else:
-                self._suite = project.suite
-                found = workloads_named(project.suite, self._request.case)
-            self.workloads = list(map(self._limited, found))
-            # A revision on which these cannot be installed is no use to any of the workloads.
-            shared = set.intersection(*(set(each.requirements) for each in found))
-            self.project, builds = project, project.working_builds
-            with Runner(builds, [*shared], self._settings, overrides=self._requirements) as runner:
+            self.project = project
+            with self.case.runner(project) as runner:
                 yield runner
 
-    def library(self, text: str) -> str:
-        with contextlib.chdir(self._typed_in):
-            return requirements.from_option(text)
+    @property
+    def workloads(self) -> list[Workload]:
+        return self.case.workloads
+
+    @workloads.setter
+    def workloads(self, workloads: list[Workload]) -> None:
+        self.case.workloads = workloads
 
     def revisions(self, *names: str) -> list[Revision]:
-        """Of JAX, or in a library's project its own commits, whose tags come first."""
-        history = self.project.history
-        is_ours = self.project.config.library and any(map(history.is_projects, names))
-        found = list(map(history.resolve_any if is_ours else history.resolve_jax, names))
-        nightlies.require_ahead(names, found)
-        if len({each.line is Line.PROJECT for each in found}) > 1:
-            raise JaxwatchError(
-                f"{' and '.join(names)} would change both JAX and {self.project.config.library}. "
-                "Name two of its commits, or two revisions of JAX, such as jax-v0.6.2."
-            )
-        return found
+        return self.case.revisions(names)
 
     def ladders(self, sizes: list[int]) -> dict[str, Ladder]:
-        """The workloads at these sizes, or else at their own."""
-        if not self.file:
-            found = ladders_of(self._suite, self.workloads, sizes)
-        elif self.sizes:
-            rungs = {size: workload_of_file(self.file, size) for size in sizes or self.sizes}
-            rungs = {
-                size: rung.only(s for s in rung.series if s.task not in BEYOND_ONE_CALL)
-                for size, rung in rungs.items()
-            }
-            found = {self.file.stem: rungs}
-        else:
-            raise JaxwatchError(
-                f"{self.file.name} has no SIZES. Add SIZES = [100, 200, 400, 800] and build(size)."
-            )
-        return {
-            name: {size: self._limited(rung) for size, rung in ladder.items()}
-            for name, ladder in found.items()
-        }
+        return self.case.ladders(sizes)
 
     def remarks(self, runner: Runner, answer: Answer) -> Iterator[str]:
         inner = (build for change in answer.changes for build in (change.base, change.head))
         yield from remarks.on_revisions(runner.builds.history, [*answer.builds, *inner])
-        if answer.question != "scale":
-            yield from remarks.on_libraries(runner, self.workloads, answer.builds)
-        if self._notebook and self._notebook.skipped:
-            skipped = without_secrets("; ".join(self._notebook.skipped), self._settings)
-            yield f"Not run: {skipped}. For a library, use --with."
-        if any(b.overrides and b.revision.kind == "environment" for b in answer.builds):
-            yield "--with adds nothing to your environment, which ran with its own libraries."
-
-    def left_out(self) -> Iterator[NotCompared]:
-        for line in self._notebook.other_programs if self._notebook else ():
-            what = without_secrets(line, self._settings)
-            yield NotCompared(what, "a notebook's commands are not run. Compare that script itself")
+        yield from self.case.remarks(runner, answer)
 
     def print(self, answer: Answer) -> None:
         if self._request.as_json:
@@ -199,7 +132,7 @@ class Question:
     def retyped(self, command: str, *revisions: str) -> str:
         """Another command on this case, with the options that decide what is measured."""
         request = self._request
-        words = ["jaxwatch", command, request.case, *revisions]
+        words = ["jaxwatch", command, *["-m"] * request.is_module, request.case, *revisions]
         words += [word for text in request.env or [] for word in ("--env", text)]
         words += [word for text in request.allowed or [] for word in ("--allow-write", text)]
         words += [word for text in request.libraries or [] for word in ("--with", text)]
@@ -241,17 +174,10 @@ class Question:
         if self._notebook:
             return self.file.name, self._notebook.source
         text, worst = self.file.read_text("utf-8-sig", "replace"), worst_of(answer.changes)
-        if worst and not (self._script or "__main__" in text):
-            size = self._request.size or max(self.sizes, default=None)
+        if worst and not (self.case.runs_whole or "__main__" in text):
+            size = self.case.size
             text = standalone.with_ending(text, worst.metric.name, [size] if size else [])
         return self.file.name, text
-
-    def _limited(self, workload: Workload) -> Workload:
-        request = self._request
-        tolerance = math.inf if request.ignores_result else request.tolerance
-        return dataclasses.replace(
-            workload, timeout=request.timeout or workload.timeout, tolerance=tolerance
-        )
 
     def _command(self) -> str:
         """As typed, without what concerns only this machine."""
@@ -296,7 +222,7 @@ def _run(request: SharedOptions, ask: Callable[[Question, Runner], Answer]) -> N
             with question.runner() as runner:
                 answer = ask(question, runner)
                 answer.notes += question.remarks(runner, answer)
-                answer.left_out += [*remarks.on_mishaps(runner), *question.left_out()]
+                answer.left_out += [*remarks.on_mishaps(runner), *question.case.left_out()]
                 answer.conditions = runner.builds.conditions
                 question.add_stablehlo(runner, answer)
         except Exception as error:
@@ -311,17 +237,3 @@ def _run(request: SharedOptions, ask: Callable[[Question, Runner], Answer]) -> N
             question.print(answer)  # First, so that a file that cannot be written loses nothing.
         question.write_files(answer)
     sys.exit(0 if answer.question == "scale" else _EXIT_STATUS.get(answer.conclusion.verdict, 0))
-
-
-def _case_file(name: str) -> Path | None:
-    """The checked file, or None for what may be a benchmark's name."""
-    path = Path(name).expanduser()
-    if not path.is_file():
-        if name.lower().endswith((".py", ".ipynb")) or os.sep in name:
-            problem = "is a folder" if path.is_dir() else "does not exist"
-            raise JaxwatchError(
-                f"{name} {problem}. Name a Python file with a build function, a script or a "
-                "notebook."
-            )
-        return None
-    return path.resolve()

@@ -39,7 +39,7 @@ def install_and_compare(
     `names`, `settings` and `libraries` each hold what was typed for the first side and the second.
     """
     variables = list(map(parse_settings, settings))
-    own = [list(map(question.library, texts or [])) for texts in libraries]
+    own = [list(map(question.case.library, texts or [])) for texts in libraries]
     revisions = question.revisions(*names)
     runner.builds.announce_downloads(revisions)
     builds = runner.together(*map(runner.install, revisions, variables, own))
