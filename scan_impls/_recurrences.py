@@ -9,17 +9,20 @@ underflow although no state does, and the other way round. So each checks its ju
 step by step if they could be off by more than rounding.
 """
 
+import functools
 import math
 from collections.abc import Callable
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 # The map `h -> a * h + b`, as the pair `(a, b)`.
 Affine = tuple[Array, Array]
 _Step = Callable[[Array, Array, Array], tuple[Array, Array]]
+_Progress = tuple[Array, Array, Array]
 
-# More steps at once make the loop too large for XLA's CPU back end to compile well.
+# More steps at once make the loop no faster, and leave less range for the factors.
 LOOKAHEAD = 4
 # How many times the rounding errors of single steps a jump may be off, as it rounds too.
 SLACK = 8
@@ -91,7 +94,7 @@ def chunked(a: Array, b: Array, init: Array, reverse: bool) -> Array:
 
 
 def lookahead(a: Array, b: Array, init: Array, reverse: bool) -> Array:
-    """One pass that finds several states at once from the state before them.
+    """One pass that jumps over several steps, and fills them in while the next jump is under way.
 
     A compiled scalar loop spends most of its time waiting for the previous step's result. Here
     only one multiply and add in `LOOKAHEAD` has to wait.
@@ -99,47 +102,51 @@ def lookahead(a: Array, b: Array, init: Array, reverse: bool) -> Array:
     steps = len(b)
     direction = -1 if reverse else 1
 
-    def advance(done: Array | int, size: int, h: Array, out: Array) -> tuple[Array, Array]:
+    def advance(done: Array | int, size: int, h: Array, total: Array, out: Array) -> _Progress:
         # Keep this signed: under vmap, old releases silently drop an update at an unsigned index.
         start = steps - done - size if reverse else done
         rows_a, rows_b = (lax.dynamic_slice_in_dim(x, start, size) for x in (a, b))
-        first, *others = range(size)[::direction]
-        scale, offset = rows_a[first], rows_b[first]
-        states = [scale * h + offset]
-        for row in others:
-            scale, offset = rows_a[row] * scale, rows_a[row] * offset + rows_b[row]
-            states.append(scale * h + offset)
-        rows = jnp.stack(states[::direction])
-        return states[-1], lax.dynamic_update_slice_in_dim(out, rows, start, 0)
+        rows = [(rows_a[row], rows_b[row]) for row in range(size)[::direction]]
+        states = [h]
+        for row in rows[:-1]:
+            states.append(row[0] * states[-1] + row[1])
+        scale, offset = functools.reduce(_compose, rows)
+        landed = scale * h + offset
+        block = jnp.stack([*states[1:], landed][::direction])
+        # An overflow that the jump misses reaches the last single step, and stays in the total.
+        return landed, total + states[-1], lax.dynamic_update_slice_in_dim(out, block, start, 0)
 
     count, rest = divmod(steps, LOOKAHEAD)
-    state = init, jnp.zeros_like(b)
+    state = init, init, jnp.zeros_like(b)
     if count:
         state = lax.fori_loop(0, count, lambda i, s: advance(i * LOOKAHEAD, LOOKAHEAD, *s), state)
     if rest:
         state = advance(steps - rest, rest, *state)
-    return _redo_unless(_in_range(a, state[1]), state[1], a, b, init, reverse)
+    last, total, states = state
+    return _redo_unless(jnp.isfinite(last + total) & _in_range(a), states, a, b, init, reverse)
 
 
-def _in_range(a: Array, states: Array) -> Array:
-    """Whether no state overflowed, and `LOOKAHEAD` factors can neither underflow nor swamp one.
+def _in_range(a: Array) -> Array:
+    """Whether `LOOKAHEAD` factors in a row can neither underflow nor swamp a state.
 
     To check each jump, as the other methods do, would cost more than `lookahead` gains.
     """
     if not jnp.issubdtype(a.dtype, jnp.inexact):
         return jnp.asarray(True)
-    smallest = float(jnp.finfo(a.dtype).tiny) ** (1 / LOOKAHEAD)
-    size = min(len(a), ROWS_CHECKED_AT_ONCE)
+    info, size = jnp.finfo(a.dtype), min(len(a), ROWS_CHECKED_AT_ONCE)
+    # Magnitudes are in the order of their bits, which take half the time to compare.
+    limits = np.array([float(info.tiny) ** (1 / LOOKAHEAD), LARGEST_FACTOR], info.dtype)
+    smallest, largest = limits.view(f"uint{info.bits}")
 
-    def check(block: Array | int) -> Array:
-        factor, h = (jnp.abs(lax.dynamic_slice_in_dim(x, block * size, size)) for x in (a, states))
-        moderate = (factor >= smallest) & (factor <= LARGEST_FACTOR)
-        return (moderate | (factor == 0)) & (h < jnp.inf)
+    def excess(block: Array | int) -> Array:
+        factors = jnp.abs(lax.dynamic_slice_in_dim(a, block * size, size))
+        bits = lax.bitcast_convert_type(factors, smallest.dtype)
+        return jnp.where(bits == 0, bits, bits - smallest)  # Below the smallest, this wraps around.
 
     def add(block: Array, so_far: Array) -> Array:
-        return so_far & check(block)
+        return jnp.maximum(so_far, excess(block))
 
-    return lax.fori_loop(1, -(-len(a) // size), add, check(0))
+    return (lax.fori_loop(1, -(-len(a) // size), add, excess(0)) <= largest - smallest).all()
 
 
 def previous(rows: Array, edge: Array, reverse: bool) -> Array:

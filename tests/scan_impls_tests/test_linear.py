@@ -161,6 +161,21 @@ def test_a_jump_changes_no_state(method, dtype, a, b, init, step, right):
     np.testing.assert_allclose(states[step], right, rtol=8 * np.finfo(dtype).eps)
 
 
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_state_that_overflows_at_any_step_stays_infinite(reverse):
+    for step in range(66):
+        a = padded([1] * step + [4, 0.25], 1, np.float32, 67)[:: -1 if reverse else 1]
+        states = linear_scan(a, np.zeros_like(a), 1e38, reverse=reverse)
+        assert np.isinf(states).sum() == 67 - step
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex64, np.complex128])
+def test_a_product_of_any_wide_type_may_underflow(x64, dtype):
+    large = 2.0 ** (jnp.finfo(dtype).maxexp * 3 // 4)
+    a = padded([1 / large, 1 / large], 1, dtype)
+    np.testing.assert_allclose(linear_scan(a, np.zeros_like(a), dtype(large))[-1], 1 / large, 1e-6)
+
+
 def test_a_long_chunk_of_a_narrow_type_excuses_no_lost_state():
     a = padded([2.0**-100, 2.0**-100, 2.0**100, 2.0**100], 1, jnp.bfloat16, 1024)
     assert linear_scan(a, np.zeros_like(a), 2.0**100, method="chunked")[-1] == 2.0**100
