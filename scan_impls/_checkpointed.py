@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import jax
@@ -9,6 +10,7 @@ from scan_impls._checks import static_int
 from scan_impls._derivative import derivative_of, refuse_callbacks
 from scan_impls._loop import prepare
 from scan_impls._schedule import Blocks, Schedule, schedule
+from scan_impls._stencils import store_stencil_inputs
 from scan_impls._steps import Steps, join_rows, read_row, slice_rows
 from scan_impls._types import Leaves, PyTree, Step
 
@@ -40,12 +42,21 @@ def checkpointed_scan(
 
 
 def _checkpoint(steps: Steps, levels: int) -> tuple[Leaves, Leaves]:
-    if levels > 1 and steps.trace.repeatable and (derivative := derivative_of(steps)).repeatable:
+    nests = levels > 1 and steps.trace.repeatable and not _checks_rows_of_keys(steps)
+    if nests and (derivative := derivative_of(steps)).repeatable:
         runs = schedule(steps.length, levels, derivative.kept, derivative.row)
+        steps.trace = replace(steps.trace, jaxpr=store_stencil_inputs(steps.trace.jaxpr))
         state = steps.first_index(), steps.init, _floats(steps.consts)
         (_, carry, _), ys = _advance(steps, runs, steps.length, state, steps.xs)
         return carry, ys
     return lax.scan(steps.step, steps.init, steps.xs, steps.length, steps.reverse, steps.unroll)
+
+
+def _checks_rows_of_keys(steps: Steps) -> bool:
+    """Whether JAX's check for reused keys is on, which takes two rows of an array for one key."""
+    rows = [*steps.xs, *steps.trace.y_types]
+    has_keys = any(jax.dtypes.issubdtype(row.dtype, jax.dtypes.prng_key) for row in rows)
+    return has_keys and bool(jax.config.values.get("jax_debug_key_reuse"))
 
 
 def _advance(

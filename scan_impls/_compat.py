@@ -63,9 +63,18 @@ def slow_cpu_loop_width() -> int:
 
     No feature shows this, short of timing a loop, so it goes by jaxlib's version.
     """
-    version = tuple(int(part) for part in re.findall(r"\d+", jax.lib.__version__)[:3])
+    version = _jaxlib_version()
     if (0, 4, 32) <= version < (0, 5, 3):
         return 4  # Each operation of each step is dispatched on its own.
     if version == (0, 11, 1):
         return 32  # Stacking small outputs takes quadratic time.
     return 0
+
+
+def barriers_stop_cpu_fusion() -> bool:
+    """Whether XLA on CPU still has its optimization barriers when it fuses operations."""
+    return _jaxlib_version() >= (0, 11, 1)
+
+
+def _jaxlib_version() -> tuple[int, ...]:
+    return tuple(int(part) for part in re.findall(r"\d+", jax.lib.__version__)[:3])

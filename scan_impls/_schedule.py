@@ -2,10 +2,13 @@
 
 import itertools
 import math
+import operator
 from dataclasses import dataclass
 
 # A block of fewer steps saves less than `_tapered` does.
 MIN_INNERMOST_STEPS = 4
+# The share of memory above the least that a schedule may take to recompute fewer steps.
+SPARE_MEMORY = 0.1
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ def schedule(length: int, levels: int, kept: float, row: float) -> Schedule:
     # The sum over the levels is least when all keep as much.
     innermost = (length * kept) ** (1 / levels) / kept
     if innermost < MIN_INNERMOST_STEPS and levels == 3:
-        return _tapered(length, 1 + row)
+        return _tapered(length, kept, row)
     sizes = [_even_share(length, innermost)]
     for outer in range(levels - 1, 1, -1):
         blocks = -(-length // sizes[0])
@@ -56,26 +59,36 @@ def _nested(length: int, sizes: list[int]) -> Schedule:
     return tuple(Blocks(n, m, _nested(m, smaller)) for n, m in [(count, size), (1, rest)] if m)
 
 
-def _tapered(length: int, step_cost: float) -> Schedule:
+def _tapered(length: int, kept: float, row: float) -> Schedule:
     """Split into large blocks and then small ones, whose steps are recomputed one by one.
 
     The backward pass is done with the small blocks before it opens a large one, so they share
-    memory. That is least with two thirds of the steps in blocks of twice the size.
+    memory. That is least with two thirds of the steps in blocks of twice the size. Small blocks of
+    one step save a pass, so a short scan takes as many as `SPARE_MEMORY` allows.
     """
+    step_cost = 1 + row
 
     def near(ideal: float) -> range:
         return range(max(1, round(ideal) - 6), round(ideal) + 7)
 
     def memory(runs: list[tuple[int, int]]) -> float:
         checkpoints = itertools.accumulate(count for count, _ in runs)
-        return max(n + step_cost * size for n, (_, size) in zip(checkpoints, runs, strict=True))
+        opened = (step_cost * size if size > 1 else row for _, size in runs)
+        return kept + max(map(operator.add, checkpoints, opened))
+
+    def run_three_times(runs: list[tuple[int, int]]) -> int:
+        return sum(count * size for count, size in runs if size > 1)
 
     even = _even_share(length, math.sqrt(length / step_cost))
-    options = [[(blocks.count, blocks.size) for blocks in _nested(length, [even])] or [(length, 1)]]
+    equal_blocks = [(blocks.count, blocks.size) for blocks in _nested(length, [even])]
+    options = [[(length, 1)], equal_blocks or [(length, 1)]]
     ideal = math.sqrt(4 / 3 * length / step_cost)
     counts = near(2 / 3 * length / ideal)
     for count, large, small in itertools.product(counts, near(ideal), near(ideal / 2)):
         rest = length - count * large
         if rest > 0 and rest % small == 0:
             options.append([(count, large), (rest // small, small)])
-    return tuple(Blocks(n, size, _nested(size, [1])) for n, size in min(options, key=memory))
+    limit = (1 + SPARE_MEMORY) * min(map(memory, options))
+    affordable = [runs for runs in options if memory(runs) <= limit]
+    best = min(affordable, key=lambda runs: (run_three_times(runs), memory(runs)))
+    return tuple(Blocks(n, size, _nested(size, [1])) for n, size in best)

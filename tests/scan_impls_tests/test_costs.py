@@ -183,6 +183,57 @@ def test_no_checkpoint_keeps_a_weight_that_is_not_differentiated():
     assert sum(leaf.size for leaf in kept) < 4 * weight.size
 
 
+@pytest.mark.parametrize(("steps", "most"), [(4, 0), (48, 36)])
+def test_a_short_scan_of_large_steps_spares_its_last_steps_the_third_pass(steps, most):
+    runs = schedule(steps, levels=3, kept=24, row=1)
+    assert sum(run.count * run.size for run in runs if run.size > 1) <= most
+
+
+def diffusion_loss(scan, rate, field, wrap=lambda slope: slope):
+    """Steps of four stencils in a row, as in a Runge-Kutta method."""
+
+    @wrap
+    def stage(u):
+        return jnp.sin(u + rate * (jnp.roll(u, 1) + jnp.roll(u, -1) - 2 * u))
+
+    return scan(lambda u, _: (stage(stage(stage(stage(u)))), u[0]), field, None, 7)[1].sum()
+
+
+@pytest.mark.usefixtures("barriers_stop_fusion", "quick_compiles")
+@pytest.mark.parametrize("wrap", [lambda stage: stage, jax.jit], ids=["plain", "jitted"])
+def test_the_input_of_a_stencil_is_computed_once(wrap):
+    def subtractions(scan):
+        def loss(field):
+            return diffusion_loss(lambda f, *xs: scan(wrap(f), *xs), 0.1, field, wrap)
+
+        return jax.jit(loss).lower(jnp.ones(64)).compile().as_text().count(" subtract(")
+
+    assert subtractions(partial(checkpointed_scan, levels=2)) <= 2 * 4 < subtractions(lax.scan)
+
+
+@pytest.mark.usefixtures("quick_compiles")
+def test_stencils_keep_their_values_and_derivatives(assert_same):
+    def derivatives(scan):
+        def both_ways(*args):
+            loss = partial(diffusion_loss, scan, wrap=jax.jit)
+            return jax.jvp(jax.value_and_grad(loss, (0, 1)), args, args)
+
+        fields = np.random.default_rng(0).random((2, 5), np.float32)
+        return jax.jit(jax.vmap(both_ways, (None, 0)))(np.float32(0.1), fields)
+
+    assert_same(derivatives(checkpointed_scan), derivatives(lax.scan))
+
+
+def test_a_step_that_reads_each_slice_once_gets_no_barrier():
+    def step(h, _):
+        gate, value = jnp.sin(h)[:2], jnp.roll(jnp.cos(h), 1)[2:]
+        return jnp.concatenate([gate, value]), None
+
+    assert "barrier" not in str(
+        jax.make_jaxpr(lambda h: checkpointed_scan(step, h, None, 9))(jnp.ones(4))
+    )
+
+
 @seed(0)
 @settings(max_examples=300, database=None, deadline=None)
 @given(st.integers(1, 10**6), st.integers(2, 6), st.floats(1, 1000), st.floats(0, 100))

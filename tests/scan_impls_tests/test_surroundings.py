@@ -385,3 +385,20 @@ def test_the_cache_frees_a_step_and_its_arrays(jitted_scan):
     references = run()
     gc.collect()
     assert [reference() for reference in references] == [None, None]
+
+
+@modern
+def test_the_check_for_reused_keys_accepts_a_key_for_each_checkpointed_step():
+    def noise(key, pick):
+        def step(total, own):
+            return total + jax.random.normal(pick(own, key)), None
+
+        return checkpointed_scan(step, 0.0, jax.random.split(jax.random.clone(key), 11))[0]
+
+    def check(pick):
+        with jax.debug_key_reuse(True):
+            return jax.eval_shape(jax.jit(partial(noise, pick=pick)), jax.random.key(0))
+
+    assert check(lambda own, shared: own).shape == ()
+    with pytest.raises(jax.errors.KeyReuseError):
+        check(lambda own, shared: shared)
