@@ -1,4 +1,4 @@
-"""Run JAX's own tests of `lax.scan` with each drop-in in its place, and count the failures.
+"""Run JAX's own tests of `lax.scan` with each drop-in in its place, and list the failures.
 
 Give test files from a checkout of JAX that is close to the installed release. Only tests that
 mention a scan run. One that fails with `lax.scan` itself, or never calls it, is not counted.
@@ -22,14 +22,25 @@ import pytest
 
 from scan_impls import IMPLEMENTATIONS
 
+# For each test, its error: empty if it passed, and None if it was skipped or called no scan.
+Errors = dict[str, str | None]
+
+
+def errors_so_far(folder: Path, name: str) -> Errors:
+    path = folder / f"{name}.jsonl"
+    return dict(map(json.loads, path.read_text().splitlines())) if path.exists() else {}
+
+
+def name_of(item: Any) -> str:
+    return "::".join([item.path.name, *item.nodeid.split("::")[1:]])
+
 
 class Swap:
-    """A pytest plug-in that notes, for each test that calls `lax.scan`, how it ended."""
+    """A pytest plug-in that puts a drop-in in `lax.scan`'s place, and notes how each test ends."""
 
-    def __init__(self, name: str, variants: int | None) -> None:
-        self.scan, self.variants = IMPLEMENTATIONS[name], variants
+    def __init__(self, name: str, variants: int | None, folder: Path) -> None:
+        self.name, self.variants, self.folder = name, variants, folder
         self.called = False
-        self.errors: dict[str, str] = {}  # Empty for a test that passed.
 
     def pytest_configure(self) -> None:
         real = jax.lax.scan
@@ -39,50 +50,82 @@ class Swap:
             if sys._getframe(1).f_globals["__name__"].partition(".")[0] == "scan_impls":
                 return real(*args, **options)
             self.called = True
-            return self.scan(*args, **options)
+            return IMPLEMENTATIONS[self.name](*args, **options)
 
         jax.lax.scan = scan
+        jax.jit(abs)(0)  # This opens the cache on disk. A test that did so would fail.
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        by_source = defaultdict(list)  # The variants of a parameterized test share their source.
+        by_code = defaultdict(list)  # The variants of a parameterized test share their code.
         for item in items:
-            source = inspect.getsource(item.function)
-            if "scan" in (item.name + source).lower():
-                by_source[item.cls, source].append(item)
-        items.clear()
-        for group in by_source.values():
+            by_code[item.cls, inspect.unwrap(item.function).__code__].append(item)
+        chosen = []
+        for (_, code), group in by_code.items():
+            source = inspect.getsource(code)
+            group = [item for item in group if "scan" in (item.name + source).lower()]
             count = min(len(group), self.variants or len(group))
-            items += [group[i * len(group) // count] for i in range(count)]
+            chosen += [group[i * len(group) // count] for i in range(count)]
+        done = errors_so_far(self.folder, self.name)
+        if self.name != "lax":
+            reference = errors_so_far(self.folder, "lax")
+            chosen = [item for item in chosen if reference.get(name_of(item)) == ""]
+        items[:] = [item for item in chosen if name_of(item) not in done]
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Generator[None, Any, Any]:
         report = yield
         if call.when == "setup":
             self.called = False
-        elif call.when == "call" and self.called and not report.skipped:
-            error = call.excinfo.exconly() if report.failed else ""
-            self.errors[f"{item.path.name}::{item.name}"] = " ".join(error.split())[:300]
+        elif call.when == "call":
+            error = None
+            if report.failed and self.called:
+                lines = [
+                    each.lineno + 1 for each in call.excinfo.traceback if each.path == item.path
+                ]
+                error = " ".join(f"at {lines[:2]} {call.excinfo.exconly()}".split())[:400]
+            elif report.passed and self.called:
+                error = ""
+            with (self.folder / f"{self.name}.jsonl").open("a") as file:
+                print(json.dumps([name_of(item), error]), file=file)
         return report
 
 
-def run_here(swap: Swap, arguments: list[str], output: Path) -> None:
+def run_here(swap: Swap, arguments: list[str]) -> None:
     options = ["-q", "--tb=no", "-p", "no:cacheprovider", "-c", os.devnull, *arguments]
     status = pytest.main(options, [swap])
-    if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+    ends = pytest.ExitCode
+    if status not in (ends.OK, ends.TESTS_FAILED, ends.NO_TESTS_COLLECTED):
         sys.exit(status)
-    output.write_text(json.dumps(swap.errors))
 
 
-def errors_with(name: str, arguments: list[str]) -> dict[str, str]:
+def errors_with(name: str, arguments: list[str], folder: Path) -> Errors:
     """A process for each scan, since JAX's tests keep `lax.scan` in tables made at import."""
-    with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder, "errors.json")
-        command = [sys.executable, __file__, "--scan", name, "--output", str(output), *arguments]
-        environment = {"JAX_NUM_CPU_DEVICES": "8", **os.environ}
-        done = subprocess.run(command, env=environment, capture_output=True, text=True)
-        if done.returncode:
-            sys.exit(f"{done.stdout}{done.stderr}error: the tests could not run with {name!r}")
-        return dict(json.loads(output.read_text()))
+    command = [sys.executable, __file__, "--here", "--scan", name, "--keep", str(folder)]
+    settings = {
+        "JAX_NUM_CPU_DEVICES": "8",
+        # Most of the time goes to compiling small programs, which are the same for every scan.
+        "JAX_COMPILATION_CACHE_DIR": str(folder / "compiled"),
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    }
+    environment = {**settings, **os.environ}
+    done = subprocess.run([*command, *arguments], env=environment, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{done.stdout}{done.stderr}error: the tests could not run with {name!r}")
+    return errors_so_far(folder, name)
+
+
+def compare(names: list[str], arguments: list[str], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    reference = errors_with("lax", arguments, folder)
+    passing = [test for test, error in reference.items() if error == ""]
+    ran = sum(error is not None for error in reference.values())
+    print(f"jax {jax.__version__}: lax passes {len(passing)} of {ran}", flush=True)
+    for name in names:
+        errors = errors_with(name, arguments, folder)
+        failures = [
+            f"  {t}: {errors.get(t) or 'no scan ran'}" for t in passing if errors.get(t) != ""
+        ]
+        print(f"{name} fails {len(failures)} of {len(passing)}", *failures, sep="\n", flush=True)
 
 
 def main() -> None:
@@ -90,22 +133,17 @@ def main() -> None:
     parser.add_argument("files", nargs="+", help="such as jax/tests/lax_control_flow_test.py")
     parser.add_argument("--scan", action="append", choices=IMPLEMENTATIONS, help="default: all")
     parser.add_argument("--variants", type=int, help="the most of each parameterized test to run")
-    parser.add_argument("--output", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("--keep", type=Path, help="a folder of outcomes, from which to resume")
+    parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
     options, others = parser.parse_known_args()
     arguments = [*options.files, *others]
-    if options.output:
-        return run_here(Swap(options.scan[0], options.variants), arguments, options.output)
+    if options.here:
+        return run_here(Swap(options.scan[0], options.variants, options.keep), arguments)
     if options.variants:
         arguments.append(f"--variants={options.variants}")
-    reference = errors_with("lax", arguments)
-    passing = [test for test, error in reference.items() if not error]
-    print(f"jax {jax.__version__}: lax passes {len(passing)} of {len(reference)}", flush=True)
-    for name in options.scan or [name for name in IMPLEMENTATIONS if name != "lax"]:
-        errors = errors_with(name, arguments)
-        failures = [
-            f"  {t}: {errors.get(t, 'did not run')}" for t in passing if errors.get(t) != ""
-        ]
-        print(f"{name} fails {len(failures)} of {len(passing)}", *failures, sep="\n", flush=True)
+    names = options.scan or [name for name in IMPLEMENTATIONS if name != "lax"]
+    with tempfile.TemporaryDirectory() as scratch:
+        compare(names, arguments, options.keep or Path(scratch))
 
 
 if __name__ == "__main__":
