@@ -98,6 +98,8 @@ METRICS = {metric.name: metric for metric in (
            "bytes", None, "memory", _MEMORY, place=11),
     Metric("wall_time", "Whole run", "A script from its first line to its end.",
            "seconds", None, "timed", _COLD),
+    Metric("calls", "Calls", "How often a script calls one of its programs.",
+           "calls", None, "exact", (Threshold(1.1, 2), Threshold(1.25, 2))),
     Metric("import_time", "Import time", "`import jax` in a new interpreter.",
            "seconds", Task.IMPORT, "timed", _IMPORT, "import", is_before_xla=True),
     Metric("recompilations", "Recompilations", "XLA compilations during the next two calls.",
@@ -127,8 +129,9 @@ FIRST_CALL_PHASES = tuple(m for m in METRICS.values() if m.task == FIRST_CALL.ta
 # Those of each program in a script or an eager case, and those of a script's whole run.
 OF_A_PROGRAM = tuple(
     METRICS[name]
-    for name in ("stablehlo_chars", "hlo_chars", "temp_bytes", "compile_time", "run_time")
+    for name in ("stablehlo_chars", "hlo_chars", "temp_bytes", "compile_time", "run_time", "calls")
 )
+CALLS = METRICS["calls"]
 OF_A_SCRIPT = tuple(
     METRICS[name]
     for name in (

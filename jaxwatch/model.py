@@ -14,7 +14,7 @@ from packaging.version import Version
 from jaxwatch.metrics import RUN_TIME, Metric
 from jaxwatch.probe.outcome import FailureKind
 from jaxwatch.probe.subjects import Job, Subject
-from jaxwatch.probe.tasks import SHARING_A_COMPILATION, Task
+from jaxwatch.probe.tasks import REPLAYED, SHARING_A_COMPILATION, Task
 from jaxwatch.probe.variables import ON_DISK
 
 Pair = tuple[float, float]  # Two values that were taken back to back, on the base and the head.
@@ -179,7 +179,10 @@ class Series:
     # In a script or an eager case: one program that it compiles, or one of its own timing loops.
     program: str | None = None
     is_loop: bool = False
-    calls: int | None = field(default=None, compare=False)  # Of that program, if they were counted.
+    calls: int | None = field(default=None, compare=False)  # Of that program.
+    call_seconds: float = field(default=0.0, compare=False)  # What one more of them costs.
+    place: str = field(default="", compare=False)  # Its source line.
+    stop_after: tuple[str, int] | None = field(default=None, compare=False)  # As in a `Job`.
 
     @property
     def of_one_program(self) -> bool:
@@ -216,7 +219,9 @@ class Workload:
     def job(self) -> Job | None:
         """What the probe is asked. None where this kind of subject cannot do the task."""
         task = self.subject.task_for(self.task)
-        return task and Job(self.subject, task, self.programs, self.saved_in)
+        stops = (each.stop_after for each in self.series if each.task is task)
+        job = task and Job(self.subject, task, self.programs, self.saved_in, timeout=self.timeout)
+        return job and replace(job, stop_after=next(stops, None))
 
     def task_of_series(self, task: Task) -> Task:
         """The task under which a series is grouped with those that share its process.
@@ -243,7 +248,8 @@ class Workload:
             task = Task.TIMINGS
         if task is Task.TIMINGS and len(needed := {each.metric.task for each in kept}) == 1:
             task = needed.pop() or task
-        timed = [s for s in kept if s.task is task and s.metric is RUN_TIME and s.of_one_program]
+        timed = [s for s in kept if s.task is task and s.of_one_program]
+        timed = [s for s in timed if s.metric is RUN_TIME or task in REPLAYED]
         return replace(self, series=kept).doing(task, (str(each.program) for each in timed))
 
     def part_with(self, series: Series) -> Self:

@@ -23,7 +23,7 @@ from jaxwatch.builds import sources
 from jaxwatch.builds.packages import index_settings
 from jaxwatch.builds.packages.pythons import find_python
 from jaxwatch.files import cache_dir, short_digest
-from jaxwatch.investigate import comparison
+from jaxwatch.investigate import rounds
 from jaxwatch.workloads import suite
 
 ROOT = Path(__file__).parents[1]
@@ -102,7 +102,7 @@ def call(command, folder, env):
         mock.patch.object(json5, "loads", lambda text: json.loads(_parse_config_once(text))),
         mock.patch.object(os, "fsync", lambda _: None),  # No test cuts the power.
         # New parents guard against a bias of a few percent, and what the tests plant is far larger.
-        mock.patch.object(comparison, "ROUNDS_PER_PARENT", 16),
+        mock.patch.object(rounds, "ROUNDS_PER_PARENT", 16),
         contextlib.redirect_stdout(out),
         contextlib.redirect_stderr(err),
     ):

@@ -9,7 +9,7 @@ import made_up_jax
 from projects import NOWHERE, ROOT, Project
 
 from jaxwatch.builds.environments import Builds, Environment
-from jaxwatch.investigate import runner
+from jaxwatch.investigate import journal, runner
 from jaxwatch.investigate.advice.switches import Switches
 from jaxwatch.probe.caller import client
 from jaxwatch.probe.caller.interpreter import Interpreter
@@ -83,6 +83,7 @@ def add_noise(monkeypatch, seed, spread=0.1, bursts=0.05, mishaps=()):
 
 def script(monkeypatch):
     monkeypatch.setattr(Switches, "of", lambda _: Switches({}, {}))
+    monkeypatch.setattr(journal, "KEPT_SECONDS", 0)  # A test may change its JAX between commands.
     monkeypatch.setattr(Builds, "install", _install)
     monkeypatch.setattr(Builds, "announce_downloads", lambda *_: None)
     monkeypatch.setattr(Environment, "require_intact", lambda _: None)

@@ -11,7 +11,7 @@ from enum import IntEnum
 from typing import Literal
 
 from jaxwatch.analysis import shares
-from jaxwatch.metrics import FIRST_CALL, RUN_TIME, WALL_TIME
+from jaxwatch.metrics import CALLS, FIRST_CALL, RUN_TIME, WALL_TIME
 from jaxwatch.model import Comparison, Explanation, Series
 
 Overall = Literal["worse", "better", "mixed", "same", "unknown"]
@@ -28,6 +28,7 @@ _SAYING_ONE_THING = {
     **dict.fromkeys(["temp_bytes", "peak_rss_bytes", "peak_device_bytes"], "memory"),
     **dict.fromkeys(["compilations", "recompilations"], "compilations"),
 }
+TOO_SMALL = "it is too small a part of the run to be worth more runs"
 WHY_NOT = {
     "unconfirmed": "too unsteady to confirm or rule out",
     "still_failing": "it fails on both sides",
@@ -164,13 +165,15 @@ def harm_of(change: Comparison) -> Harm:
 
 def rank_of(change: Comparison, across_programs: bool = False) -> Rank:
     """A key by which changes sort from the least harmful to the most."""
-    is_paid = change.series.unit in FELT and change.ratio is not None
+    is_paid = (change.series.unit in FELT or change.metric is CALLS) and change.ratio is not None
     size = _extent(change) if is_paid and not across_programs else change.size
     return harm_of(change), is_paid, size
 
 
 def _extent(change: Comparison) -> float:
     """What a user pays or saves in all, as a multiple of the least that can be felt."""
+    if change.metric is CALLS:
+        return abs(change.rise) * change.series.call_seconds / FELT["seconds"]
     is_repeated = change.metric.name in _PAID_FOR_EACH_CALL
     calls = (change.series.calls or ASSUMED_CALLS) if is_repeated else 1
     floor = FELT.get(change.series.unit)
@@ -179,7 +182,11 @@ def _extent(change: Comparison) -> float:
 
 def _main_part(whole: Comparison, others: Sequence[Comparison]) -> Comparison:
     """The innermost change that makes up most of this one, which may be this one itself."""
-    if not (parts := shares.parts_of(whole, others)):
+    parts = shares.parts_of(whole, others)
+    if whole.series.key == "compile_time":  # A script's, which one program may make up.
+        parts = [c for c in others if c.metric is whole.metric and c.series.program]
+        parts = [c for c in parts if (c.verdict, c.head) == (whole.verdict, whole.head)]
+    if not parts:
         return whole
     part = max(parts, key=_extent)
     is_most = whole.metric is FIRST_CALL or _extent(part) >= _extent(whole) / 2
@@ -207,6 +214,7 @@ def _gaps(comparisons: Iterable[Comparison]) -> Iterator[NotCompared]:
         if each.ratio is not None:
             why = f"it reads {each.ratio:.3g} times, but {why}"
             matters = harm_of(each) > Harm.INDICATOR and _may_be_large(each)
+            matters &= each.reason != TOO_SMALL
         else:
             matters = is_essential(each.series) or each.verdict in ("lost", "still_failing")
             # That is missing where memory still grew as the time ran out.

@@ -88,7 +88,15 @@ def judge_few(
     are_large = all(threshold.is_met(*p) and any(each.is_met(*p) for each in large) for p in pairs)
     if are_large and len({before < after for before, after in pairs}) == 1:
         return "regression" if pairs[0][0] < pairs[0][1] else "improvement"
-    return _screen(pairs, threshold) if len(pairs) == FEW_PAIRS else None
+    return "unchanged" if len(pairs) == FEW_PAIRS and hardly_differ(pairs, threshold) else None
+
+
+def hardly_differ(pairs: Sequence[Pair], threshold: Threshold) -> bool:
+    """Whether the estimate from a few pairs stays well under the threshold."""
+    nearly = Threshold(threshold.ratio**SCREENING_SHARE, threshold.difference * SCREENING_SHARE)
+    found = estimate(pairs)
+    before = max(found.before, _TINY)
+    return not nearly.is_met(before, before * found.ratio)
 
 
 def spikes(pairs: Sequence[Pair]) -> list[float]:
@@ -116,13 +124,6 @@ def next_count(count: int, tests: int) -> int:
 
 def _level(tests: int) -> float:
     return FALSE_ALARM_RATE / tests / len(CONFIRMING_COUNTS)
-
-
-def _screen(pairs: Sequence[Pair], threshold: Threshold) -> Outcome | None:
-    nearly = Threshold(threshold.ratio**SCREENING_SHARE, threshold.difference * SCREENING_SHARE)
-    found = estimate(pairs)
-    before = max(found.before, _TINY)
-    return None if nearly.is_met(before, before * found.ratio) else "unchanged"
 
 
 def _walsh_averages(pairs: Sequence[Pair]) -> list[float]:

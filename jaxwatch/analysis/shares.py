@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
-from jaxwatch.metrics import FIRST_CALL, RUN_TIME, WALL_TIME
-from jaxwatch.model import Cause, Comparison, Layer
+from jaxwatch.metrics import CALLS, FIRST_CALL, RUN_TIME, WALL_TIME
+from jaxwatch.model import Cause, Comparison, Layer, Verdict
 
 LITTLE = 0.25  # A share below this explains nothing.
 _MOST = 0.5
@@ -14,6 +15,25 @@ def is_whole(change: Comparison) -> bool:
     series = change.series
     is_call = series.metric is RUN_TIME and not series.of_one_program
     return change.is_step and (is_call or series.metric in (FIRST_CALL, WALL_TIME))
+
+
+def seconds_in(whole: Comparison, part: Comparison) -> float:
+    """What a part adds to its whole."""
+    if part.metric is CALLS:
+        return part.rise * part.series.call_seconds
+    # How often a timing loop's own call runs a program is not known, so once is assumed.
+    is_repeated = part.metric is RUN_TIME and not whole.series.is_loop
+    return part.rise * ((part.series.calls or 1) if is_repeated else 1)
+
+
+def accounted_for(whole: Comparison, verdict: Verdict, settled: Sequence[Comparison]) -> float:
+    """The share of a whole's change that its settled parts explain, if it had this verdict."""
+    whole = replace(whole, verdict=verdict)
+    parts = parts_of(whole, settled)
+    if whole.series.key == "compile_time":
+        place = whole.workload, verdict, whole.metric
+        parts = [c for c in settled if (c.workload, c.verdict, c.metric) == place]
+    return sum(seconds_in(whole, part) for part in parts) / whole.rise
 
 
 def parts_of(whole: Comparison, others: Sequence[Comparison]) -> list[Comparison]:
@@ -26,7 +46,8 @@ def parts_of(whole: Comparison, others: Sequence[Comparison]) -> list[Comparison
         return [c for c in alike if c.series.key == f"{whole.phase}_time"]
     programs = [c for c in alike if c.metric is RUN_TIME and c.series.of_one_program]
     phases = [c for c in alike if c.series.unit == "seconds" and not c.series.program and c.phase]
-    return programs + [c for c in phases if whole.metric is WALL_TIME and c.metric is not WALL_TIME]
+    counts = [c for c in alike if c.metric is CALLS]
+    return programs + (phases + counts) * (whole.metric is WALL_TIME)
 
 
 def cause_by_parts(whole: Comparison, parts: Sequence[Comparison]) -> Cause | None:
@@ -37,9 +58,7 @@ def cause_by_parts(whole: Comparison, parts: Sequence[Comparison]) -> Cause | No
         return Cause(main.cause.layer, evidence, library=main.cause.library)
 
     def share(part: Comparison) -> float:
-        # How often a timing loop's own call runs a program is not known, so once is assumed.
-        count = 1 if whole.series.is_loop else part.series.calls or 1
-        return count * part.rise / whole.rise
+        return seconds_in(whole, part) / whole.rise
 
     # One that is far larger than the whole cannot have been in it.
     known = [p for p in parts if p.cause.layer != "unknown" and share(p) < 2 / _MOST]

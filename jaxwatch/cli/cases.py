@@ -21,6 +21,7 @@ from jaxwatch.cli.sides import (
     install_and_compare,
 )
 from jaxwatch.errors import JaxwatchError
+from jaxwatch.investigate import progress
 from jaxwatch.investigate.advice.explaining import workload_of, worst_of
 from jaxwatch.investigate.advice.later import with_later_release
 from jaxwatch.investigate.answer import Answer
@@ -32,6 +33,8 @@ from jaxwatch.investigate.runner import Runner
 
 app = typer.Typer()
 
+_RUNS_FOR_CAUSES = 2
+
 Revs = Annotated[list[str] | None, typer.Argument(help=REVISION, show_default="latest")]
 Upstream = Annotated[
     bool, typer.Option(help="Go on to the commit, in JAX's git history, or to the nightly.")
@@ -42,14 +45,14 @@ Upstream = Annotated[
 def compare(
     question: Question,
     runner: Runner,
-    a: Rev,
-    b: Rev,
+    a: Annotated[str, typer.Argument(help=REVISION)] = "installed",
+    b: Annotated[str, typer.Argument(help=REVISION)] = "latest",
     env_a: EnvA = None,
     env_b: EnvB = None,
     with_a: WithA = None,
     with_b: WithB = None,
 ) -> Answer:
-    """Is it safe to go from A to B? Every metric, what changed, and why."""
+    """Should I go from A to B? What that does in seconds, what changed, and why."""
     answer = install_and_compare(
         question,
         runner,
@@ -58,7 +61,12 @@ def compare(
         settings=(env_a, env_b),
         libraries=(with_a, with_b),
     )
+    progress.expect(runs=_RUNS_FOR_CAUSES)
     answer.changes = with_causes(runner, question.workloads, answer.changes)
+    if answer.conclusion.worst:
+        own = {"--env-a": env_a, "--env-b": env_b, "--with-a": with_a, "--with-b": with_b}
+        words = [word for name, texts in own.items() for t in texts or () for word in (name, t)]
+        answer.next_command = question.retyped("explain", a, b, *words)
     return answer
 
 
@@ -72,6 +80,7 @@ def history(
     """Every step over the releases, worse and better, and which releases to avoid."""
     releases = spans.between(runner.builds.history, *question.revisions(first, last))
     runner.builds.announce_downloads(releases)
+    progress.expect(runs=5 * len(releases))
     return sweep(runner, question.workloads, releases)
 
 
@@ -89,11 +98,12 @@ def bisect(
     wanted = followed(question.workloads, metric)[1]
     releases = spans.between(runner.builds.history, *question.revisions(good, bad))
     runner.builds.announce_downloads(releases, 2 + math.ceil(math.log2(len(releases) - 1)))
+    progress.expect(runs=4 * math.log2(len(releases)) + 8)
     answer = find_culprit(runner, question.workloads, releases, wanted, upstream)
     if worst := worst_of(answer.changes):
         if later:
             workload = workload_of(worst, question.workloads)
-            answer.changes = [with_later_release(runner, workload, worst)]
+            answer.changes = [with_later_release(runner, workload, worst, answer.comparisons)]
         if worst.is_step:
             ends = (build.revision.name.removeprefix("jax-v") for build in (worst.base, worst.head))
             answer.next_command = question.retyped("explain", *ends)

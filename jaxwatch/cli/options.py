@@ -51,6 +51,7 @@ Tolerance = Annotated[
 AnyResult = Annotated[bool, typer.Option("--ignore-result", help="Do not compare the results.")]
 Plot = Annotated[Path | None, typer.Option(help="A .png, .svg or .pdf file to draw in.")]
 Report = Annotated[Path | None, typer.Option(help="Write Markdown for a JAX issue to this file.")]
+Everything = Annotated[bool, typer.Option("--all", help="Show every series, and the evidence.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 
 
@@ -79,6 +80,7 @@ class SharedOptions:
     ignores_result: AnyResult = False
     plot: Plot = None
     report: Report = None
+    shows_all: Everything = False
     as_json: Json = False
     default_plot: Path | None = dataclasses.field(default=None, init=False)
 

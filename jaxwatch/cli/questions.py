@@ -14,24 +14,30 @@ from typing import Any
 
 import typer
 
-from jaxwatch.asv_plugin.console import clear_errors
+from jaxwatch.analysis.conclusion import NotCompared
+from jaxwatch.asv_plugin.console import clear_errors, end_line
 from jaxwatch.cli.named import Named
 from jaxwatch.cli.options import SharedOptions, parse_settings
+from jaxwatch.cli.progress_bar import showing_progress
 from jaxwatch.cli.projects import any_project
 from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import name_for_unasked, write_unasked, write_whole
-from jaxwatch.investigate import remarks
+from jaxwatch.investigate import progress, remarks
 from jaxwatch.investigate.advice.explaining import lowered_text, workload_of, worst_of
 from jaxwatch.investigate.answer import Answer
+from jaxwatch.investigate.comparison import INTERRUPTED
+from jaxwatch.investigate.journal import Journal, journal_of, mark_finished, shells_variables
+from jaxwatch.investigate.rounds import OUT_OF_TIME
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.model import Revision, Workload
 from jaxwatch.probe import case_text
 from jaxwatch.probe.redaction import is_public, shown, without_secrets
 from jaxwatch.project import chosen_conditions
-from jaxwatch.report import answer_json, answer_text, plots
+from jaxwatch.report import answer_json, answer_text, answer_words, plots
 from jaxwatch.workloads import standalone
 from jaxwatch.workloads.names import Ladder
 
+_RUNS_FOR_A_VERDICT = 3  # Of the user's code on each side, as the first estimate has it.
 _EXIT_STATUS = {"worse": 1, "mixed": 1, "unknown": 2}
 
 
@@ -69,6 +75,8 @@ class Question:
     def __init__(self, request: SharedOptions) -> None:
         self._request, self._typed_in = request, Path.cwd()
         self._settings = parse_settings(request.env)
+        self._outputs: list[Path] = []
+        self._variables = shells_variables()
         self.case = Named(request, self._settings)
         self.file, self.stem, self._notebook = self.case.file, request.stem, self.case.notebook
         self.has_report, self._is_standalone = bool(request.report), False
@@ -90,8 +98,24 @@ class Question:
         """Opens the project, and finds the workloads."""
         with any_project(self._conditions) as project, project.measuring_alone():
             self.project = project
-            with self.case.runner(project) as runner:
+            with self.case.runner(project) as runner, self._journal() as runner.journal:
+                runner.on_verdict = _tell_first_verdict(runner)
                 yield runner
+
+    def _journal(self) -> contextlib.AbstractContextManager[Journal]:
+        """The suite's benchmarks have none, since the record is where their values are kept."""
+        files = [file for each in self.workloads if (file := each.subject.own_file)]
+        if not files:
+            return contextlib.nullcontext(Journal())
+        folders = [folder for file in files for folder in file.folders]
+        arguments = (self._typed_in / word for word in self._request.context.obj.for_the_script)
+        what = files, self._conditions, self._request.timeout, self._variables
+        return journal_of(what, folders, list(map(str, arguments)), self.command, self._outputs)
+
+    @property
+    def command(self) -> list[str]:
+        """What was typed, without the options that only change how the answer is shown."""
+        return [word for word in self._request.context.obj.words if word not in ("--json", "--all")]
 
     @property
     def workloads(self) -> list[Workload]:
@@ -116,13 +140,14 @@ class Question:
         if self._request.as_json:
             print(answer_json.dump(answer, str(self._plot) if self._plot else None))
         else:
-            answer_text.print_answer(answer)
+            answer_text.print_answer(answer, self._request.shows_all)
 
     def output(self, path: Path, is_folder: bool = False) -> Path:
         whole = (self._typed_in / path).resolve()
         if (whole.is_file() if is_folder else whole.is_dir()) or not whole.parent.is_dir():
             kind = "folder" if is_folder else "file"
             raise JaxwatchError(f"Cannot write {path}. Name a {kind} in a folder that exists.")
+        self._outputs.append(whole)
         return whole
 
     def go_on_with(self, file: Path) -> None:
@@ -183,7 +208,7 @@ class Question:
         """As typed, without what concerns only this machine."""
         typed, words = self._request.context.obj.words, []
         for before, word in zip(["", *typed], typed, strict=False):
-            is_output = word.startswith(("--report", "--plot", "--json"))
+            is_output = word.startswith(("--report", "--plot", "--json", "--all"))
             if not (is_output or before in ("--report", "--plot")):
                 words.append(self.file.name if self.file and word == self._request.case else word)
         inherited = shown(dict(self._conditions.inherited))
@@ -220,11 +245,12 @@ def _run(request: SharedOptions, ask: Callable[[Question, Runner], Answer]) -> N
         try:
             question = Question(request)
             with question.runner() as runner:
-                answer = ask(question, runner)
+                answer, is_interrupted = _asked(question, runner, ask)
                 answer.notes += question.remarks(runner, answer)
                 answer.left_out += [*remarks.on_mishaps(runner), *question.case.left_out()]
                 answer.conditions = runner.builds.conditions
-                question.add_stablehlo(runner, answer)
+                if not is_interrupted:
+                    question.add_stablehlo(runner, answer)
         except Exception as error:
             is_broken = isinstance(error, BrokenRevision)
             message = f"A revision cannot be measured: {error}" if is_broken else str(error)
@@ -235,5 +261,44 @@ def _run(request: SharedOptions, ask: Callable[[Question, Runner], Answer]) -> N
             raise JaxwatchError(message) from None
         with contextlib.redirect_stdout(output):
             question.print(answer)  # First, so that a file that cannot be written loses nothing.
+        if is_interrupted:
+            raise KeyboardInterrupt
         question.write_files(answer)
     sys.exit(0 if answer.question == "scale" else _EXIT_STATUS.get(answer.conclusion.verdict, 0))
+
+
+def _asked(
+    question: Question, runner: Runner, ask: Callable[[Question, Runner], Answer]
+) -> tuple[Answer, bool]:
+    """The answer, or after an interruption what is known so far, and whether it is that."""
+    try:
+        with showing_progress(progress.Estimate(_RUNS_FOR_A_VERDICT)):
+            answer = ask(question, runner)
+    except KeyboardInterrupt:
+        if not (runner.answers and (runner.answers[0].comparisons or runner.answers[0].changes)):
+            raise
+        answer = runner.answers[0]
+        goes_on = ". The same command goes on from here" * bool(runner.journal.folder)
+        answer.left_out.insert(0, NotCompared("the rest", INTERRUPTED + goes_on))
+        return answer, True
+    if runner.journal.reused:
+        answer.notes.append("It went on from what an earlier command measured within the hour.")
+    # Where only the time for pairs ran out, the same command takes more.
+    gaps = answer.conclusion.not_compared
+    is_short = any(gap.matters and gap.of and gap.of.reason == OUT_OF_TIME for gap in gaps)
+    if is_short and runner.journal.folder and answer.conclusion.verdict == "unknown":
+        answer.notes.append("The same command goes on, with more pairs.")
+    else:
+        mark_finished(runner.journal, question.command)
+    return answer, False
+
+
+def _tell_first_verdict(runner: Runner) -> Callable[[Answer], None]:
+    """Print the verdict on the question's two sides at once, since causes may take a while."""
+
+    def tell(answer: Answer) -> None:
+        if answer is runner.answers[0] and answer.changes:
+            end_line()
+            print(f"So far: {answer_words.headline(answer)}")
+
+    return tell

@@ -24,6 +24,7 @@ from jaxwatch.cli.sides import (
 )
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import write_whole
+from jaxwatch.investigate import progress
 from jaxwatch.investigate.advice import explaining, workarounds
 from jaxwatch.investigate.advice.later import with_later_release
 from jaxwatch.investigate.advice.precedents import with_precedents
@@ -86,13 +87,15 @@ def explain(
     """Why is BAD slower, and what can be done today? Profiles, flags, the fix and the pin."""
     folder = question.output(profiles or Path(f"{question.stem}-profiles"), is_folder=True)
     workloads = followed(question.workloads, metric)[0]
+    progress.expect(runs=15, other_seconds=budget)
     answer = install_and_compare(
         question, runner, workloads, (good, bad), (env_a, env_b), (with_a, with_b)
     )
-    changes = with_causes(runner, workloads, answer.changes)
+    answer.changes = changes = with_causes(runner, workloads, answer.changes)
     changes = explaining.with_costs(runner, workloads, changes, folder)
     # What else a setting costs is judged on all that the case offers.
     changes = explaining.with_workarounds(runner, question.workloads, changes, budget)
+    progress.expect(runs=6)
     if worst := explaining.worst_of(changes):
         found = with_precedents(question.project, [worst])[0]
         if later:
@@ -138,6 +141,7 @@ def shrink(
             "One could change or delete a file outside its folder. Run this on Linux 6.2 or "
             "later, or accept that risk with --unprotected."
         )
+    progress.expect(runs=6, other_seconds=budget)
     answer = install_and_compare(
         question, runner, workloads, (good, bad), (env_a, env_b), (with_a, with_b)
     )

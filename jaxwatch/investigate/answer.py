@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from jaxwatch.analysis.conclusion import Conclusion, NotCompared, conclude
+from jaxwatch.analysis.seconds import Seconds
 from jaxwatch.model import Build, Comparison, Regression
 from jaxwatch.probe.caller.conditions import Conditions
 
@@ -31,6 +32,7 @@ class Answer:
     changes: list[Comparison] = field(default_factory=list)  # Each with its cause.
     comparisons: list[Comparison] = field(default_factory=list)  # Of every series.
     left_out: list[NotCompared] = field(default_factory=list)  # What has no series at all.
+    seconds: list[Seconds] = field(default_factory=list)  # Of each workload that was timed.
     curves: list[Curve] = field(default_factory=list)
     avoid: list[Regression] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -2,24 +2,20 @@
 
 import logging
 import math
-import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 
-from jaxwatch.analysis import paired
 from jaxwatch.analysis.hlo_diff import hlo_change
 from jaxwatch.analysis.judging import judge, with_phases
 from jaxwatch.investigate import failures
-from jaxwatch.investigate.programs import COSTLY
+from jaxwatch.investigate.rounds import Rounds
 from jaxwatch.investigate.runner import Runner, reading_in
-from jaxwatch.metrics import FIRST_CALL, FIRST_CALL_PHASES, ratio_of
+from jaxwatch.metrics import CALLS, FIRST_CALL, FIRST_CALL_PHASES, Threshold
 from jaxwatch.model import (
     Build,
     Comparison,
     HloChange,
-    Pair,
     Series,
-    Verdict,
     Workload,
 )
 from jaxwatch.probe.outcome import Outcome
@@ -27,15 +23,17 @@ from jaxwatch.probe.tasks import SHARING_A_COMPILATION, Task
 
 log = logging.getLogger(__name__)
 
-# Forks share their parent's memory layout, which can favour one side by a few percent.
-ROUNDS_PER_PARENT = 4
-# After a confirmed regression in a costly workload, its other series get pairs only for this long.
-PATIENCE_SECONDS = 20.0
-OUT_OF_TIME = "no more pairs were spent on it"
-_MOST_COSTLY_PAIRS, _ATTEMPTS_AT_A_PAIR = 24, 3
-_LONG_ROUND_SECONDS, _LONG_CALL_SECONDS = 5.0, 0.5
+_ATTEMPTS_AT_A_PAIR = 3
+INTERRUPTED = "the command was interrupted"
 _JITTER = 0.01  # Of an exact metric. The count of Python calls has some.
 _LOWERING_PHASES = [metric for metric in FIRST_CALL_PHASES if metric.is_before_xla]
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a comparison. `found` has all its series, settled or not."""
+
+    def __init__(self, found: list[Comparison]) -> None:
+        self.found = found
 
 
 @dataclass
@@ -65,13 +63,22 @@ class Comparer:
             log.info("Measuring %d cases once on each side", len(once))
         found: list[Comparison] = []
         once.sort(key=lambda part: not all(metric.is_exact for metric in part.metrics))
-        to_pair = [self._once(part, found) for part in once]
-        to_pair += [
-            self._without_known_series(p, found) for p in parts if p not in once + stability_parts
-        ]
-        self._alternate(_with_shared_compilations(to_pair), found)
-        for part in stability_parts:
-            self._once(part, found)
+        rounds = self._rounds(found)
+        try:
+            to_pair = [self._once(part, found) for part in once]
+            others = [part for part in parts if part not in once + stability_parts]
+            to_pair += [self._without_known_series(part, found) for part in others]
+            # A script's replays go first, since they may spare it most of its whole runs.
+            for is_whole in (False, True):
+                joined = _with_shared_compilations(to_pair)
+                rounds.run([part for part in joined if (part.task is Task.TIMED_RUN) == is_whole])
+            for part in stability_parts:
+                self._once(part, found)
+        except KeyboardInterrupt:
+            known = {each.series: each for each in (*rounds.unsettled(INTERRUPTED), *found)}
+            never = (s for part in parts for s in part.series if s not in known)
+            lost = [Comparison(s, self.base, self.head, "lost", reason=INTERRUPTED) for s in never]
+            raise Interrupted([*known.values(), *lost]) from None
         return with_phases(
             [replace(c, hlo=self._hlo.get((c.workload, c.series.program))) for c in found]
         )
@@ -117,10 +124,15 @@ class Comparer:
 
     def _if_repeated(self, part: Workload, judged: list[Comparison]) -> list[Comparison]:
         """Check the exact steps of a user's own program, which may draw its shapes at random."""
+        traced = self.runner.measure_once(part, self.base, self.head)
+        for timed in self.runner.timed_runs(part, self.base, self.head)[:1]:
+            digests = [[each.get("lowering_digest") for each in run] for run in (traced, timed)]
+            if digests[0] == digests[1]:  # A script's timed runs have made the same programs.
+                return judged
         again = self.runner.measure(part, self.base, self.head)
 
         def checked(first: Comparison) -> Comparison:
-            if not (first.is_step and first.metric.is_exact):
+            if not (first.is_step and first.metric.is_exact) or first.metric is CALLS:
                 return first
             second = self.judge(first.series, *again)
             values = zip(first.values, (second.before, second.after), strict=True)
@@ -147,89 +159,16 @@ class Comparer:
         # These two did not run back to back, which is still better than no pair.
         return [Outcome(each.values) for each in found]
 
-    def _alternate(self, parts: Sequence[Workload], found: list[Comparison]) -> None:
-        """Takes a pair of each open workload in turn, so a burst of noise is spread over all."""
-        samples: dict[Series, list[Pair]] = {s: [] for part in parts for s in part.series}
-        costly: set[tuple[str, Task]] = set()
-        newest: dict[Series, Comparison] = {}
-        series_count, round_number, start, last_round = len(samples), 0, time.monotonic(), 0.0
-        while samples:
-            began = time.monotonic()
-            if self._is_decided(found, round_number, series_count, began - start, last_round):
-                found += [_out_of_time(newest[series], taken) for series, taken in samples.items()]
-                return
-            _show_progress(round_number, len(samples), series_count, last_round)
-            if round_number and round_number % ROUNDS_PER_PARENT == 0:
-                self.runner.restart()
-            for part in parts:
-                if not (needed := part.only(s for s in part.series if s in samples)).series:
-                    continue
-                before, after = self._pair(needed, round_number)
-                latest = [self.judge(series, before, after) for series in needed.series]
-                if _is_costly(part, latest):
-                    costly.add((part.name, part.task))
-                is_costly = (part.name, part.task) in costly
-                for each in latest:
-                    newest[each.series] = each
-                    samples[each.series] += [each.values] if each.ratio is not None else []
-                    if done := self._settle(
-                        each, samples[each.series], series_count, is_costly, found
-                    ):
-                        found.append(done)
-                        self.on_settled(done)
-                        del samples[each.series]
-                if is_costly and _is_out_of_time(part, found, start):
-                    left = [each for each in latest if each.series in samples]
-                    found += [_out_of_time(each, samples.pop(each.series)) for each in left]
-            round_number, last_round = round_number + 1, time.monotonic() - began
+    def _rounds(self, found: list[Comparison]) -> Rounds:
+        def settle(comparison: Comparison) -> None:
+            found.append(comparison)
+            self.on_settled(comparison)
 
-    def _is_decided(
-        self,
-        found: Sequence[Comparison],
-        pairs: int,
-        series_count: int,
-        spent: float,
-        last_round: float,
-    ) -> bool:
-        """Whether there is a verdict, and no time to reach the next pair that can confirm more."""
-        if pairs < paired.FEW_PAIRS or not any(each.verdict == "regression" for each in found):
-            return False
-        needed = min(
-            (count for count in paired.confirming_counts(series_count) if count > pairs),
-            default=pairs,
-        )
-        return spent + (needed - pairs) * last_round > self.patience
+        def threshold_of(series: Series) -> Threshold:
+            return series.metric.threshold(self.base.shares_jaxlib_with(self.head), self.factor)
 
-    def _settle(
-        self,
-        latest: Comparison,
-        taken: list[Pair],
-        series_count: int,
-        is_costly: bool,
-        found: list[Comparison],
-    ) -> Comparison | None:
-        """The final comparison, once the pairs that were taken allow one."""
-        if latest.ratio is None:
-            is_mishap = taken and latest.before is None
-            return replace(latest, verdict="unconfirmed") if is_mishap else latest
-        threshold = latest.metric.threshold(self.base.shares_jaxlib_with(self.head), self.factor)
-        verdict, most = paired.judge(taken, threshold, series_count), self.most_pairs
-        if verdict is None and is_costly:
-            # Once one timing has surely changed, a shorter one that changed with it counts too.
-            is_explained = any(
-                c.is_step and c.metric.noise == "timed" and c.workload == latest.workload
-                for c in found
-            )
-            is_timing = latest.metric.noise == "timed" and not is_explained
-            large = paired.LARGE_IN_TIME if is_timing else [paired.TWOFOLD]
-            verdict, most = paired.judge_few(taken, threshold, large), most or _MOST_COSTLY_PAIRS
-        if verdict == "unchanged" and latest.metric.noise == "timed" and paired.spikes(taken):
-            if len(taken) < (most or paired.CONFIRMING_COUNTS[-1]):
-                return None
-            return _with_spikes(_with_estimate(latest, taken, "unconfirmed"))
-        if verdict is None and len(taken) != most:
-            return None
-        return _with_estimate(latest, taken, verdict or "unconfirmed")
+        limits = self.most_pairs, self.patience
+        return Rounds(self.runner, self._pair, self.judge, threshold_of, settle, found, *limits)
 
     def _note_programs(self, workload: Workload, before: Outcome, after: Outcome) -> None:
         self._same_program[workload.name] = False
@@ -278,54 +217,3 @@ def _varies_little(series: Series) -> bool:
     """Whether one process on each side can clear it."""
     is_timed = series.metric.noise == "timed" or series.task is Task.TIMED_RUN
     return series.task is Task.IMPORT or not is_timed
-
-
-def _is_costly(part: Workload, latest: Sequence[Comparison]) -> bool:
-    """Whether each sample takes a whole run or a long call, so that twelve may be too many."""
-    timed = [each.values for each in latest if each.ratio and each.metric.noise == "timed"]
-    is_asked = part.task is Task.TIMINGS is part.series[0].task  # The suite's take all pairs.
-    is_long = is_asked and any(min(each) > _LONG_CALL_SECONDS for each in timed)
-    return is_long or COSTLY in part.tags or part.task in (Task.REPEATED, Task.IMPORT)
-
-
-def _is_out_of_time(part: Workload, found: Sequence[Comparison], start: float) -> bool:
-    """Whether there is an answer already, and no time for more."""
-    is_late = time.monotonic() - start > PATIENCE_SECONDS
-    return is_late and any(c.verdict == "regression" and c.series in part.series for c in found)
-
-
-def _out_of_time(latest: Comparison, taken: Sequence[Pair]) -> Comparison:
-    return replace(_with_estimate(latest, taken, "unconfirmed"), reason=OUT_OF_TIME)
-
-
-def _with_estimate(latest: Comparison, taken: Sequence[Pair], verdict: Verdict) -> Comparison:
-    found = replace(latest, verdict=verdict, samples=tuple(taken), **asdict(paired.estimate(taken)))
-    if not (found.before and found.after):  # As for memory that did not grow at all.
-        return replace(found, ratio=ratio_of(*found.values), interval=None)
-    return found
-
-
-def _with_spikes(found: Comparison) -> Comparison:
-    ratios = paired.spikes(found.samples)
-    low, high = found.interval or (1.0, 1.0)
-    reason = f"{len(ratios)} of {len(found.samples)} pairs read {min(ratios):.3g} times or more"
-    return replace(found, interval=(low, max(high, *ratios)), reason=reason)
-
-
-def _show_progress(
-    round_number: int, still_open: int, series_count: int, last_round: float
-) -> None:
-    is_slow = last_round > _LONG_ROUND_SECONDS
-    if is_slow or round_number % ROUNDS_PER_PARENT == 0:
-        left = (
-            is_slow and (paired.next_count(round_number, series_count) - round_number) * last_round
-        )
-        about = f"{math.ceil(left / 60)} min" if left > 90 else f"{left:.0f} s"
-        ending = f". About {about} to the next verdicts" if is_slow else ""
-        log.info(
-            "Pair %d: %d of %d benchmarks open%s",
-            round_number + 1,
-            still_open,
-            series_count,
-            ending,
-        )

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass, replace
 
+from jaxwatch.analysis.conclusion import NotCompared
 from jaxwatch.investigate.runner import Runner
+from jaxwatch.investigate.script_results import program_results
+from jaxwatch.investigate.survey import Survey
 from jaxwatch.metrics import RESULT
 from jaxwatch.model import Build, Comparison, Verdict, Workload
 from jaxwatch.probe.arrays import difference, unsteady
@@ -12,6 +15,7 @@ from jaxwatch.probe.tasks import Task
 UNREPEATABLE = "it differs from run to run, so it cannot be compared"
 SAMPLED = "only evenly spaced values were compared, and those agree"
 _UNREADABLE = "its values cannot be read"
+_NO_PROGRAM = "no program gave a result on both sides, and what a script prints is not looked at"
 _SECONDS_WITHOUT_JIT = 20.0
 
 
@@ -21,18 +25,20 @@ class Difference:
 
     words: str = ""
     why_unsure: str = ""  # Where some or all of it could not be compared.
+    is_lost: bool = False  # Whether a change that matters can hide behind that.
 
 
 def compare_results(runner: Runner, workload: Workload, base: Build, head: Build) -> Comparison:
     """Compare what a workload computes. A change says who agrees with itself without jit."""
     same = Comparison(workload.placeholder_series(RESULT), base, head, "unchanged")
+    if workload.subject.runs_whole:
+        return _of_a_script(runner, workload, same)
     if not runner.measure_once(workload, base)[0].get("result"):
-        is_script = workload.subject.runs_whole
-        why = "what a script prints or saves is not looked at" if is_script else "it gives none"
-        return replace(same, verdict="skipped", reason=why)
+        return replace(same, verdict="skipped", reason="it gives none")
     if not (found := result_difference(runner, workload, base, head)).words:
-        verdict: Verdict = "lost" if found.why_unsure.startswith(_UNREADABLE) else "skipped"
-        return replace(same, verdict=verdict, reason=found.why_unsure) if found.why_unsure else same
+        verdict: Verdict = "lost" if found.is_lost else "skipped"
+        is_sure = not found.why_unsure
+        return same if is_sure else replace(same, verdict=verdict, reason=found.why_unsure)
     jitted = runner.measure(workload.doing(Task.VALUES), base, head)
     brief = replace(workload, timeout=min(workload.timeout, _SECONDS_WITHOUT_JIT))
     eager = runner.measure(brief.doing(Task.VALUES_WITHOUT_JIT), base, head)
@@ -47,9 +53,41 @@ def compare_results(runner: Runner, workload: Workload, base: Build, head: Build
     return replace(same, verdict="result_changed", reason=reason)
 
 
+def results_left_out(
+    runner: Runner, workload: Workload, base: Build, head: Build
+) -> list[NotCompared]:
+    """The programs of a script whose results have no verdict, beside others that have."""
+    if not workload.subject.runs_whole:
+        return []
+    found = program_results(runner, workload, base, head)
+    return [
+        NotCompared(f"the result of {name}", why, matters=name in found.doubtful)
+        for name, why in found.not_compared.items()
+    ]
+
+
+def _of_a_script(runner: Runner, workload: Workload, same: Comparison) -> Comparison:
+    """The first program whose result changed is the finding, since later ones may follow it."""
+    found = program_results(runner, workload, same.base, same.head)
+    if found.failure:
+        return replace(same, verdict="lost", reason=f"{_UNREADABLE}: {found.failure}")
+    if not found.changed:
+        return same if found.same else replace(same, verdict="skipped", reason=_NO_PROGRAM)
+    (name, words), *later = found.changed.items()
+    if later:
+        words += f". {len(later)} later program{'s differ' if later[1:] else ' differs'} too"
+    place = Survey.of(runner, workload, same.base, same.head).programs[1][name].get("place", "")
+    series = replace(same.series, program=name, place=place)
+    return replace(same, series=series, verdict="result_changed", reason=words)
+
+
 def result_difference(runner: Runner, workload: Workload, base: Build, head: Build) -> Difference:
     """The difference between two builds' results, in the arrays that the base repeats."""
     old, new = runner.measure_once(workload, base, head)
+    if workload.subject.runs_whole and old.ran and new.ran:
+        found = program_results(runner, workload, base, head)
+        unsure = found.failure or "".join(found.not_compared[name] for name in found.doubtful[:1])
+        return Difference(next(iter(found.changed.values()), ""), unsure * (not found.changed))
     if not (old.get("result") and new.ran) or old.get("result") == new.get("result"):
         return Difference()
     values = workload.doing(Task.VALUES)
@@ -58,7 +96,7 @@ def result_difference(runner: Runner, workload: Workload, base: Build, head: Bui
         # The base three times in all, since a value such as a duration can repeat by chance.
         runs += runner.measure(values, base, head) + runner.measure(values, base)
     if failed := next((each for each in runs if not each.ran), None):
-        return Difference(why_unsure=f"{_UNREADABLE}: {failed.reason}")
+        return Difference(why_unsure=f"{_UNREADABLE}: {failed.reason}", is_lost=True)
     before, after, *repeats = (each.get("result") for each in runs)
     if not repeats:
         is_sampled = any(array["stride"] > 1 for array in before)

@@ -1,10 +1,13 @@
 """Runs workloads on builds, each time in a fresh process."""
 
 import logging
+import shutil
+import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 from packaging.version import Version
@@ -15,11 +18,14 @@ from jaxwatch.builds.packages.index import PackageRefused
 from jaxwatch.builds.packages.pythons import NoPython
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.files import require_room
+from jaxwatch.investigate import progress
+from jaxwatch.investigate.answer import Answer
+from jaxwatch.investigate.journal import Entry, Journal
 from jaxwatch.model import Build, Reading, Revision, Workload
 from jaxwatch.probe.caller.client import Probe, measure_in_turns
 from jaxwatch.probe.outcome import Outcome
-from jaxwatch.probe.subjects import Job, Subject
-from jaxwatch.probe.tasks import MOST_REPEATED_SECONDS, Task
+from jaxwatch.probe.subjects import Job, Replay, Subject
+from jaxwatch.probe.tasks import MOST_REPEATED_SECONDS, REPLAYED, Task
 from jaxwatch.workloads import asv_script
 
 log = logging.getLogger(__name__)
@@ -27,7 +33,9 @@ log = logging.getLogger(__name__)
 # Each holds an imported JAX. A bisection uses three, and blame two more.
 _PROBES_KEPT = 5
 # In how many processes a lowered text must be the same. More, before that is called a change.
-_STABLE_IN, _SURELY_STABLE_IN = 4, 12
+_STABLE_IN, _SCRIPT_STABLE_IN, _SURELY_STABLE_IN = 4, 2, 12
+# A traced run's programs may take gigabytes. The first two are those of the question's own sides.
+_RECORDINGS_KEPT, _FIRST_RECORDINGS = 8, 2
 
 
 @dataclass(frozen=True)
@@ -74,6 +82,14 @@ class Runner:
         self.takes_turns = builds.conditions.backend == "tpu"
         self._probes: dict[tuple[Build, int], Probe] = {}  # The last one used comes last.
         self._known: dict[tuple[Build, int, Job | None], Outcome] = {}
+        self.journal = Journal()
+        # Each comparison of two builds as it fills, for a command that is interrupted.
+        self.answers: list[Answer] = []
+        self.on_verdict: Callable[[Answer], None] = lambda _: None  # Before any search for causes.
+        self._recalled_seconds = 0.0
+        self._scratch = tempfile.TemporaryDirectory(prefix="jaxwatch-recordings-")
+        self._recordings: list[Path] = []
+        self._whole_pairs: dict[tuple[Subject, Build, Build], dict[object, list[Outcome]]] = {}
         self._lowerings: dict[tuple[Build, int, Subject], list[str]] = defaultdict(list)
 
     def __enter__(self) -> Self:
@@ -82,6 +98,11 @@ class Runner:
     def __exit__(self, *_: object) -> None:
         while self._probes:
             self._probes.popitem()[1].close()
+        self._scratch.cleanup()
+
+    def now(self) -> float:
+        """The clock for limits on time. What a finished command has spent counts as spent again."""
+        return time.monotonic() + self._recalled_seconds * self.journal.is_finished
 
     def install(
         self,
@@ -125,6 +146,13 @@ class Runner:
         self._known.update(zip((side.key for side in new), self._measure(new), strict=True))
         return [self._known[side.key] for side in sides]
 
+    def measure_again(self, workload: Workload, build: Build) -> Outcome:
+        """A second outcome beside that of `measure_once`, and cached like it."""
+        key = (build, -1, workload.job)
+        if key not in self._known:
+            (self._known[key],) = self.measure(workload, build)
+        return self._known[key]
+
     def correct(self, remembered: Outcome, corrected: Outcome) -> None:
         """Have `measure_once` answer with another outcome from now on."""
         self._known |= {key: corrected for key, each in self._known.items() if each is remembered}
@@ -137,11 +165,42 @@ class Runner:
         number: int,
         on_head: Workload | None = None,
     ) -> list[Outcome]:
-        """Take one of several pairs. Who goes first alternates with their number."""
-        order = -1 if number % 2 else 1
-        return self._measure(_sides([workload, on_head or workload], [base, head])[::order])[
-            ::order
-        ]
+        """Take one of several pairs. Who goes first alternates with their number.
+
+        A pair of a script's whole runs is costly, so all who ask for its number share it.
+        """
+        order, job = -1 if number % 2 else 1, workload.job
+        is_shared = job and job.task is Task.TIMED_RUN and not on_head
+        taken = (
+            self._whole_pairs.setdefault((workload.subject, base, head), {}) if is_shared else {}
+        )
+        if (key := (job, workload.timeout, number)) not in taken or not all(
+            each.ran for each in taken[key]
+        ):
+            sides = _sides([workload, on_head or workload], [base, head])
+            taken[key] = self._measure(sides[::order])[::order]
+        return taken[key]
+
+    def timed_runs(self, workload: Workload, base: Build, head: Build) -> list[list[Outcome]]:
+        """All pairs of a script's timed runs that have been taken so far."""
+        return list(self._whole_pairs.get((workload.subject, base, head), {}).values())
+
+    def recording(self, workload: Workload, build: Build) -> str:
+        """The folder in which a script's traced run has saved its programs, or else nothing."""
+        traced = workload.doing(Task.PROGRAMS)
+        (outcome,) = self.measure_once(traced, build)
+        if outcome.get("recording") and not Path(outcome.get("recording")).exists():
+            self.correct(outcome, outcome := self.measure(traced, build)[0])
+        return str(outcome.get("recording") or "")
+
+    def can_replay(self, workload: Workload, program: str, build: Build) -> bool:
+        """Whether a script's program can be called by itself. One that may call out is tried."""
+        (traced,) = self.measure_once(workload.doing(Task.PROGRAMS), build)
+        seen = (traced.get("programs") or {}).get(program, {})
+        if not (seen.get("can_be_replayed") and seen.get("calls_out")):
+            return bool(seen.get("can_be_replayed"))
+        alone = replace(workload, subject=Replay(self.recording(workload, build)))
+        return self.measure_once(alone.doing(Task.OWN_RUNS, [program]), build)[0].ran
 
     def restart(self) -> None:
         """Let the next processes be forked from new parents."""
@@ -151,6 +210,8 @@ class Runner:
     def _measure(self, sides: Sequence[_Side]) -> list[Outcome]:
         if sides and sides[0].workload.task is Task.STABILITY:
             return self._stability(sides)
+        if sides and sides[0].workload.task in REPLAYED and sides[0].workload.subject.runs_whole:
+            return self._replayed(sides)
         if self.takes_turns and len(sides) > 1:
             return [outcome for side in sides for outcome in self._measure([side])]
         outcomes: dict[_Side, Outcome] = {}
@@ -165,20 +226,69 @@ class Runner:
                 outcomes[side] = asv_script.measure(side.workload, found.interpreter)
             else:
                 jobs[side] = self._probe(found, side.copy), job
-        start, timeout = time.monotonic(), max((s.workload.timeout for s in sides), default=0)
-        timeout += MOST_REPEATED_SECONDS * any(s.workload.task is Task.REPEATED for s in sides)
-        outcomes.update(zip(jobs, measure_in_turns(list(jobs.values()), timeout), strict=True))
-        seconds = time.monotonic() - start if all(each.ran for each in outcomes.values()) else 0
+        entry = self._run(jobs)
+        outcomes.update(zip(jobs, entry.outcomes, strict=True))
+        seconds = entry.seconds if all(each.ran for each in outcomes.values()) else 0
         for side, outcome in outcomes.items():
             self._take_note(side, outcome, seconds)
         return [outcomes[side] for side in sides]
 
+    def _run(self, jobs: Mapping[_Side, tuple[Probe, Job]]) -> Entry:
+        """Run the jobs together, unless the journal has their outcomes."""
+        timeout = max((side.workload.timeout for side in jobs), default=0)
+        timeout += MOST_REPEATED_SECONDS * any(s.workload.task is Task.REPEATED for s in jobs)
+        # The files that such a job leaves are the point of it.
+        is_kept = bool(jobs) and not any(job.saved_in for _, job in jobs.values())
+        request = [(probe.interpreter, side.build, job) for side, (probe, job) in jobs.items()]
+        if is_kept and (entry := self.journal.recall(request)):
+            self._recalled_seconds += entry.seconds
+            return entry
+        start, sent = time.monotonic(), [(p, self._recorded(job)) for p, job in jobs.values()]
+        outcomes = [
+            replace(outcome, values=outcome.values | {"recording": job.saved_in})
+            if job.task is Task.TRACED_RUN and outcome.ran
+            else outcome
+            for (_, job), outcome in zip(sent, measure_in_turns(sent, timeout), strict=True)
+        ]
+        entry = Entry(outcomes, time.monotonic() - start)
+        if is_kept:
+            self.journal.keep(request, entry)
+        return entry
+
+    def _recorded(self, job: Job) -> Job:
+        """Give a traced run a folder for its programs, in place of the oldest."""
+        if job.task is not Task.TRACED_RUN:
+            return job
+        self._recordings.append(
+            Path(tempfile.mkdtemp(dir=self.journal.folder or self._scratch.name))
+        )
+        if len(self._recordings) > _RECORDINGS_KEPT:
+            shutil.rmtree(self._recordings.pop(_FIRST_RECORDINGS), ignore_errors=True)
+        return replace(job, saved_in=str(self._recordings[-1]))
+
+    def _replayed(self, sides: Sequence[_Side]) -> list[Outcome]:
+        """Time a script's programs without the script, or within it where that fails."""
+        folders = [self.recording(side.workload, side.build) for side in sides]
+        if all(folders):
+            outcomes = self._measure(
+                [
+                    replace(side, workload=replace(side.workload, subject=Replay(folder)))
+                    for side, folder in zip(sides, folders, strict=True)
+                ]
+            )
+            if all(each.ran for each in outcomes):
+                return outcomes
+        whole = (side.workload.doing(Task.TIMED_RUN, side.workload.programs) for side in sides)
+        return self._measure([replace(s, workload=w) for s, w in zip(sides, whole, strict=True)])
+
     def _take_note(self, side: _Side, outcome: Outcome, seconds: float) -> None:
         workload, seen = side.workload, self.experience[side.workload.subject, side.build]
         seen.runs += 1
+        if workload.task is workload.task_of_series(Task.EXACT):
+            progress.ran(seconds)
         seen.longest_run = max(seen.longest_run, seconds)
         seen.wall_time = max(seen.wall_time, outcome.get("wall_time") or 0)
-        if digest := outcome.get("lowering_digest"):
+        if (digest := outcome.get("lowering_digest")) and not outcome.get("stopped_after"):
             self._lowerings[side.build, side.copy, workload.subject].append(digest)
         if outcome.ran and workload.task is not Task.IMPORT:
             self.imported[workload.name].update((outcome.get("imported") or {}).items())
@@ -193,6 +303,8 @@ class Runner:
         while True:
             stable = [side for side in sides if len(set(seen[side])) < 2]
             enough = _STABLE_IN if len(stable) == len(sides) > 1 else _SURELY_STABLE_IN
+            if sides[0].workload.subject.runs_whole and enough == _STABLE_IN:
+                enough = _SCRIPT_STABLE_IN
             if not (due := [s for s in stable if len(seen[s]) < enough and s not in without_text]):
                 return [
                     Outcome(
@@ -202,7 +314,7 @@ class Runner:
                 ]
             lowering = [replace(s, workload=s.workload.doing(Task.LOWERING_DIGEST)) for s in due]
             for side, outcome in zip(due, self._measure(lowering), strict=True):
-                if not outcome.get("lowering_digest"):
+                if not outcome.get("lowering_digest") or outcome.get("stopped_after"):
                     without_text.add(side)
 
     def _probe(self, environment: Environment, copy: int) -> Probe:

@@ -35,6 +35,27 @@ def difference(before: Arrays, after: Arrays, tolerance: float | None = None) ->
     return None
 
 
+def gaps(before: Arrays, after: Arrays, tolerance: float | None = None) -> list[float]:
+    """For each array, the largest gap between two of its values, or 0 within the tolerance.
+
+    Between a number and what is none, such as NaN, and between two shapes, the gap is infinite.
+    """
+    import numpy as np
+
+    found = []
+    for old, new in matched(before, after) or ():
+        if not difference([old], [new], tolerance):
+            found.append(0.0)
+        elif (old["dtype"], old["shape"]) != (new["dtype"], new["shape"]):
+            found.append(math.inf)
+        else:
+            a, b = (_values(each).astype(np.complex128) for each in (old, new))
+            with np.errstate(all="ignore"):
+                apart = np.where((a == b) | ((a != a) & (b != b)), 0, np.abs(a - b))
+            found.append(float(np.where(np.isnan(apart), np.inf, apart).max()))
+    return found
+
+
 def unsteady(one: Arrays, again: Arrays, tolerance: float | None = None) -> set[str]:
     """The names of the arrays that differ between two runs of one build."""
     if (pairs := matched(one, again)) is None:
@@ -52,16 +73,17 @@ def matched(
     return list(zip(before, after, strict=True)) if len(before) == len(after) else None
 
 
-def _worst_value(old: dict[str, Any], new: dict[str, Any], share: float) -> str | None:
+def _values(array: _Named) -> Any:
     import numpy as np  # Most commands never need it.
 
+    return np.frombuffer(base64.b64decode(array["values"]), array["stored_as"])
+
+
+def _worst_value(old: dict[str, Any], new: dict[str, Any], share: float) -> str | None:
+    import numpy as np
+
     stride = math.lcm(old["stride"], new["stride"])
-    a, b = (
-        np.frombuffer(base64.b64decode(each["values"]), each["stored_as"])[
-            :: stride // each["stride"]
-        ]
-        for each in (old, new)
-    )
+    a, b = (_values(each)[:: stride // each["stride"]] for each in (old, new))
     is_same = (a == b) | ((a != a) & (b != b))
     with np.errstate(all="ignore"):
         x, y = (each.astype(np.result_type(each, np.float64)) for each in (a, b))

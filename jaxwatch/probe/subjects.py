@@ -6,6 +6,7 @@ their cached outcomes. Its `load` runs in that process, and so imports what it n
 
 import abc
 import dataclasses
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,6 +57,8 @@ class Job:
     saved_in: str = ""  # A folder for the files that the task leaves.
     libraries: tuple[str, ...] = ()  # The folders of the build's libraries.
     has_own_variables: bool = False  # Whether the process began with those that its file sets.
+    stop_after: tuple[str, int] | None = None  # A program of a script, and a number of its calls.
+    timeout: float = dataclasses.field(default=math.inf, compare=False)  # For a whole run.
 
 
 @dataclass(frozen=True)
@@ -183,7 +186,7 @@ class Replay(Subject):
         raise TypeError("a replay has no Python code")
 
     def task_for(self, task: Task) -> Task | None:
-        return task if task in (Task.REPLAY, Task.REPLAY_COMPILING) else None
+        return task if task.function.startswith(("replays.", "saved_results.")) else None
 
 
 @dataclass(frozen=True)
@@ -216,5 +219,5 @@ _FOR_WHOLE_RUNS: dict[Task, Task | None] = {
     ),
     **dict.fromkeys([Task.PEAK_MEMORY, Task.IMPORT, Task.LOWERING_DIGEST], Task.TIMED_RUN),
     **dict.fromkeys([Task.FIRST_LOWERING, Task.VALUES_WITHOUT_JIT, Task.EXPORT], None),
-    Task.VALUES: Task.PROGRAM_VALUES,
+    Task.VALUES: None,
 }

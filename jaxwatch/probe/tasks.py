@@ -48,7 +48,6 @@ class Task(Enum):
     TIMED_RUN = "whole_runs.timed", BARE_RESEEDED, "its times and memory, and each program's times"
     # Of either. On a script they get a BARE process, so their modules must not import JAX.
     SAVED_PROGRAMS = "replays.save", FORK, "its programs and their inputs, as files for a replay"
-    PROGRAM_VALUES = "programs.values", FORK, "the result of one program"
     PROGRAM_TEXT = "programs.text", FORK, "the lowered text of one program"
     LOCAL_ARRAYS = "profiles.local_arrays", FORK, "the type of each array in its own functions"
     PYTHON_OF_LOWERING = "profiles.python_of_lowering", COLD_FORK, "Python's stacks as it lowers"
@@ -62,6 +61,12 @@ class Task(Enum):
     # Of saved programs.
     REPLAY = "replays.compile_and_run", FORK, "their sizes, compile time and run time"
     REPLAY_COMPILING = "replays.compile_only", FORK, "their sizes and compile time"
+    REPLAYED_RESULTS = "saved_results.by_this_jaxlib", FORK, "how far their results move"
+    # Of the programs that a script's traced run has saved on the same build.
+    OWN_RUNS = "replays.own_runs", FORK, "each one's run time"
+    OWN_COMPILES = "replays.own_compiles", FORK, "each one's compile time"
+    SAVED_RESULTS = "saved_results.against_another", FORK, "how their results differ from others'"
+    COARSE_RESULTS = "saved_results.with_coarse_rounding", FORK, "how far rounding moves those"
     # Of JAX itself.
     IMPORT = "imports.import_time", BARE, "the time of `import jax`"
     PYTHON_OF_IMPORT = "imports.python_of_import", BARE, "Python's stacks in `import jax`"
@@ -81,6 +86,8 @@ class Task(Enum):
 
 # TIMINGS stands for these two wherever both are wanted.
 SHARING_A_COMPILATION = frozenset([Task.FIRST_CALL, Task.WARM_CALL])
+# For these the runner replays what a traced run has saved.
+REPLAYED = frozenset([Task.OWN_RUNS, Task.OWN_COMPILES])
 # These tell of JAX or of many calls together, so a workload's size and XLA's flags do not matter.
 BEYOND_ONE_CALL = frozenset([Task.IMPORT, Task.REPEATED, Task.STABILITY])
 MOST_REPEATED_SECONDS = 15.0  # For which REPEATED goes on calling. It is no part of a time limit.

@@ -3,14 +3,17 @@
 import dataclasses
 import json
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from jaxwatch.analysis import growth
+from jaxwatch.analysis.seconds import Seconds
 from jaxwatch.investigate.answer import Answer, Curve
 from jaxwatch.model import Build, Comparison
 from jaxwatch.probe.redaction import shown
 from jaxwatch.probe.sandbox import protections
 from jaxwatch.report.answer_words import headline, kind_of, measured
+from jaxwatch.report.seconds_words import summed
 
 
 def dump(answer: Answer, plot: str | None) -> str:
@@ -18,6 +21,7 @@ def dump(answer: Answer, plot: str | None) -> str:
     content = {
         "verdict": None if answer.question == "scale" else conclusion.verdict,
         "summary": headline(answer),
+        "seconds": _seconds(answer.seconds),
         "changes": [_change(change) for change in conclusion.changes],
         "not_compared": [{"what": each.what, "why": each.why} for each in conclusion.not_compared],
         "revisions": [
@@ -54,6 +58,22 @@ def dump_error(message: str) -> str:
     )
 
 
+def _seconds(workloads: Sequence[Seconds]) -> dict[str, Any] | None:
+    """Of several workloads it gives the sums, which have no break-even."""
+    if not workloads:
+        return None
+    only = workloads[0] if len(workloads) == 1 else None
+    return {
+        "once": summed([each.once for each in workloads]),
+        "repeated": summed([each.repeated for each in workloads]),
+        "break_even": only and only.break_even,
+        "program": (only and only.program) or None,
+        "calls": only and only.calls,
+        "accounted": only and only.accounted,
+        "sampled": any(each.is_sampled for each in workloads),
+    }
+
+
 def _change(change: Comparison) -> dict[str, Any]:
     told = change.explanation
     return {
@@ -61,6 +81,7 @@ def _change(change: Comparison) -> dict[str, Any]:
         "before": _name(change.base),
         "after": _name(change.head),
         "kind": kind_of(change),
+        "place": change.series.place or None,
         **(_values(change) if change.is_step else dict.fromkeys(_values(change))),
         "reason": change.reason or None,
         "cause": change.cause.layer,

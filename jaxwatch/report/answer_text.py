@@ -6,8 +6,9 @@ from jaxwatch.analysis.shares import parts_of
 from jaxwatch.builds.packages.pythons import PYTHON_VERSION
 from jaxwatch.builds.revisions.upstream import GITHUB_URL
 from jaxwatch.investigate.answer import Answer
-from jaxwatch.model import Comparison
+from jaxwatch.model import Comparison, Explanation
 from jaxwatch.report import answer_words as words
+from jaxwatch.report import seconds_words, short_answer
 from jaxwatch.report.explanation_words import (
     COST_HEADINGS,
     cost_row,
@@ -24,15 +25,28 @@ _MAX_SENTENCE = 1_000
 _MAX_STABLEHLO = 20_000  # An issue has room for 65,000 characters.
 
 
-def print_answer(answer: Answer) -> None:
-    """Prints it with what matters most last, next to the prompt."""
+def print_answer(answer: Answer, is_whole: bool = False) -> None:
+    """Print it with what matters most last, next to the prompt. `is_whole` asks for every table."""
+    if is_whole or answer.question in ("history", "scale"):
+        return _print_whole(answer)
+    *lines, verdict = short_answer.lines_of(answer)
+    print(*lines, sep="\n")
+    told = [each for each in _explained(answer)[:1] if each.explanation != Explanation()]
+    for change in told if answer.question != "compare" else ():
+        print_explanation(change)
+        print()
+    return print(verdict)
+
+
+def _print_whole(answer: Answer) -> None:
     print(words.describe_conditions(answer))
     if answer.question != "history":
         print("\n".join(map(words.describe_build, answer.builds)))
     for table in words.tables(answer):
         print(f"\n{table.title}\n")
         print_table(table.headings, table.rows)
-    lines = list(words.explanations(answer))
+    lines = seconds_words.lines_of(answer)
+    lines += words.explanations(answer)
     if answer.question != "history":
         lines += map(_operations, words.changes_with_hlo(answer))
     lines += (f"Not compared: {line}" for line in words.not_compared(answer))
@@ -40,9 +54,10 @@ def print_answer(answer: Answer) -> None:
         print("\n" + "\n".join(lines))
     for change in reversed(_explained(answer)):
         print_explanation(change)
-    print(f"\n{words.headline(answer)}")
+    print()
     if answer.next_command:
         print(f"For the reason and a workaround: {answer.next_command}")
+    print(words.headline(answer))
 
 
 def print_explanation(change: Comparison) -> None:
@@ -64,7 +79,12 @@ def markdown(answer: Answer, command: str, source: tuple[str, str] | None, attac
     for table in reversed(words.tables(answer)):
         rows = [table.headings, ["---"] * len(table.headings), *(map(span, r) for r in table.rows)]
         parts += [f"**{table.title}**", "\n".join(map(table_line, rows))]
-    lists = {"Evidence": words.explanations(answer), "Not compared": words.not_compared(answer)}
+    seconds = iter(seconds_words.lines_of(answer))
+    lists = {
+        "Seconds": seconds,
+        "Evidence": words.explanations(answer),
+        "Not compared": words.not_compared(answer),
+    }
     for title, sentences in (lists | {"Notes": iter(answer.notes)}).items():
         if lines := list(sentences):
             parts += [f"**{title}**", "\n".join(f"- {span(x, _MAX_SENTENCE)}" for x in lines)]

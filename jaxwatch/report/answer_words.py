@@ -1,12 +1,15 @@
 """The sentences and tables that the terminal and Markdown forms of an answer share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from jaxwatch.analysis import growth
+from jaxwatch.analysis.conclusion import Harm, NotCompared
 from jaxwatch.investigate.answer import Answer, Curve
+from jaxwatch.metrics import WALL_TIME
 from jaxwatch.model import WORSE, Build, Comparison, Regression
 from jaxwatch.probe.redaction import shown
+from jaxwatch.report import seconds_words
 from jaxwatch.report.numbers import format_change, format_outcome, format_value
 
 _MOST_NAMED = 4
@@ -28,11 +31,14 @@ def headline(answer: Answer) -> str:
     conclusion = answer.conclusion
     span = f"from {answer.builds[0].label} to {answer.builds[-1].label}"
     if conclusion.verdict == "same":
-        return f"No change {span}."
+        is_sampled = any(each.is_sampled for each in answer.seconds)
+        return f"No change {span}{' in the part that was run' * is_sampled}."
     if conclusion.verdict == "unknown":
         gap = "".join(f": {each.what} was not compared" for each in conclusion.not_compared[:1])
         return f"No verdict {span}{gap}."
     lead, others = conclusion.findings[0].lead, conclusion.findings[1:]
+    if conclusion.findings[0].harm > Harm.INDICATOR:
+        others = tuple(each for each in others if each.harm > Harm.INDICATOR)
     if answer.question == "bisect":
         return _culprit(lead)
     where = f" at {lead.head.label}" * (answer.question == "history")
@@ -41,13 +47,37 @@ def headline(answer: Answer) -> str:
     counts = ((worse, "worse"), (len(others) - worse, "better"))
     rest = " and ".join(f"{count} {word}" for count, word in counts if count)
     also = f" Other findings: {rest}." if rest else ""
-    return f"{conclusion.verdict.capitalize()} {span}: {_why(lead)}{where}.{cause}{also}"
+    verdict, head = f"{conclusion.verdict.capitalize()} {span}", seconds_words.second_side(answer)
+    seconds = answer.seconds[0] if len(answer.seconds) == 1 and lead.is_step else None
+    is_of_time = lead.series.unit == "seconds"
+    if seconds and is_of_time and conclusion.verdict == "mixed" and seconds.break_even is not None:
+        here = f" Here {seconds_words.on_the_run(seconds)}." * (seconds.accounted is not None)
+        return f"{verdict}: {seconds_words.trade(seconds, head)}{here}"
+    has_moved = any(each.metric is WALL_TIME for each in conclusion.changes)
+    is_told = lead.metric is WALL_TIME
+    whole = f" In all, {seconds_words.on_the_run(seconds)}." if seconds and has_moved else ""
+    return f"{verdict}: {_why(lead)}{where}.{cause}{'' if is_told else whole}{also}"
+
+
+def in_full(change: Comparison) -> str:
+    """One change with its source line, and with the reason for a failure or a changed result."""
+    series = change.series
+    place = f" at {series.place}" * bool(series.place)
+    if change.is_step:
+        before, after, ratio = _values(change)
+        return f"{series.key}{place}, {before} -> {after}, {ratio}"
+    what = f"{series.key}{place} changed" if series.program else kind_of(change).replace("_", " ")
+    return f"{what}. {_reason(change)}".rstrip(". ")
 
 
 def not_compared(answer: Answer) -> Iterator[str]:
     """What has no verdict. Things that lack one for the same reason share a line."""
+    return gap_lines(answer.conclusion.not_compared)
+
+
+def gap_lines(gaps: Iterable[NotCompared]) -> Iterator[str]:
     by_reason: dict[str, dict[str, None]] = {}
-    for each in answer.conclusion.not_compared:
+    for each in gaps:
         by_reason.setdefault(each.why.rstrip("."), {})[each.what] = None
     for why, names in by_reason.items():
         more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
@@ -181,6 +211,7 @@ def _why(change: Comparison) -> str:
         before, after, ratio = _values(change)
         return f"{change.series.key} {before} -> {after}, {ratio}"
     kind = kind_of(change).replace("_", " ").capitalize()
+    kind += f" in {change.series.program}" * bool(change.series.program)
     return f"{kind} ({change.reason.partition(':')[0]})" if change.is_intermittent else kind
 
 

@@ -150,7 +150,7 @@ def test_the_shells_settings_apply_to_both_sides_of_a_users_program_alone(script
     monkeypatch.setattr(runner, "measure_in_turns", noting)
     shell = {"JAX_PLATFORMS": "cuda", "JAX_ENABLE_X64": "1", "JAX_COMPILATION_CACHE_DIR": "cache"}
     output = scripted.run("jaxwatch", "compare", LOOP, "0.4.33", "0.4.34", **shell)
-    assert output.startswith("Device: cuda, JAX_ENABLE_X64=1\n") and seen == {("cuda,cpu", "1")}
+    assert output.startswith("Device: cuda, JAX_ENABLE_X64=1. ") and seen == {("cuda,cpu", "1")}
     seen.clear()
     scripted.asv("continuous", "0.4.33", "0.4.34", *WARM, **shell)
     assert seen == {("cpu", None)}

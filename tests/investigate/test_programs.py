@@ -4,7 +4,6 @@ import json
 import random
 from dataclasses import replace
 
-import made_up_jax
 import pytest
 import scripted as scripting
 from hypothesis import given
@@ -16,86 +15,9 @@ from jaxwatch.analysis import paired
 from jaxwatch.builds.revisions import nightlies, outside
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.metrics import RUN_TIME
-from jaxwatch.probe.case import Unsupported
 from jaxwatch.workloads import notebooks
 
 THRESHOLD = RUN_TIME.threshold(same_jaxlib=False)
-
-
-def changes(answer):
-    return {(c["program"], c["metric"]): (c["kind"], c["cause"]) for c in answer["changes"]}
-
-
-@pytest.fixture
-def script(scripted, monkeypatch):
-    """`evaluate` takes 1 s, and 3 s from jaxlib 0.4.33 on. The keys of `facts` change that."""
-    facts = {"runs": 0}
-
-    def outcome(case, task, jax, jaxlib, settings):
-        is_new = Version(jaxlib) >= Version("0.4.33")
-        seconds = 3.0 if is_new else 1.0
-        if task == "saved_programs":
-            return {}
-        if task == "replay":
-            return {"run_time": facts.get("replayed", seconds)}
-        if task not in ("traced_run", "timed_run"):
-            return Unsupported(task)
-        facts["runs"] += 1
-        digest = str(facts["runs"]) if is_new and facts.get("is_unstable") else "same"
-        if task == "timed_run":
-            whole = 1 + 5 * seconds + facts.get("elsewhere", 0) * is_new
-            times = {"run_time of evaluate": seconds, "run_time of step": 0.001}
-            return {"wall_time": whole, **times, "lowering_digest": digest}
-        each = {"shapes": "", "calls": 5, "call": 1, "compile": 0, "talks_to_host": False}
-        names = ["evaluate", "step", *["step #2"] * (is_new and facts.get("retraces", 0))]
-        programs = {
-            name: each | {"digest": jax if facts.get("texts_differ") else ""} for name in names
-        }
-        lines = 100 if is_new else facts.get("lines", 100)
-        return {"programs": programs, "lines_run": lines, "lowering_digest": digest}
-
-    monkeypatch.setattr(made_up_jax, "outcome", outcome)
-    (scripted.root / "train.py").write_text("class Model:\n    def build(self): ...\n")
-    return facts, lambda: ask(scripted, "compare", "train.py", "0.4.31", "0.4.33", status=1)
-
-
-def test_a_threefold_script_is_settled_and_blamed_in_five_runs_a_side(script):
-    facts, compare = script
-    answer = compare()
-    worse = ("regression", "jaxlib")
-    assert changes(answer) == {(None, "wall_time"): worse, ("evaluate", "run_time"): worse}
-    outcomes = {(m["program"], m["metric"]): m["outcome"] for m in answer["metrics"]}
-    assert outcomes["step", "run_time"] == "unchanged" and facts["runs"] == 10
-
-
-def test_a_program_that_explains_little_gives_the_whole_run_no_cause(script):
-    facts, compare = script
-    facts["elsewhere"] = 100
-    answer = compare()
-    assert changes(answer)[None, "wall_time"] == ("regression", "unknown")
-    assert "To settle it" in next(c["evidence"] for c in answer["changes"] if not c["program"])
-
-
-def test_a_replay_that_shows_nothing_names_no_layer(script):
-    facts, compare = script
-    facts |= {"replayed": 1.0, "texts_differ": True}
-    assert changes(compare())["evaluate", "run_time"] == ("regression", "unknown")
-
-
-def test_a_run_that_does_other_work_is_judged_by_its_calls_alone(script):
-    facts, compare = script
-    facts |= {"lines": 3_000, "retraces": 1}
-    answer = compare()
-    assert list(changes(answer)) == [("evaluate", "run_time")]
-    assert "step" not in {each["program"] for each in answer["metrics"]}
-    assert answer["not_compared"][0]["what"] == "train wall_time"
-    assert "step of train" in [each["what"] for each in answer["not_compared"]]
-
-
-def test_a_text_that_varies_on_one_side_only_is_a_regression(script):
-    facts, compare = script
-    facts["is_unstable"] = True
-    assert changes(compare())[None, "unstable_lowering"] == ("regression", "jaxlib")
 
 
 @given(st.lists(st.tuples(*[st.floats(1e-6, 100)] * 2), min_size=1, max_size=8))

@@ -1,6 +1,5 @@
 """What the probe sees inside scripts, notebooks and eager cases, and over many calls."""
 
-import base64
 import json
 import re
 import shutil
@@ -8,7 +7,6 @@ import subprocess
 import sys
 import textwrap
 
-import numpy as np
 import pytest
 from projects import ROOT
 
@@ -59,7 +57,13 @@ def test_a_script_gives_each_program_and_the_cost_of_a_call_in_its_own_loops(pro
     """
     script = write(body, True, "import os; os.environ['JAX_ENABLE_X64'] = '1'\n" + HEADER)
     survey = probe.measure(script, Task.TRACED_RUN)
-    assert survey["programs"]["slow"]["calls"] == 3 and survey["recompilations"] == 2
+    assert survey["calls of slow"] == 3 and survey["calls of step"] == 300
+    assert survey["recompilations"] == 2
+    assert survey["programs"]["step"]["place"] == "my scrïpt.py:4"
+    assert [survey["programs"][n]["is_helper"] for n in ("step", "broadcast_in_dim")] == [
+        False,
+        True,
+    ]
     assert {"step", "<lambda>", "<lambda> #3"} < survey["programs"].keys()
     assert survey["memory_growth"] == pytest.approx(80_000, rel=0.2)
     assert survey["loops"] == [f"timeit at my scrïpt.py, line {n}" for n in ("17", "18", "18 #2")]
@@ -143,12 +147,6 @@ def cumulative(write):
         total(np.arange(4, dtype="float32"))
     """
     return write(body, True)
-
-
-def test_a_scripts_program_gives_its_values_so_that_a_flag_can_be_judged(probe, cumulative):
-    (array,) = probe.measure(cumulative, Task.PROGRAM_VALUES, programs=("total",))["result"]
-    values = np.frombuffer(base64.b64decode(array["values"]), array["stored_as"])
-    assert values.tolist() == [0, 1, 3, 6]
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,9 @@ def with_later_release(
         told = _LaterReleases(runner, workload, change).explain()
     except JaxwatchError as error:
         told = change.explanation.with_hint(f"No later release was tried. {error}")
-    findings = ranked([change, *(each for each in beside if each.series != change.series)])
+    findings = ranked(
+        [change, *(each for each in beside if each.direction and each.series != change.series)]
+    )
     harm = next(f.harm for f in findings if any(c is change for c in (f.lead, *f.alike)))
     if harm is Harm.INDICATOR:  # Nobody should hold JAX back for what they cannot feel.
         told = replace(told, pin=None)

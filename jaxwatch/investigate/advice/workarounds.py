@@ -12,8 +12,7 @@ from jaxwatch.analysis.conclusion import FELT, rank_of
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.investigate.advice.switches import Setting, Switches, candidates
 from jaxwatch.investigate.comparison import Comparer
-from jaxwatch.investigate.programs import Survey
-from jaxwatch.investigate.results import differs
+from jaxwatch.investigate.results import Difference, differs, result_difference
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.investigate.trial import Trial, share_of
 from jaxwatch.model import Build, Comparison, Workaround, Workload
@@ -167,19 +166,15 @@ class Search:
         ]
 
     def _keeps_result(self, other: Build, name: str) -> bool:
-        """Whether a build computes what one of the two sides does. A script's program counts."""
-        change, series = self.change, self.change.series
+        """Whether a build computes what one of the two sides does."""
+        change = self.change
         if self.workload.tolerance == math.inf:
             self.hints.append(f"The result with {name} was not checked, as asked.")
             return True
         sides = [change.head, change.base] if change.is_step else [change.base]
-        programs: list[str] = []
         if self.workload.subject.runs_whole:
-            survey = Survey.of(self.runner, self.workload, sides[0], other)
-            programs = [str(series.program)] if series.of_one_program else survey.shared()[:1]
-        if self.workload.subject.runs_whole and not (programs or change.is_step):
-            return True  # It compiles nothing that could be compared, and it no longer fails.
-        part = self.workload.doing(Task.VALUES, programs)
+            return self._keeps_each_programs_result(sides, other, name)
+        part = self.workload.doing(Task.VALUES)
         new, again, *known = self.runner.measure(part, other, sides[0], *sides)
         if all(each.ran for each in (new, again, known[0])):
             if any(each.ran and not differs(part, each, new) for each in known):
@@ -189,7 +184,21 @@ class Search:
                 return False
         failures = [each.reason for each in (new, again, known[0]) if not each.ran]
         why = failures[0].rstrip(".") if failures else "it differs from run to run. Seed the inputs"
-        if not change.is_step:  # Running at all is worth more than that doubt.
+        return self._counts_unchecked(name, why)
+
+    def _keeps_each_programs_result(self, sides: Sequence[Build], other: Build, name: str) -> bool:
+        found = []
+        for side in sides:
+            found.append(result_difference(self.runner, self.workload, side, other))
+            if found[-1] == Difference():
+                return True
+        if found[0].words:
+            self.hints.append(f"{name} does not count, because it changes the result.")
+            return False
+        return self._counts_unchecked(name, found[0].why_unsure)
+
+    def _counts_unchecked(self, name: str, why: str) -> bool:
+        if not self.change.is_step:  # Running at all is worth more than that doubt.
             self.hints.append(f"The result with {name} could not be compared: {why}.")
             return True
         self.hints.append(

@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Literal
 
 from jaxwatch.analysis import shares
+from jaxwatch.analysis.conclusion import Harm, ranked
 from jaxwatch.investigate.causes import crossing
 from jaxwatch.investigate.causes.experiments import Experiment, Experiments
 from jaxwatch.investigate.results import differs
 from jaxwatch.investigate.runner import Runner, environment_for
+from jaxwatch.investigate.script_results import moves_with_the_jaxlib
 from jaxwatch.investigate.trial import LITTLE, MOST, is_same_failure
 from jaxwatch.metrics import FIRST_CALL, RESULT, STATUS, ratio_of
 from jaxwatch.model import Build, Cause, Comparison, Layer, Workload
@@ -26,6 +28,7 @@ log = logging.getLogger(__name__)
 Share = Literal["all", "part", "none"]
 
 _FEWEST_PAIRS = 5  # A wrong cause is worse than none, so blame is in no hurry.
+_SECONDS_FOR_SLIGHT = 5.0  # After which a script's indicators get no cause.
 _MORE_PYTHON = 1.1
 _MOST_LIBRARIES = 5  # That are exchanged one by one. Each takes an installation.
 
@@ -40,8 +43,17 @@ def with_causes(
             continue
         with tempfile.TemporaryDirectory() as folder:
             examiner = _Examiner(runner, workload, own[0].base, own[0].head, Path(folder))
-            # The parts before their wholes.
-            for change in sorted(own, key=lambda c: (c.metric is FIRST_CALL, shares.is_whole(c))):
+            start, findings = runner.now(), ranked(own)
+            slight = [
+                c for f in findings[1:] if f.harm is Harm.INDICATOR for c in (f.lead, *f.alike)
+            ]
+            # What is felt goes first, and the parts before their wholes.
+            for change in sorted(
+                own, key=lambda c: (c in slight, c.metric is FIRST_CALL, shares.is_whole(c))
+            ):
+                is_late = workload.subject.runs_whole and runner.now() > start + _SECONDS_FOR_SLIGHT
+                if change in slight and is_late:
+                    continue
                 if change.is_step or change.metric in (STATUS, RESULT):
                     parts = shares.parts_of(change, list(blamed.values()))
                     cause = examiner.cause_of(change, parts)
@@ -69,7 +81,7 @@ class _Examiner:
             return Cause("unknown", "Its libraries cannot be installed on one side.")
         if dict(self._base.settings) != dict(self._head.settings):
             return Cause("unknown", "The two sides have different --env settings.")
-        if change.metric is RESULT and self._inputs_differ():
+        if change.metric is RESULT and not change.series.program and self._inputs_differ():
             return Cause("unknown", "build() itself gives other inputs on the two sides.")
         if (own := self._of_the_project(old.build, new.build)) is not None:
             return own
@@ -160,6 +172,12 @@ class _Examiner:
 
     def _by_experiment(self, change: Comparison) -> Cause:
         metric, obstacles = change.metric, list[str]()
+        if metric is RESULT and (name := change.series.program):
+            older = self._experiments.older
+            newer = self._head if older == self._base else self._base
+            if moves_with_the_jaxlib(self._runner, self._workload, name, older, newer):
+                what = f"the lowered text of {name} from {older.label}, compiled by each jaxlib"
+                return Cause("jaxlib", f"With {what}, it happens too.")
         is_early = metric.is_before_xla or change.phase in ("trace", "lower")
         in_part: dict[Layer, str] = {}
         for experiment in self._experiments.for_change(change):
@@ -198,7 +216,7 @@ class _Examiner:
         if any(end.kind == "environment" for end in ends):
             return "To settle it, compare two environments that differ in only jax or jaxlib."
         if self._workload.subject.runs_whole:
-            return "To settle it, put the slow call in a case file, and bisect that."
+            return "To settle it, put that call in a case file, and bisect that."
         if not self._runner.builds.history.upstream.main_if_at_hand():
             return "To settle it, run 'jaxwatch bisect', which goes on through JAX's commits."
         return "To settle it, run 'jaxwatch bisect' on JAX's commits or nightlies between the two."

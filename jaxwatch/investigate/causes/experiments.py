@@ -12,13 +12,14 @@ from packaging.version import Version
 from jaxwatch.builds.cache.venvs import LacksWheels
 from jaxwatch.builds.revisions.stretches import around_the_switch
 from jaxwatch.errors import BrokenRevision
-from jaxwatch.investigate.programs import MOST_PROGRAMS, Survey, series_of_program
+from jaxwatch.investigate.programs import MOST_PROGRAMS, series_of_program
 from jaxwatch.investigate.runner import Runner
+from jaxwatch.investigate.survey import Survey
 from jaxwatch.investigate.trial import Trial
-from jaxwatch.metrics import FIRST_CALL, OF_A_PROGRAM, RUN_TIME, STATUS
+from jaxwatch.metrics import CALLS, FIRST_CALL, OF_A_PROGRAM, RUN_TIME, STATUS
 from jaxwatch.model import Build, Comparison, Workload
 from jaxwatch.probe.subjects import Exported, Replay
-from jaxwatch.probe.tasks import Task
+from jaxwatch.probe.tasks import REPLAYED, Task
 
 # A script that runs longer is not run again and again, by experiments that seldom decide.
 _LONG_SCRIPT_SECONDS = 5.0
@@ -77,9 +78,13 @@ class Experiments:
             )
         if is_whole and not is_early and change.metric is not FIRST_CALL and self._exported:
             yield self._exported
-        if change.is_step and not is_early and change.metric in OF_A_PROGRAM:
+        is_of_xla = change.metric in OF_A_PROGRAM and change.metric is not CALLS
+        if change.is_step and not is_early and is_of_xla:
             yield from self._on_lowered_programs(change)
-        if change.is_step and not change.metric.is_exact and self._is_a_long_script():
+        needs_runs = change.is_step and not (
+            change.metric.is_exact or change.series.task in REPLAYED
+        )
+        if needs_runs and self._is_a_long_script():
             self.obstacles.append("the script runs too long for more experiments")
             return
         yield from self._crossed("jax", self._head, self._base)
@@ -93,18 +98,18 @@ class Experiments:
         return max(each.wall_time for each in seen) > _LONG_SCRIPT_SECONDS
 
     @functools.cached_property
-    def _older(self) -> Build:
+    def older(self) -> Build:
         """Only from there to the newer one is a program promised to load."""
         return min(self._base, self._head, key=lambda build: Version(build.packages["jaxlib"]))
 
     @functools.cached_property
     def _exported(self) -> Experiment | None:
-        (outcome,) = self._runner.measure(self._workload.doing(Task.EXPORT), self._older)
+        (outcome,) = self._runner.measure(self._workload.doing(Task.EXPORT), self.older)
         if not outcome.ran:
             return None
         (file := self._scratch / "program").write_bytes(base64.b64decode(outcome.get("artifact")))
         exported = replace(self._workload, subject=Exported(str(file), self._workload.subject))
-        description = f"one program, exported on {self._older.label} and run on both sides"
+        description = f"one program, exported on {self.older.label} and run on both sides"
         return Experiment("jaxlib", description, self.trial(self._base, self._head, exported))
 
     def _on_lowered_programs(self, change: Comparison) -> Iterator[Experiment]:
@@ -116,15 +121,15 @@ class Experiments:
         def replay_from(build: Build) -> Workload | None:
             task = Task.REPLAY if change.metric is RUN_TIME else Task.REPLAY_COMPILING
             folder = self._save(build, names)
-            replay = replace(self._workload, subject=Replay(str(folder))).doing(task)
+            replay = replace(self._workload, subject=Replay(str(folder))).doing(task, names)
             return replay if folder else None
 
         old, new = self.survey.programs
         are_alike = all(old[name]["digest"] == new[name]["digest"] for name in names)
         if are_alike and change.metric.is_exact and len(names) == 1:
             yield self._as_it_is(change, names[0], f"{what}, which is the same on both sides")
-        if older := replay_from(self._older):
-            description = f"{what} from {self._older.label}, compiled by each jaxlib"
+        if older := replay_from(self.older):
+            description = f"{what} from {self.older.label}, compiled by each jaxlib"
             yield Experiment("jaxlib", description, self.trial(base, head, older, key), False)
         if are_alike and len(names) == 1 and not change.metric.is_exact:
             if change.metric is RUN_TIME and old[names[0]]["talks_to_host"]:
@@ -132,7 +137,7 @@ class Experiments:
             else:
                 description = f"{what} the same on both sides, and no Python around its executable"
                 yield self._as_it_is(change, names[0], description)
-        newer = head if self._older == base else base
+        newer = head if self.older == base else base
         if not are_alike and older and replay_from(newer):
             trial = self.trial(newer, newer, replay_from(base), key, replay_from(head))
             yield Experiment(
@@ -156,10 +161,15 @@ class Experiments:
     def _as_it_is(self, change: Comparison, name: str, description: str) -> Experiment:
         """Each side's own executable. With one text, they differ by what is below jax."""
         series = series_of_program(self._workload, change.metric, name)
+        series = change.series if change.series.of_one_program else series
         trial = self.trial(self._base, self._head, self._workload.only([series]), series.key)
         return Experiment("jaxlib", description, trial, is_complete=False)
 
     def _save(self, build: Build, names: tuple[str, ...]) -> Path | None:
+        if self._workload.subject.runs_whole:  # Its traced run has saved them.
+            seen = self.survey.programs[build != self._base]
+            if all(seen[name].get("can_be_replayed") for name in names):
+                return Path(self._runner.recording(self._workload, build))
         if (build, names) not in self._saved:
             (folder := self._scratch / str(len(self._saved))).mkdir()
             saving = self._workload.doing(Task.SAVED_PROGRAMS, names, str(folder))

@@ -8,10 +8,11 @@ from jaxwatch.analysis.conclusion import NotCompared
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.investigate import failures
 from jaxwatch.investigate.answer import Answer
-from jaxwatch.investigate.comparison import Comparer
+from jaxwatch.investigate.comparison import Comparer, Interrupted
 from jaxwatch.investigate.programs import with_programs
-from jaxwatch.investigate.results import compare_results
+from jaxwatch.investigate.results import compare_results, results_left_out
 from jaxwatch.investigate.runner import Runner
+from jaxwatch.investigate.seconds import seconds_of
 from jaxwatch.metrics import STATUS
 from jaxwatch.model import Build, Comparison, Workload
 from jaxwatch.probe.outcome import Outcome
@@ -26,6 +27,7 @@ def compare_cases(
     It raises if nothing at all could be compared.
     """
     answer = Answer("compare", [base, head])
+    runner.answers.append(answer)
     for workload in workloads:
         # First, because it replaces the outcome of a mishap by that of a run which worked.
         change = status_change(runner, workload, base, head)
@@ -49,15 +51,33 @@ def compare_cases(
     if not (answer.changes or answer.comparisons):
         reasons = (f"{each.what[0].upper()}{each.what[1:]}: {each.why}" for each in answer.left_out)
         raise JaxwatchError("\n".join(["Nothing could be compared.", *reasons]))
+    runner.on_verdict(answer)
     return answer
 
 
 def compare_working(comparer: Comparer, workload: Workload, answer: Answer) -> None:
     """Add to an answer all that differs for a workload that runs on both sides."""
     runner, base, head = comparer.runner, comparer.base, comparer.head
-    workload, left_out = with_programs(runner, workload, base, head)
-    answer.left_out += [each for each in left_out if each not in answer.left_out]
-    found = comparer.compare([workload])
+    left_out = []
+    if workload.tolerance != math.inf:  # First, because it matters most and costs least.
+        result = compare_results(runner, workload, base, head)
+        (answer.changes if result.direction else answer.comparisons).append(result)
+        left_out += results_left_out(runner, workload, base, head)
+    workload, gaps = with_programs(runner, workload, base, head)
+    answer.left_out += [each for each in [*gaps, *left_out] if each not in answer.left_out]
+    found: list[Comparison] = []
+    try:
+        found = comparer.compare([workload])
+    except Interrupted as interruption:
+        found = interruption.found
+        raise
+    finally:
+        _add_costs(runner, workload, found, answer)
+
+
+def _add_costs(
+    runner: Runner, workload: Workload, found: Sequence[Comparison], answer: Answer
+) -> None:
     # A CPU has no memory of its own, which goes without saying.
     is_cpu = runner.builds.conditions.backend == "cpu"
     found = [each for each in found if not (is_cpu and each.metric.name == "peak_device_bytes")]
@@ -65,14 +85,12 @@ def compare_working(comparer: Comparer, workload: Workload, answer: Answer) -> N
     # It ran once, and failed in another kind of run. That is still a failure of the program.
     for late in [each for each in found if each.failure][:1]:
         series = replace(workload.placeholder_series(STATUS), task=late.series.task)
-        change = Comparison(series, base, head, failures.failure_verdict(late.failure))
+        change = Comparison(series, late.base, late.head, failures.failure_verdict(late.failure))
         answer.changes.append(
             replace(change, reason=late.reason, is_intermittent=late.is_intermittent)
         )
     answer.comparisons += found
-    if workload.tolerance != math.inf:
-        result = compare_results(runner, workload, base, head)
-        (answer.changes if result.direction else answer.comparisons).append(result)
+    answer.seconds += filter(None, [seconds_of(runner, workload, found)])
 
 
 def outcomes_of(runner: Runner, workload: Workload, *builds: Build) -> list[Outcome]:

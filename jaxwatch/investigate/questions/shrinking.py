@@ -135,6 +135,8 @@ class Shrinking:
             return seen.answer == "yes"
         if not seen.values:
             return is_same_failure(seen.reason, change.reason)
+        if self._is_endless(tree) and not self._is_endless(self.kept[0]):
+            return False
         before, after = seen.values
         is_whole = self.file.runs_whole and not case_text.is_case_file(tree)
         own = max(after - self._overhead(_EMPTY_SCRIPT if is_whole else _EMPTY_CASE), 0)
@@ -142,6 +144,13 @@ class Shrinking:
         if is_same := is_large and ratio_of(before, own) >= _least_ratio(change):
             self._rise = after - before
         return is_same
+
+    def _is_endless(self, tree: ast.Module) -> bool:
+        """Whether a script had to be stopped. An edit may take the end out of a loop."""
+        if not (version := self._version(tree)[0]).subject.runs_whole:
+            return False
+        outcomes = self.runner.measure_once(version, self.change.base, self.change.head)
+        return any(each.get("stopped_after") for each in outcomes)
 
     def _overhead(self, empty: str) -> float:
         """How much more any program costs. Shrunk far enough, code would show that alone."""

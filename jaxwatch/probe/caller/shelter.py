@@ -56,6 +56,9 @@ class Shelter:
         if self._file and self._file.text:
             changed = {"changed_files": self._sandbox.changed_files()}
             outcome = replace(outcome, values=outcome.values | changed)
+        if read := outcome.get("files_read"):
+            real = list(map(self._sandbox.with_real_paths, read))
+            outcome = replace(outcome, values=outcome.values | {"files_read": real})
         reason, details = (
             without_secrets(self._sandbox.with_real_paths(text), self._interpreter.settings)
             for text in (outcome.reason, outcome.details)

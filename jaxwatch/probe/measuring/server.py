@@ -21,6 +21,7 @@ from typing import Any, NoReturn
 
 from jaxwatch.probe.case import Unsupported
 from jaxwatch.probe.measuring import dispatch, failures, linux, origins, settings, stages
+from jaxwatch.probe.measuring.instruments.files_read import FilesRead
 from jaxwatch.probe.outcome import Outcome
 from jaxwatch.probe.request import STACK_SIGNAL, Request
 from jaxwatch.probe.sandbox.restrict import restrict
@@ -91,8 +92,11 @@ class _Server:
     def _answer(self, request: Request) -> dict[str, Any]:
         job, file = request.job, Path(request.answer_file)
         settings.keep_chosen()
+        is_first_look = job.task is job.subject.task_for(Task.EXACT)
+        read = FilesRead() if is_first_look and job.subject.own_file else None
         try:
             values = dispatch.run_task(job, self._pause)
+            values |= {"files_read": read.paths()} if read else {}
             if imported := origins.imported(job.subject.path):
                 values["imported"] = imported
         except settings.SetTooLate as late:
@@ -104,7 +108,8 @@ class _Server:
             # Those two are no stage's fault, and no cost counts after them.
             has_stage = file.exists() and outcome.failure not in ("bad_case", "wrong_result")
             return (json.loads(file.read_text()) if has_stage else {}) | {"outcome": vars(outcome)}
-        checks_clean_exit = job.task is job.subject.task_for(Task.EXACT)
+        # A run that was stopped may have left threads that nothing would end.
+        checks_clean_exit = is_first_look and "stopped_after" not in values
         exiting = {"stage": _EXITING, "so_far": values} if checks_clean_exit else {}
         return exiting | {"outcome": vars(Outcome(values))}
 

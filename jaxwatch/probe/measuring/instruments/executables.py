@@ -1,5 +1,6 @@
 """XLA's executables, called with nothing of JAX's Python in between."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,8 +10,6 @@ import jax
 import numpy as np
 
 from jaxwatch.probe.measuring.instruments import hlo
-
-MAX_INPUT_BYTES = 2 * 10**9
 
 
 def sizes(executable: Any) -> dict[str, Any]:
@@ -30,36 +29,49 @@ def wait_for(results: Any, with_tokens: bool) -> list[Any]:
     return list(outputs)
 
 
-class Inputs:
-    """The arguments of one execution. They are on disk, so they add nothing to peak memory."""
+class SavedArrays:
+    """The inputs or outputs of one call. They are on disk, so they add nothing to peak memory."""
 
     def __init__(self, file: Path, placements: Sequence[Any] = ()) -> None:
-        self._file = file
+        self._file, self._description = file, Path(f"{file}.json")
         self._placements = placements  # None for each argument on just the first device.
 
     @classmethod
-    def saved(cls, file: Path, arrays: Sequence[Any]) -> "Inputs | None":
-        if sum(array.nbytes for array in arrays) > MAX_INPUT_BYTES:
+    def of(cls, file: Path, arrays: Sequence[Any], most_bytes: int) -> "SavedArrays | None":
+        """Save arrays in this file, unless they are too large."""
+        arrays = [getattr(each, "_base_array", each) for each in arrays]  # That of a key.
+        if sum(array.nbytes for array in arrays) > most_bytes:
             return None
-        described, placements = [], []
+        kinds, placements, digest = [], [], hashlib.sha256()
         with file.open("wb") as stream:
             for array in arrays:
                 shards = array.addressable_shards
                 for shard in shards:
                     part = np.asarray(shard.data)
-                    stream.write(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
-                described.append((str(part.dtype), part.shape, len(shards)))
+                    stream.write(data := np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+                    digest.update(data)
+                kinds.append((str(part.dtype), part.shape, len(shards)))
                 placements.append((array.shape, array.sharding, [each.device for each in shards]))
-        file.with_suffix(".json").write_text(json.dumps(described))
-        return cls(file, placements)
+        digest.update(repr(kinds).encode())
+        saved = cls(file, placements)
+        saved._description.write_text(json.dumps({"kinds": kinds, "digest": digest.hexdigest()}))
+        return saved
+
+    @property
+    def kinds(self) -> list[Any]:
+        """For each array: its type, the shape of a part, and the number of parts."""
+        return list(json.loads(self._description.read_text())["kinds"])
+
+    @property
+    def digest(self) -> str:
+        return str(json.loads(self._description.read_text())["digest"])
 
     def on_host(self) -> list[list[np.ndarray]]:
-        """For each argument, its part for each device."""
-        described = json.loads(self._file.with_suffix(".json").read_text())
+        """For each array, its part for each device."""
         with self._file.open("rb") as stream:
             return [
                 [_read(stream, jax.numpy.dtype(dtype), shape) for _ in range(count)]
-                for dtype, shape, count in described
+                for dtype, shape, count in self.kinds
             ]
 
     def to_device(self, index: int, parts: list[np.ndarray]) -> Any:
@@ -82,7 +94,7 @@ def _read(stream: Any, dtype: np.dtype, shape: Sequence[int]) -> np.ndarray:
 class BareCall:
     """An executable with the inputs of its first call, which can be repeated."""
 
-    def __init__(self, executable: Any, inputs: Inputs, with_tokens: bool) -> None:
+    def __init__(self, executable: Any, inputs: SavedArrays, with_tokens: bool) -> None:
         self._executable, self._inputs, self._with_tokens = executable, inputs, with_tokens
         self._on_host = inputs.on_host()
         self._arguments = [inputs.to_device(*each) for each in enumerate(self._on_host)]

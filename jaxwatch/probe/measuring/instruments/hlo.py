@@ -17,6 +17,8 @@ _NAME = re.compile(
 _CONSTANT = re.compile(r'("0x[0-9A-F]+")')  # It can have many megabytes.
 _NAMING_ATTRIBUTE = re.compile(rf"(?<=_info = ){_STRING}")
 _TALKS_TO_HOST = re.compile(r"callback|\.(?:infeed|outfeed|send|recv)\b")
+_CUSTOM_CALL = re.compile(r"custom_call[ (\"]*@?(\w+)")
+_ARRAY = re.compile(r'dense<("0x[0-9A-F]+"|\[[^>]*\])> : (tensor<\w+>)')
 
 
 def without_locations(text: str) -> str:
@@ -36,3 +38,18 @@ def without_names(text: str) -> str:
 
 def talks_to_host(lowered_text: str) -> bool:
     return bool(_TALKS_TO_HOST.search(lowered_text))
+
+
+def calls_out(lowered_text: str) -> bool:
+    """Whether it may call code that only its own process has loaded, such as a callback."""
+    return any(not name.startswith("lapack_") for name in _CUSTOM_CALL.findall(lowered_text))
+
+
+def has_loop(lowered_text: str) -> bool:
+    return "stablehlo.while" in lowered_text
+
+
+def exchanges_arrays(one: str, other: str) -> bool:
+    """Whether two lowered texts hold constant arrays of one shape and type, with other values."""
+    first, second = set(_ARRAY.findall(one)), set(_ARRAY.findall(other))
+    return bool({kind for _, kind in first - second} & {kind for _, kind in second - first})

@@ -17,7 +17,8 @@ class Loops:
 
     def __init__(self, on_loop: Callable[[bool], None] = lambda _: None) -> None:
         self.best: dict[str, float] = {}  # Seconds for a call, by the loop's name.
-        self.open_ended_seconds = 0.0  # In loops that chose their own number of calls.
+        # Of the loops that chose their own number of calls.
+        self.open_ended_spans: list[tuple[float, float]] = []
         self._timers: Counter[str] = Counter()
         self._on_loop, self._chooses = on_loop, False
         self._timeit, autorange = timeit.Timer.timeit, timeit.Timer.autorange
@@ -55,7 +56,7 @@ class Loops:
             yield
         finally:
             self._on_loop(False)
-            self.open_ended_seconds += (time.perf_counter() - start) * is_open_ended
+            self.open_ended_spans += [(start, time.perf_counter())] * is_open_ended
 
 
 def _place_of_caller() -> str:

@@ -1,6 +1,7 @@
 """Follows the lines that a workload runs in its own code, which is all but JAX's and libraries'."""
 
 import contextlib
+import functools
 import gc
 import importlib.util
 import site
@@ -22,21 +23,32 @@ _COMES_WITH_JAX = ("jax", "jaxlib", "jaxwatch", "numpy", "scipy", "ml_dtypes", "
 _Line = tuple[str, int]
 
 
+@functools.cache
+def not_the_users(libraries: tuple[str, ...]) -> tuple[str, ...]:
+    """How the names of files begin that are Python's, JAX's or an installed library's."""
+    standard, probe = sysconfig.get_path("stdlib"), f"{Path(__file__).parents[2]}/"
+    return "<", standard, _folder_of_jax(), probe, *_installed(libraries)
+
+
+def _installed(libraries: Sequence[str]) -> tuple[str, ...]:
+    return *site.getsitepackages(), site.getusersitepackages(), *libraries, *origins.LIBRARY_PATHS
+
+
+def _folder_of_jax() -> str:
+    spec = importlib.util.find_spec("jax")
+    return f"{Path(str(spec and spec.origin)).parent}/"
+
+
 class OwnCode:
     """With `counts`, it also counts lines and calls, and reads memory as loops go round."""
 
     def __init__(self, libraries: Sequence[str], script: str = "", counts: bool = False) -> None:
-        spec = importlib.util.find_spec("jax")
-        self._jax = f"{Path(str(spec and spec.origin)).parent}/"
-        libraries = (*libraries, *origins.LIBRARY_PATHS)
-        self._installed = (*site.getsitepackages(), site.getusersitepackages(), *libraries)
-        standard = sysconfig.get_path("stdlib")
-        self._others = ("<", standard, self._jax, f"{Path(__file__).parents[2]}/", *self._installed)
+        self._jax, self._installed = _folder_of_jax(), _installed(libraries)
+        self._others = not_the_users(tuple(libraries))
         self._script, self._counts, self._imports = script, counts, 0
         self._passes: Counter[_Line] = Counter()
         self._memory: dict[_Line, list[int]] = {}
         self._packages: set[str] = set()
-        self.functions: set[str] = set()
         self.lines_run = self.python_calls = 0
         self.is_counting = True
 
@@ -83,7 +95,6 @@ class OwnCode:
             if file.startswith(self._installed):
                 self._packages.add(str(frame.f_globals.get("__name__")).partition(".")[0])
             return None
-        self.functions.add(name)
         return self._on_traced_line if self._is_traced(frame.f_back) else self._on_line
 
     def _in_import(self, frame: FrameType, event: str, arg: Any) -> Any:

@@ -21,13 +21,15 @@ class Repeatable(Protocol):
     def call(self) -> object: ...
 
 
-def warm_call_time(program: Repeatable, pause: Pause) -> float:
-    is_slow = min(_call_times(program, WARM_UP_SECONDS)) > RUN_SECONDS
+def warm_call_time(program: Repeatable, pause: Pause, seconds: float = RUN_SECONDS) -> float:
+    """Time one call, from calls that take about so many seconds in all."""
+    warm_up = WARM_UP_SECONDS * seconds / RUN_SECONDS
+    is_slow = min(_call_times(program, warm_up)) > RUN_SECONDS
     medians = []
-    for _ in range(1 if is_slow else MAX_TURNS):
+    for _ in range(1 if is_slow else round(MAX_TURNS * seconds / RUN_SECONDS)):
         pause()
         medians.append(statistics.median(_call_times(program, TURN_SECONDS)))
-        if len(medians) >= MIN_TURNS and sum(medians) > RUN_SECONDS:
+        if len(medians) >= MIN_TURNS and sum(medians) > seconds:
             break
     pause()
     # A mean over turns: a median would jump between a shared core's two speeds.

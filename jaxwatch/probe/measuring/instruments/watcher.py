@@ -1,17 +1,18 @@
 """Watches each program that JAX compiles and runs, in code that was not written for jaxwatch.
 
 JAX has no public hook for either. So this wraps the one function that compiles, and the one
-through which every program's first call goes. Later calls take JAX's fast path, undisturbed.
+through which every program's first call goes. Later calls stay on JAX's fast path.
 """
 
 import contextlib
+import functools
 import hashlib
 import importlib
 import re
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,36 +20,64 @@ import jax
 
 from jaxwatch.probe.case import Unsupported
 from jaxwatch.probe.measuring import stages
-from jaxwatch.probe.measuring.instruments import executables, hlo
-from jaxwatch.probe.measuring.instruments.executables import BareCall, Inputs
+from jaxwatch.probe.measuring.instruments import executables, fast_calls, hlo
+from jaxwatch.probe.measuring.instruments.callers import Origin, origin_of_this_call
+from jaxwatch.probe.measuring.instruments.cutoff import SeenEnough
+from jaxwatch.probe.measuring.instruments.executables import BareCall, SavedArrays
 from jaxwatch.probe.measuring.instruments.timing import LONG_CALL_SECONDS, Pause, warm_call_time
 
-# Counting a call takes it off the fast path, which costs a tenth of this.
-COUNTED_CALL_SECONDS = 0.001
-
-
-class SeenEnough(BaseException):
-    """Ends a run that was made only for some programs' inputs."""
+MOST_SAVED_BYTES = 2 * 10**9  # Of all programs' inputs and outputs together.
+_MOST_SAVED_PROGRAMS = 500
+_SMALL_CHARS = 1_500
+_CONTROL_FLOW = ("scan", "while", "cond")  # Outside jit, JAX's name stands for the user's code.
 
 
 @dataclass(eq=False)
 class Compiled:
+    """One program, and what has been seen of its calls."""
+
     name: str  # Its function's, with a number from the second of that name on.
+    number: int
     text: str
     digest: str
     compile_time: float
     executable: Any
-    first_call: float | None = None
-    calls: int = 0  # At least. All are counted only of a program that is slow.
-    inputs: Inputs | None = None
+    options: Any  # With which XLA compiled it.
+    first_call: float | None = None  # Its seconds, waited for.
+    calls: int = 0
+    first_call_at: float = 0.0
+    last_call_at: float = 0.0
+    # The rest is about its first call.
+    inputs: SavedArrays | None = None
+    outputs: SavedArrays | None = None
     with_tokens: bool = False
+    has_effects: bool = False
     shapes: str = ""
+    used_arguments: str = ""  # JAX drops the others.
+    origin: Origin = field(default_factory=Origin)
+
+    @property
+    def is_helper(self) -> bool:
+        """Whether it is one of JAX's own, such as for an eager `add` or for splitting a key."""
+        if self.origin.is_jaxs is None:
+            return len(self.text) < _SMALL_CHARS
+        return self.origin.is_jaxs and self.name.partition(" #")[0] not in _CONTROL_FLOW
+
+    @property
+    def has_inputs_on_one_device(self) -> bool:
+        return bool(self.inputs) and len(self.executable.local_devices()) == 1
+
+    @property
+    def can_be_replayed(self) -> bool:
+        """Whether another process may call it. A callback that it does call is not there."""
+        return self.has_inputs_on_one_device and not self.has_effects
 
 
 class Watcher:
-    """Records every compilation and first call from now on, by patching JAX for good.
+    """Records every compilation and call from now on, by patching JAX for good.
 
-    It keeps the inputs of the `wanted` programs in a folder.
+    In a folder it keeps the first inputs of the `wanted` programs. With `keeps_all` it keeps
+    those of every program, and their outputs too.
     """
 
     def __init__(
@@ -57,17 +86,20 @@ class Watcher:
         folder: Path,
         is_timed: bool = False,
         stops_early: bool = False,
+        keeps_all: bool = False,
         around_compiling: Callable[[str], Any] = contextlib.nullcontext,
+        after_call: Callable[[Compiled], None] = lambda _: None,
+        libraries: tuple[str, ...] = (),
     ) -> None:
         self.programs: list[Compiled] = []
-        self.overhead = {"compiling": 0.0, "running": 0.0}  # Its own seconds.
+        self.own_spans: list[tuple[float, float]] = []  # In which it did work of its own.
         self.has_seen_enough = False
-        self._wanted, self._folder = wanted, folder
-        self._is_timed, self._stops_early = is_timed, stops_early
-        self._around_compiling = around_compiling
+        self._wanted, self._folder, self._room = wanted, folder, MOST_SAVED_BYTES
+        self._is_timed, self._stops_early, self._keeps_all = is_timed, stops_early, keeps_all
+        self._around_compiling, self._after_call = around_compiling, after_call
+        self._libraries = libraries
         self._names: Counter[str] = Counter()
         self._by_executable: dict[int, Compiled] = {}
-        self._counted: set[int] = set()
         try:
             compiler = importlib.import_module("jax._src.compiler")
             executor = importlib.import_module("jax._src.interpreters.pxla").ExecuteReplicated
@@ -76,6 +108,7 @@ class Watcher:
             raise Unsupported(f"jax {jax.__version__} does not show its programs") from None
         vars(compiler)["compile_or_get_cached"] = self._on_compile
         executor.__call__ = lambda *arguments: self._on_execute(*arguments)
+        fast_calls.listen(self._listener_of)
 
     def lowering_digest(self) -> str:
         return _digest(*sorted({each.digest for each in self.programs}))
@@ -93,13 +126,23 @@ class Watcher:
             listed[each.name] = {
                 "shapes": each.shapes,
                 "calls": each.calls,
-                "is_counted": (each.first_call or 0) > COUNTED_CALL_SECONDS,
                 "call": each.first_call,
                 "compile": each.compile_time,
-                "digest": _digest(hlo.without_names(each.text)),
+                "digest": _digest(hlo.without_names(hlo.without_addresses(each.text))),
                 "talks_to_host": hlo.talks_to_host(each.text),
+                "calls_out": hlo.calls_out(each.text),
+                "has_loop": hlo.has_loop(each.text),
+                "can_be_replayed": each.can_be_replayed,
+                "inputs": each.inputs and each.inputs.digest,
+                "outputs": each.outputs and each.outputs.digest,
+                "used_arguments": each.used_arguments,
+                "place": each.origin.place,
+                "is_helper": each.is_helper,
+                "is_jaxs": each.origin.is_jaxs,
+                "is_half": each.origin.is_half_of_a_gradient,
             }
-            sizes = {"stablehlo_chars": len(each.text), **executables.sizes(each.executable)}
+            sizes = executables.sizes(each.executable)
+            sizes |= {"stablehlo_chars": len(hlo.without_addresses(each.text)), "calls": each.calls}
             answer |= {f"{metric} of {each.name}": value for metric, value in sizes.items()}
         return answer
 
@@ -116,16 +159,16 @@ class Watcher:
         return answer
 
     @contextlib.contextmanager
-    def _own_work(self, during: str) -> Iterator[None]:
+    def _own_work(self) -> Iterator[None]:
         start = time.perf_counter()
         yield
-        self.overhead[during] += time.perf_counter() - start
+        self.own_spans.append((start, time.perf_counter()))
 
     def _on_compile(self, backend: Any, module: Any, *arguments: Any, **options: Any) -> Any:
-        with self._own_work("compiling"):  # First, because compiling changes the module.
+        with self._own_work():  # First, because compiling changes the module.
             operation = module.operation
             short = hlo.without_addresses(operation.get_asm(large_elements_limit=100))
-            text = short if self._is_timed else hlo.without_addresses(operation.get_asm())
+            text = short if self._is_timed else operation.get_asm()
             name = _function_name(operation.attributes["sym_name"].value)
             stages.begin(f"compiling {name}")
             self._names[name] += 1
@@ -134,62 +177,80 @@ class Watcher:
             start = time.perf_counter()
             executable = self._compile(backend, module, *arguments, **options)
             seconds = time.perf_counter() - start
-        with self._own_work("compiling"):
+        with self._own_work():
             stages.begin("running")
             # A timed run must not keep alive what the script has let go of.
             kept = executable if name in self._wanted or not self._is_timed else None
-            self.programs.append(Compiled(name, text, _digest(short), seconds, kept))
-            if kept:
-                self._by_executable[id(kept)] = self.programs[-1]
+            given = (*arguments, *options.values())
+            chosen = next((each for each in given if hasattr(each, "SerializeAsString")), None)
+            program = Compiled(
+                name, len(self.programs), text, _digest(short), seconds, kept, kept and chosen
+            )
+            self.programs.append(program)
+            self._by_executable[id(executable)] = program
         return executable
 
-    def _on_execute(self, executor: Any, *arguments: Any) -> Any:
-        executable = executor.xla_executable
-        if not (program := self._by_executable.get(id(executable))):
-            return self._execute(executor, *arguments)
+    def _listener_of(self, executable: Any) -> fast_calls.Listener | None:
+        program = self._by_executable.get(id(executable))
+        return functools.partial(self._count_call, program) if program else None
+
+    def _count_call(self, program: Compiled) -> None:
         program.calls += 1
-        if program.calls == 1 and ".infeed" not in program.text:  # That one waits for the host.
+        program.last_call_at = time.perf_counter()
+        self._after_call(program)
+
+    def _on_execute(self, executor: Any, *arguments: Any) -> Any:
+        if not (program := self._by_executable.get(id(executor.xla_executable))):
+            return self._execute(executor, *arguments)
+        if program.calls or ".infeed" in program.text:  # That one waits for the host.
+            outputs = self._execute(executor, *arguments)
+        else:
             outputs = self._first_call(program, executor, arguments)
-            is_slow = (program.first_call or 0) > COUNTED_CALL_SECONDS
-            if is_slow and not (self._is_timed or executor.has_unordered_effects):
-                self._counted.add(id(executor))
-                executor.has_unordered_effects = True  # JAX then keeps it off the fast path.
-            return outputs
-        if id(executor) not in self._counted:
-            return self._execute(executor, *arguments)
-        executor.has_unordered_effects = False
-        try:
-            return self._execute(executor, *arguments)
-        finally:
-            executor.has_unordered_effects = True
+        self._count_call(program)
+        return outputs
 
     def _first_call(self, program: Compiled, executor: Any, arguments: Any) -> Any:
-        began = []
+        executable = executor.xla_executable
 
         def execute_sharded(arrays: Any, with_tokens: bool = False) -> Any:
             jax.block_until_ready(arrays)
             program.with_tokens = with_tokens
-            if program.name in self._wanted:
-                with self._own_work("running"), contextlib.suppress(AttributeError, TypeError):
-                    file = self._folder / f"{self.programs.index(program)}.inputs"
-                    program.inputs = Inputs.saved(file, arrays)
-                left = set(self._wanted) - {each.name for each in self.programs if each.calls}
-                if self._stops_early and not left:
-                    self.has_seen_enough = True
-                    raise SeenEnough
-            began.append(time.perf_counter())
-            return program.executable.execute_sharded(arrays, with_tokens=with_tokens)
+            with self._own_work():
+                program.inputs = self._saved(program, "inputs", arrays)
+            called = {each.name for each in self.programs if each.calls or each is program}
+            if self._stops_early and program.name in self._wanted and called >= {*self._wanted}:
+                self.has_seen_enough = True
+                raise SeenEnough
+            program.first_call_at = time.perf_counter()
+            return executable.execute_sharded(arrays, with_tokens=with_tokens)
 
-        executor.xla_executable = _Intercepted(program.executable, execute_sharded)
+        program.has_effects = bool(executor.ordered_effects or executor.has_unordered_effects)
+        executor.xla_executable = _Intercepted(executable, execute_sharded)
         try:
             outputs = self._execute(executor, *arguments)
         finally:
-            executor.xla_executable = program.executable
+            executor.xla_executable = executable
         with contextlib.suppress(RuntimeError):  # The script meets that error where it would have.
             jax.block_until_ready(outputs)
-            program.first_call = time.perf_counter() - began[0] if began and outputs else None
-        program.shapes = str([getattr(each, "shape", None) for each in outputs])
+            if program.first_call_at and outputs:
+                program.first_call = time.perf_counter() - program.first_call_at
+            if self._keeps_all:
+                program.outputs = self._saved(program, "outputs", outputs)
+        with self._own_work():
+            program.shapes = str([getattr(each, "shape", None) for each in outputs])
+            program.used_arguments = str(sorted(executor.kept_var_idx))
+            program.origin = origin_of_this_call(self._libraries)
         return outputs
+
+    def _saved(self, program: Compiled, kind: str, arrays: Any) -> SavedArrays | None:
+        is_early = self._keeps_all and program.number < _MOST_SAVED_PROGRAMS
+        if is_early or program.name in self._wanted:
+            with contextlib.suppress(AttributeError, TypeError):  # Such as for a token.
+                file = self._folder / f"{program.number}.{kind}"
+                if saved := SavedArrays.of(file, arrays, most_bytes=self._room):
+                    self._room -= file.stat().st_size
+                return saved
+        return None
 
 
 class _Intercepted:

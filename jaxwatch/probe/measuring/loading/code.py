@@ -14,14 +14,18 @@ from typing import TYPE_CHECKING, Any
 from jaxwatch.probe.case import Case, Unsupported
 from jaxwatch.probe.case_text import BadCase
 from jaxwatch.probe.measuring import remedies, settings, stages
+from jaxwatch.probe.measuring.instruments.cutoff import Cutoff, SeenEnough
 from jaxwatch.probe.measuring.instruments.loops import Loops
 from jaxwatch.probe.measuring.instruments.phases import Phases
-from jaxwatch.probe.measuring.loading.script import WhenJaxIsImported
+from jaxwatch.probe.measuring.loading.on_import import WhenImported, seed_what_has_no_seed
 from jaxwatch.probe.subjects import Job
 
 if TYPE_CHECKING:
     from jaxwatch.probe.measuring.instruments.watcher import Watcher
     from jaxwatch.probe.measuring.loading.program import PreparedCase
+
+
+_TRACED_SHARE, _TIMED_SHARE = 0.5, 0.8  # Of the time limit. A longer run is sampled.
 
 
 class Code(abc.ABC):
@@ -79,10 +83,11 @@ class CaseCode(Code):
             self.prepared.call()
 
     def watched(self, **options: Any) -> "Watcher":
-        from jaxwatch.probe.measuring.instruments.watcher import SeenEnough, Watcher
+        from jaxwatch.probe.measuring.instruments.watcher import Watcher
 
         program, wanted = self.prepared, self.job.programs
-        watcher = Watcher(wanted, Path(self.job.saved_in), stops_early=bool(wanted), **options)
+        options |= {"stops_early": bool(wanted), "libraries": self.job.libraries}
+        watcher = Watcher(wanted, Path(self.job.saved_in), **options)
         with contextlib.suppress(SeenEnough):
             program.call()
         return watcher
@@ -99,10 +104,18 @@ class WholeCode(Code):
         self.import_time = 0.0
 
     def run(self, loops: Loops, **watching: Any) -> Phases:
-        """Run it to its end, and to that of the work which it has started."""
-        WhenJaxIsImported(functools.partial(self._start_instruments, watching))
+        """Run it to its end or its cutoff, and wait for the work that it has started."""
+        # A run that is timed is let go on for longer, so that it ends if a traced one does.
+        share = _TIMED_SHARE if watching.get("is_timed") else _TRACED_SHARE
+        self.cutoff = Cutoff(self.job.stop_after, share * self.job.timeout)
+        seed_what_has_no_seed()
+        WhenImported("jax", functools.partial(self._start_instruments, watching))
         stages.begin("running")
-        self._run(loops)
+        try:
+            self._run(loops)
+        except BaseException:  # The script may have made another exception of SeenEnough.
+            if not self.cutoff.stopped_after:
+                raise
         if not self.phases:
             name = Path(self.job.subject.path).name
             raise BadCase(f"{name} never imports JAX. Name a file that does.")
@@ -140,6 +153,7 @@ class WholeCode(Code):
         with contextlib.suppress(AttributeError):  # A script may turn on a cache of its own.
             sys.modules["jax"].config.update("jax_enable_compilation_cache", False)
         self.phases = Phases(is_timed=bool(watching.get("is_timed")))
+        watching |= {"after_call": self.cutoff.after_call, "libraries": self.job.libraries}
         with contextlib.suppress(Unsupported):
             self.watcher = Watcher(self.job.programs, Path(self.job.saved_in), **watching)
 

@@ -1,4 +1,4 @@
-"""Runs a script or a notebook's cells as Python would, and says when it has imported JAX."""
+"""Runs a script or a notebook's cells as Python would."""
 
 import ast
 import builtins
@@ -10,8 +10,7 @@ import linecache
 import os
 import sys
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -73,27 +72,3 @@ def as_main(script: Script) -> Iterator[ModuleType]:
             thread.join()
     if errors:  # Python would exit with 0, and the work that was left undone would read as a gain.
         raise errors[0]
-
-
-class WhenJaxIsImported(importlib.abc.MetaPathFinder):
-    """Calls back with the time of `import jax`, which a script must do after its own set-up."""
-
-    def __init__(self, then: Callable[[float], None]) -> None:
-        self._then, self._is_searching = then, False
-        sys.meta_path.insert(0, self)
-
-    def find_spec(self, name: str, *_: Any) -> Any:
-        if name != "jax" or self._is_searching:
-            return None
-        self._is_searching = True
-        spec: Any = importlib.util.find_spec(name)
-        self._is_searching = False
-        execute = spec.loader.exec_module
-
-        def timed(module: ModuleType) -> None:
-            start = time.perf_counter()
-            execute(module)
-            self._then(time.perf_counter() - start)
-
-        spec.loader.exec_module = timed
-        return spec

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jaxwatch.probe.case import Unsupported
-from jaxwatch.probe.measuring.instruments.own_code import OwnCode
+from jaxwatch.probe.measuring.instruments import hlo
 from jaxwatch.probe.measuring.instruments.timing import Pause, Repeatable
 from jaxwatch.probe.measuring.loading.code import Code, load
 from jaxwatch.probe.outcome import Values
@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 
 def survey(job: Job, pause: Pause) -> Values:
     (code := load(job)).prepare()
-    with (own := OwnCode(job.libraries)).following():
-        watcher = code.watched()
-    values = watcher.survey() | {"functions": sorted(own.functions)}
+    values = (watcher := code.watched()).survey()
     is_eager = not code.prepared.case.jit
     values |= {"lowering_digest": watcher.lowering_digest()} if is_eager else {}
     from jaxwatch.probe.measuring.instruments import hooks
@@ -38,19 +36,10 @@ def timings(job: Job, pause: Pause) -> Values:
     return watcher.timings(pause)
 
 
-def values(job: Job, pause: Pause) -> Values:
-    """Give the result of one program, which is the nearest that a script has to a result."""
-    code = load(job)
-    result = wanted_call(code, code.watched()).call()
-    from jaxwatch.probe.measuring.instruments import outputs
-
-    return {"result": outputs.encode(result)}
-
-
 def text(job: Job, pause: Pause) -> Values:
     programs = load(job).watched().programs
     wanted = [each for each in programs if each.name in job.programs] or programs
-    return {"text": max((each.text for each in wanted), key=len, default="")}
+    return {"text": hlo.without_addresses(max((each.text for each in wanted), key=len, default=""))}
 
 
 def wanted_call(code: Code, watcher: "Watcher") -> Repeatable:

@@ -1,17 +1,15 @@
-"""Saves the programs that one build lowers, and has another's jaxlib alone compile and run them.
+"""The tasks that time saved programs, without the script or the tracing that made them.
 
 Importing this imports no JAX.
 """
 
-import importlib
-import json
-import sys
 import time
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from jaxwatch.probe.case import Unsupported
+from jaxwatch.probe.measuring.instruments.load import Load
 from jaxwatch.probe.measuring.instruments.timing import (
     LONG_CALL_SECONDS,
     Pause,
@@ -22,47 +20,81 @@ from jaxwatch.probe.measuring.loading.code import load
 from jaxwatch.probe.outcome import Values
 from jaxwatch.probe.subjects import Job
 
-_LIST = "programs.json"
+if TYPE_CHECKING:
+    from jaxwatch.probe.measuring.instruments.recording import SavedProgram
+
+_BRIEF_SECONDS = 0.01  # For one program's warm calls. A script may have twenty programs.
 
 
 def save(job: Job, pause: Pause) -> Values:
-    saved = {
-        each.name: {"number": number, "text": each.text, "with_tokens": each.with_tokens}
-        for number, each in enumerate(load(job).watched().programs)
-        if each.inputs and len(each.executable.local_devices()) == 1
-    }
-    if lacking := set(job.programs) - saved.keys():
+    programs = load(job).watched().programs
+    from jaxwatch.probe.measuring.instruments import recording
+
+    saved = {each.name for each in programs if each.has_inputs_on_one_device}
+    if lacking := set(job.programs) - saved:
         raise Unsupported(f"{min(lacking)} uses several devices, or inputs that cannot be kept")
-    Path(job.saved_in, _LIST).write_text(json.dumps(saved))
+    recording.write(Path(job.saved_in), programs)
     return {}
 
 
+def own_runs(job: Job, pause: Pause) -> Values:
+    """Time the executables that this build's own run has left."""
+    programs = saved_programs(job, is_own=True)
+    return {
+        f"run_time of {name}": _run_time(each.call_of(each.own_executable()), pause)
+        for name, each in programs.items()
+    }
+
+
+def own_compiles(job: Job, pause: Pause) -> Values:
+    """Compile this build's own programs as its run did."""
+    from jaxwatch.probe.measuring.instruments import recording
+
+    values: Values = {"was_quiet": True}
+    for name, each in saved_programs(job, is_own=True).items():
+        text, options = each.text, each.own_options()
+        pause()
+        start, others = time.perf_counter(), Load()
+        recording.compiled(text, options)
+        values[f"compile_time of {name}"] = time.perf_counter() - start
+        values["was_quiet"] &= others.was_quiet()
+    pause()
+    return values
+
+
 def compile_and_run(job: Job, pause: Pause) -> Values:
-    return _replay(Path(job.subject.path), pause, runs=True)
+    return _by_this_jaxlib(job, pause, runs=True)
 
 
 def compile_only(job: Job, pause: Pause) -> Values:
-    return _replay(Path(job.subject.path), pause, runs=False)
+    return _by_this_jaxlib(job, pause, runs=False)
 
 
-def _replay(folder: Path, pause: Pause, runs: bool) -> Values:
-    """Give each metric's sum over the programs."""
-    from jaxwatch.probe.measuring.instruments.executables import BareCall, Inputs, sizes
+def saved_programs(job: Job, is_own: bool) -> dict[str, "SavedProgram"]:
+    """Start the back end, and give the job's programs. A job that names none gets them all."""
+    from jaxwatch.probe.measuring.instruments import recording
 
-    jax, totals = sys.modules["jax"], Counter[str]()
-    jax.config.update("jax_enable_x64", True)  # Or inputs would not keep their types.
-    for saved in json.loads((folder / _LIST).read_text()).values():
-        device = jax.devices()[0]
+    recording.start_as_in(folder := Path(job.subject.path), with_its_flags=is_own)
+    saved = recording.read(folder)
+    return {name: saved[name] for name in job.programs or saved if name in saved}
+
+
+def _by_this_jaxlib(job: Job, pause: Pause, runs: bool) -> Values:
+    """Compile texts that any build has lowered, and give each metric's sum over them."""
+    from jaxwatch.probe.measuring.instruments import executables, recording
+
+    totals = Counter[str]()
+    for each in saved_programs(job, is_own=False).values():
+        text = each.text
         pause()
         start = time.perf_counter()
-        executable = _compile(saved["text"], device)
+        executable = recording.compiled(text)
         found = {"compile_time": time.perf_counter() - start}
         pause()
-        found |= sizes(executable)
+        found |= executables.sizes(executable)
         del found["hlo_text"]
         if runs:
-            inputs = Inputs(folder / f"{saved['number']}.inputs")
-            found["run_time"] = _run_time(BareCall(executable, inputs, saved["with_tokens"]), pause)
+            found["run_time"] = _run_time(each.call_of(executable), pause)
         totals.update(found)
     return dict(totals)
 
@@ -73,13 +105,7 @@ def _run_time(call: Repeatable, pause: Pause) -> float:
     start = time.perf_counter()
     call.call()
     seconds = time.perf_counter() - start
-    return seconds if seconds > LONG_CALL_SECONDS else warm_call_time(call, pause)
-
-
-def _compile(text: str, device: Any) -> Any:
-    """Compile with XLA's own defaults, so that no option that jax chooses takes part."""
-    client = importlib.import_module("jaxlib.xla_client")
-    if hasattr(device.client, "compile_and_load"):
-        devices = client.DeviceList((device,))
-        return device.client.compile_and_load(text, devices, client.CompileOptions())
-    return device.client.compile(text, client.CompileOptions())
+    if seconds <= LONG_CALL_SECONDS:
+        return warm_call_time(call, pause, _BRIEF_SECONDS)
+    pause()
+    return seconds

@@ -1,0 +1,65 @@
+"""Settles a script's series from very few whole runs, where that is safe.
+
+A whole run costs seconds, so a dozen pairs are too many. Instead a change counts if replays of its
+programs account for it, or if runs on a quiet machine agree closely on each side and lie far apart
+between the two. docs/method.md has the rules in words.
+"""
+
+import math
+from collections.abc import Sequence
+
+from jaxwatch.analysis import paired, shares
+from jaxwatch.analysis.conclusion import FELT
+from jaxwatch.metrics import RUN_TIME, Threshold
+from jaxwatch.model import Comparison, Pair
+
+_ACCOUNTED = 0.7
+# How far apart the two sides' nearest runs must lie, with two pairs and with more.
+_APART_IN_TWO, _APART = math.log(2.0), math.log(1.2)
+_TIMES_THE_SCATTER = 2
+_NEGLIGIBLE_SHARE = 0.05  # Of the whole run.
+
+
+def judge(
+    so_far: Comparison, threshold: Threshold, is_quiet: bool, settled: Sequence[Comparison]
+) -> paired.Outcome | None:
+    """The outcome of a series' first pairs, or None. `settled` holds what replays have shown."""
+    pairs = so_far.samples
+    is_memory = so_far.metric.noise == "memory"
+    is_steady = (is_quiet or is_memory) and not any(paired.TWOFOLD.is_met(*p) for p in pairs)
+    if is_steady and paired.hardly_differ(pairs, threshold):
+        return "unchanged"
+    if not all(threshold.is_met(*p) and (p[0] < p[1]) == (so_far.rise > 0) for p in pairs):
+        return None
+    outcome: paired.Outcome = "regression" if so_far.rise > 0 else "improvement"
+    if shares.accounted_for(so_far, outcome, settled) >= _ACCOUNTED:
+        return outcome
+    # The calls of one process may all sit at either of two speeds. Compiling does not.
+    is_steady_kind = is_memory or so_far.metric.phase not in (None, "run")
+    is_felt = is_memory or abs(so_far.rise) >= FELT["seconds"]
+    if not ((is_quiet or is_memory) and is_felt and len(pairs) >= (2 if is_steady_kind else 3)):
+        return None
+    return outcome if _lie_apart(pairs) else None
+
+
+def is_negligible(so_far: Comparison, whole_seconds: float) -> bool:
+    """Whether a series is too small a part of the run to be worth another run."""
+    # Noise may cancel a change in the median of a few pairs, but hardly in each of them.
+    rise, series = max(abs(after - before) for before, after in so_far.samples), so_far.series
+    rise = abs(so_far.rise) if len(so_far.samples) >= paired.FEW_PAIRS else rise
+    if series.unit != "seconds":
+        return rise < FELT.get(series.unit, 0)
+    if series.metric is RUN_TIME:
+        if series.is_loop or so_far.size >= _APART_IN_TWO:
+            return False
+        rise *= series.calls or 1
+    return rise < max(FELT["seconds"], _NEGLIGIBLE_SHARE * whole_seconds)
+
+
+def _lie_apart(pairs: Sequence[Pair]) -> bool:
+    low, high = sorted(
+        [math.log(max(value, 1e-12)) for value in side] for side in zip(*pairs, strict=True)
+    )
+    scatter = max(max(side) - min(side) for side in (low, high))
+    least = _APART_IN_TWO if len(pairs) == 2 else _APART
+    return min(high) - max(low) >= max(least, _TIMES_THE_SCATTER * scatter)
