@@ -123,7 +123,7 @@ class Project:
         self.root = parent / name
         parts = ["benchmarks", "cases", "scan_impls", "tools", *["results"] * with_results]
         # Two thirds of all benchmarks, which every command would spend a second on reading.
-        unused = [] if with_results else ["real_programs.py", "programs"]
+        unused = [] if with_results else ["real_programs.py", "programs", "found_cases"]
         for part in (part for part in parts if (source / part).exists()):
             ignored = shutil.ignore_patterns("__pycache__", *unused, *without)
             shutil.copytree(source / part, self.root / part, ignore=ignored)

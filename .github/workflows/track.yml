@@ -14,7 +14,7 @@ jobs:
   # Runs JAX's newest code, so its token cannot write.
   measure:
     runs-on: ubuntu-latest
-    timeout-minutes: 300
+    timeout-minutes: 345
     permissions:
       contents: read
     steps:
@@ -25,9 +25,13 @@ jobs:
       - run: .venv/bin/jaxwatch results-branch restore
         env:
           GITHUB_TOKEN: ${{ github.token }}
+      # First, so that what it finds in a new release is measured with the rest.
+      - run: .venv/bin/jaxwatch hunt-new
+        timeout-minutes: 45
+        continue-on-error: true # The record must go on without it.
       - run: .venv/bin/jaxwatch track
         env:
-          JAXWATCH_TIER: programs
+          JAXWATCH_TIER: programs,found
         timeout-minutes: 270 # Before the job's own, after which no step could keep the results.
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7
@@ -52,6 +56,25 @@ jobs:
       - run: .venv/bin/asv continuous latest nightly --only-changed
       - if: ${{ !cancelled() }}
         run: cat .asv/gate/report.md >>"$GITHUB_STEP_SUMMARY"
+
+  # The same, in generated programs.
+  nightly-hunt:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/set-up
+      # Each day has its own programs.
+      - run: .venv/bin/jaxwatch hunt latest nightly --seed "$GITHUB_RUN_NUMBER" --output reproducers
+      - if: ${{ failure() }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: reproducers
+          path: reproducers
 
   keep:
     needs: measure

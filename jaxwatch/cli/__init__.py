@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from jaxwatch.cli import cases, hosted, machines, reasons, setup, suite
+from jaxwatch.cli import cases, hosted, hunt, machines, reasons, setup, suite
 from jaxwatch.cli.options import Typed
 
 app = typer.Typer(
@@ -13,7 +13,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (cases, reasons, suite, machines, hosted, setup):
+for commands in (cases, reasons, hunt, suite, machines, hosted, setup):
     app.add_typer(commands.app)
 
 

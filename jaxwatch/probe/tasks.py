@@ -67,6 +67,8 @@ class Task(Enum):
     OWN_COMPILES = "replays.own_compiles", FORK, "each one's compile time"
     SAVED_RESULTS = "saved_results.against_another", FORK, "how their results differ from others'"
     COARSE_RESULTS = "saved_results.with_coarse_rounding", FORK, "how far rounding moves those"
+    # Of generated programs.
+    SCREEN = "screening.screen", FORK, "one cheap look at each of many programs"
     # Of JAX itself.
     IMPORT = "imports.import_time", BARE, "the time of `import jax`"
     PYTHON_OF_IMPORT = "imports.python_of_import", BARE, "Python's stacks in `import jax`"

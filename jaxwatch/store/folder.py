@@ -6,13 +6,14 @@ import json
 import logging
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from jaxwatch.analysis.links import Link
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import short_digest, write_whole
-from jaxwatch.store import confirmations, explanations, formats, line_files, shards
+from jaxwatch.store import confirmations, explanations, formats, hunts, line_files, shards
 from jaxwatch.store.confirmations import CONFIRMATIONS_FILE, ConfirmationLine
 from jaxwatch.store.explanations import EXPLANATIONS_FILE, ExplanationLine
 from jaxwatch.store.formats import (
@@ -23,6 +24,7 @@ from jaxwatch.store.formats import (
     DamagedFile,
     UnreadableFile,
 )
+from jaxwatch.store.hunts import HUNTS_FILE, HuntLine
 from jaxwatch.store.results import Entry, Result
 from jaxwatch.store.shards import SHARDS_FILE, Shard
 
@@ -135,6 +137,22 @@ class Store:
         known = self.explanations(machine)
         new = [line for line in lines if line not in known]
         line_files.append(self.folder / machine / EXPLANATIONS_FILE, explanations.LINE, new)
+
+    def hunts(self, machine: str) -> list[HuntLine]:
+        """Return a machine's latest summary of each pair of revisions, back end and seed."""
+        lines = line_files.read(self.folder / machine / HUNTS_FILE, hunts.LINE)
+        return list({each.key: each for each in sorted(lines, key=lambda h: h.taken_at)}.values())
+
+    def add_hunts(self, machine: str, lines: Iterable[HuntLine]) -> None:
+        """Append the summaries that are later than the stored ones, and say something else."""
+        known = {each.key: each for each in self.hunts(machine)}
+
+        def is_news(line: HuntLine) -> bool:
+            if not (old := known.get(line.key)):
+                return True
+            return line.taken_at >= old.taken_at and replace(line, taken_at=old.taken_at) != old
+
+        line_files.append(self.folder / machine / HUNTS_FILE, hunts.LINE, filter(is_news, lines))
 
     def benchmarks(self) -> dict[str, Content]:
         """Return the suite as the last run listed it, or nothing if that list cannot be read."""

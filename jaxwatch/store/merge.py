@@ -95,6 +95,7 @@ class Merger:
                 self.problems.append(f"{error}. It is left out.")
         self._store.add_lines(name, source.confirmation_lines(folder.name))
         self._store.add_explanations(name, source.explanations(folder.name))
+        self._store.add_hunts(name, source.hunts(folder.name))
 
     def _is_same_hardware(self, described: Content, source: Path | str) -> bool:
         """Check a machine against the stored one of its name. The first to bring a name sets it."""

@@ -34,7 +34,8 @@ from jaxwatch.workloads.versions import Definition, Versions
 log = logging.getLogger(__name__)
 
 Patterns = str | Sequence[str] | None
-PROGRAMS_TIER, FULL_TIER = "programs", "full"  # Each adds to the default, and the full one has all.
+# Each adds to the default, and the full one has all.
+PROGRAMS_TIER, FOUND_TIER, FULL_TIER = "programs", "found", "full"
 _METRIC_BY_TYPE = {"time": "run_time", "peakmemory": "peak_rss_bytes"}
 
 
@@ -66,9 +67,11 @@ class Suite:
     def select(self, patterns: Patterns = None, tier: str | None = None) -> Self:
         """The series that `-b` and JAXWATCH_TIER ask for."""
         tier = tier or os.environ.get("JAXWATCH_TIER") or "default"
-        if tier not in ("default", PROGRAMS_TIER, FULL_TIER):
+        tiers = {name.strip() for name in tier.split(",")}
+        if not tiers <= {"default", PROGRAMS_TIER, FOUND_TIER, FULL_TIER}:
             raise JaxwatchError(
-                f"JAXWATCH_TIER={tier} is unknown. Use 'default', 'programs' or 'full'."
+                f"JAXWATCH_TIER={tier} is unknown. Use 'default', 'programs', 'found' or 'full', "
+                "or several with commas between them."
             )
         try:
             texts = [patterns] if isinstance(patterns, str) else patterns or [""]
@@ -79,7 +82,7 @@ class Suite:
                 "Put a backslash before a bracket that is part of the name."
             ) from None
         matching = [s for s in self.series if any(pattern.search(s.name) for pattern in wanted)]
-        in_tier = [s for s in matching if tier == FULL_TIER or tags_of(s) <= {tier}]
+        in_tier = [s for s in matching if FULL_TIER in tiers or tags_of(s) <= tiers]
         if matching and not in_tier:
             other = min(tier for series in matching for tier in tags_of(series))
             raise JaxwatchError(
@@ -154,6 +157,8 @@ def tags_of(series: Series) -> frozenset[str]:
     owner = series.benchmark.rpartition(".")[0]
     if owner.startswith("real_programs."):
         return frozenset([PROGRAMS_TIER])
+    if owner.startswith("found."):
+        return frozenset([FOUND_TIER])
     is_full = owner.endswith("Full") and not owner.startswith("cases.")  # That is a file's name.
     return frozenset([FULL_TIER] if is_full else [])
 

@@ -172,7 +172,7 @@ def test_the_full_tier_is_listed_but_not_run_by_default(project):
         (["0.4.31^!"], {"JAXWATCH_PYTHON": "/bin/false"}, "not a working Python 3.12"),
         (["0.4.31^!"], {**OFFLINE, "JAXWATCH_CACHE_DIR": ".asv/empty"}, "Cannot reach the package"),
         (["0.4.31^!", "-b", "Polyval("], {}, "not a regular expression"),
-        (["0.4.31^!"], {"JAXWATCH_TIER": "ful"}, "Use 'default', 'programs' or 'full'"),
+        (["0.4.31^!"], {"JAXWATCH_TIER": "ful"}, "Use 'default', 'programs', 'found' or 'full'"),
     ],
 )
 def test_bad_input_gets_a_clear_error_and_changes_nothing(measured, args, variables, message):

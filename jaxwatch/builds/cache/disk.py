@@ -21,6 +21,8 @@ _REBUILDABLE = (
     "wheels",
     "uv",
     "workspace",
+    "hunts",
+    "journals",
 )
 
 

@@ -1,0 +1,80 @@
+"""A family as one sentence that a user can hold against their code, and as a script."""
+
+import ast
+import textwrap
+from collections.abc import Iterable, Sequence
+
+from jaxwatch.investigate.hunting.generator.contexts import CONTEXTS
+from jaxwatch.investigate.hunting.generator.source import expressions_of, source_of
+from jaxwatch.metrics import RESULT, ratio_of
+from jaxwatch.store.hunts import Family, Recipe
+from jaxwatch.workloads import standalone
+
+_COSTS = {
+    "run_time": "runs {} times slower",
+    "compile_time": "compiles {} times slower",
+    "temp_bytes": "needs {} times the temporary memory",
+}
+_FAILURES = {"timeout": "hangs", "out_of_memory": "runs out of memory"}
+_MOST_LISTED, _LONGEST_CODE, _LINE_LENGTH = 4, 60, 96
+
+
+def sentence_on(family: Family, head: str) -> str:
+    """Say what got worse, since when, and which variations of it have that too and which not."""
+    recipe = family.recipe
+    operations = " then ".join(_operations(recipe)) or "plain arithmetic"
+    contexts = [
+        CONTEXTS[each.kind].words + f" with `unroll={each.unroll}`" * (each.unroll > 1)
+        for each in recipe.contexts
+    ]
+    around = ", ".join(contexts + ["with its input donated"] * recipe.donates)
+    subject = f"{operations} on {recipe.dtype}{list(recipe.shape)}" + f", {around}," * bool(around)
+    start = f"Since {family.first_bad}" if family.first_bad else f"On {head}"
+    hits, spares = (_variations(recipe, each) for each in (family.hits, family.spares))
+    reach = [f"it also hits {hits}"] * bool(hits) + [f"it spares {spares}"] * bool(spares)
+    return "; ".join([f"{start}, {subject} {_effect(family)}", *reach]) + "."
+
+
+def script_of(family: Family, constants: str = "") -> str:
+    """Return a case file that also runs by itself, and then prints the figure that changed."""
+    text = textwrap.fill(family.sentence, _LINE_LENGTH) + "\n"
+    docstring = ast.unparse(ast.Module([ast.Expr(ast.Constant(text))], []))
+    imports, _, rest = source_of(family.recipe).partition("\n\n\n")
+    header = "\n\n".join(filter(None, [docstring, imports, constants]))
+    return standalone.with_ending(f"{header}\n\n\n{rest}", family.metric)
+
+
+def _operations(recipe: Recipe) -> list[str]:
+    """Each operation's code, or its name where the code is too long for a sentence."""
+    return [
+        f"`{code}`" if len(code) <= _LONGEST_CODE else name.replace("_", " ")
+        for name, code in zip(recipe.operations, expressions_of(recipe), strict=True)
+    ]
+
+
+def _effect(family: Family) -> str:
+    if family.metric == RESULT.name:
+        return "gives another result"
+    if not family.values:
+        return _FAILURES.get(family.verdict, "fails")
+    if not family.values[0]:
+        return f"needs {family.values[1] / 1e6:.3g} MB of temporary memory where it needed none"
+    ratio = family.ratio or ratio_of(*family.values)
+    return _COSTS[family.metric].format(f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.1f}")
+
+
+def _variations(recipe: Recipe, others: Sequence[Recipe]) -> str:
+    """Name what sets each of the others apart: its type, its shape or one operation."""
+    dtypes = (each.dtype for each in others if each.dtype != recipe.dtype)
+    shapes = (str(list(each.shape)) for each in others if each.shape != recipe.shape)
+    names = (name for each in others for name in each.operations if name not in recipe.operations)
+    listed = [
+        *_at_most(dtypes),
+        *_at_most(shape.replace("[]", "scalars") for shape in shapes),
+        *_at_most(name.replace("_", " ") for name in names),
+    ]
+    return " and ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))
+
+
+def _at_most(words: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(words))[:_MOST_LISTED]
