@@ -21,9 +21,9 @@ def release(number):
     return Build(revision, packages={"jaxlib": f"0.{number}"})
 
 
-def series_of(metric, name="series"):
+def series_of(metric, name="series", workload="case"):
     unit = "seconds" if metric.endswith("_time") else "characters"
-    return Series(name, "case", metric_named(metric), unit, "", "v1", name)
+    return Series(name, workload, metric_named(metric), unit, "", "v1", name)
 
 
 def readings_of(values):
@@ -70,9 +70,9 @@ def stored_on(**machines):
     }
 
 
-def row_of(name, metric, values, links=(), unsteady=(), **others):
+def row_of(name, metric, values, links=(), unsteady=(), workload="case", **others):
     """The values are those of the machine 'box'. `others` are further machines'."""
-    series, stored = series_of(metric, name), stored_on(box=values, **others)
+    series, stored = series_of(metric, name, workload), stored_on(box=values, **others)
     count = 1 + max((int(commit) for own in stored.values() for commit in own), default=0)
     levels = levels_of(series, [release(i) for i in range(count)], stored, links, unsteady)
     return Row(series, {"param_names": []}, 0, True, stored, SeriesHistory(levels))

@@ -10,6 +10,7 @@ Never write these fixtures anew.
 
 import gzip
 import json
+import re
 import shlex
 import shutil
 
@@ -83,18 +84,11 @@ def replay(project, entry):
 def published(project):
     project.asv("publish")
     site = project.root / ".asv/html"
-    lists = [json.loads(path.read_text()) for path in site.glob("graphs/**/summary.json")]
     graphs = site.glob("graphs/**/*.*.json")
-    return in_order(
-        {
-            "overview": overview_data(site),
-            "regressions": project.site_json("regressions.json"),
-            "lists": sorted(lists, key=json.dumps),
-            "graphs": {
-                str(path.relative_to(site)): json.loads(path.read_text()) for path in graphs
-            },
-        }
-    )
+    return {
+        "overview": overview_data(site),
+        "graphs": {str(path.relative_to(site)): json.loads(path.read_text()) for path in graphs},
+    }
 
 
 def assert_tells_the_same(new, old):
@@ -119,7 +113,7 @@ def assert_tells_the_same(new, old):
             (kept[each["row"]], each["from"], each["to"]): (
                 each["ratio"] > 1,
                 each["cause"],
-                each["blame"],
+                _figures(each["blame"]),
             )
             for each in ours["changes"]
             if each["verdict"] != "unconfirmed"
@@ -128,36 +122,18 @@ def assert_tells_the_same(new, old):
             each for each in theirs["changes"] if each["evidence"] in ("exact", "confirmed")
         ]
         for each in confirmed:
-            told = (each["isWorse"], each["cause"], each.get("blame", ""))
+            told = (each["isWorse"], each["cause"], _figures(each.get("blame", "")))
             assert steps[each["row"], each["from"], each["to"]] == told
         assert confirmed
 
 
-def last_values(site):
-    rows = (row for rows in site["lists"] for row in rows if row["last_value"] is not None)
-    return sorted((row["pretty_name"], row["last_rev"], row["last_value"]) for row in rows)
-
-
-def assert_lists_only_released_regressions(new, old):
-    """asv's page had the fixed ones too, which the overview keeps. Slow creep is found anew."""
-    ours, theirs = ({row[0] for row in each["regressions"]["regressions"]} for each in (new, old))
-    creeping = {
-        timeline["rows"][change["row"]]["name"]
-        for timeline in new["overview"]
-        for change in timeline["changes"]
-        if change["shape"] == "creep"
-    }
-    assert ours and ours - creeping <= theirs
+def _figures(evidence):
+    """Its wording is free: the site now gives a metric by its title."""
+    return re.findall(r"\d[\d.]*", evidence)
 
 
 def released_site(name):
-    return in_order(json.loads(gzip.decompress((RELEASED / f"{name}-site.json.gz").read_bytes())))
-
-
-def in_order(site):
-    """asv lists the regressions in the order of a set."""
-    site["regressions"]["regressions"].sort(key=lambda row: row[:2])
-    return site
+    return json.loads(gzip.decompress((RELEASED / f"{name}-site.json.gz").read_bytes()))
 
 
 def rows(path):
@@ -251,8 +227,6 @@ def test_the_released_project_publishes_the_same_site_and_its_series_go_on(tmp_p
     site, released = published(project), released_site("project")
     assert_tells_the_same(site["overview"], released["overview"])
     assert_keeps(site["graphs"], released["graphs"])
-    assert last_values(site) == last_values(released)
-    assert_lists_only_released_regressions(site, released)
 
     old = json.loads((RELEASED / "project/results/benchmarks.json").read_bytes())
     benchmarks = released_scans(project).suite.benchmarks
@@ -293,4 +267,3 @@ def test_the_record_publishes_the_same_values_and_steps(scripted):
     assert site["graphs"].keys() == old["graphs"].keys()
     for name, points in old["graphs"].items():
         assert_keeps([y for _, y in site["graphs"][name]], [y for _, y in points], name)
-    assert_lists_only_released_regressions(site, old)

@@ -1,11 +1,12 @@
 """Which releases to stay away from, and the requirement that does so."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import itertools
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from packaging.version import Version
 
 from jaxwatch.analysis.conclusion import Harm, Rank, harm_of, rank_of, ranked
-from jaxwatch.analysis.levels import levels_of
+from jaxwatch.analysis.levels import Levels, levels_of
 from jaxwatch.analysis.links import Link
 from jaxwatch.analysis.regressions import SeriesHistory, recovery
 from jaxwatch.model import FAILURES, Build, Comparison, Regression
@@ -29,6 +30,31 @@ def worth_avoiding(regressions: Iterable[Regression]) -> list[Regression]:
     fixed = (each for each in regressions if each.status == "fixed" and each.shape != "creep")
     worst_last = sorted((each for each in fixed if doubles_a_cost(each.start)), key=order)
     return list({each.start.head.commit: each for each in worst_last}.values())
+
+
+def releases_with_the_fix(
+    regression: Regression, levels: Levels, builds: Sequence[Build], avoided: Collection[str]
+) -> list[Build]:
+    """Return the newest run of releases to which one can move to be rid of a fixed regression.
+
+    None of them has it again, and none is among the `avoided` commits. Oldest first.
+    """
+    points = {build.commit: point for point, build in enumerate(levels.points)}
+    rise, commits = regression.start, [build.commit for build in builds]
+
+    def will_do(build: Build) -> bool:
+        if build.commit in avoided or build.commit not in points:
+            return build.commit not in avoided
+        ends = points[rise.base.commit], points[build.commit]
+        left = levels.between(*ends)
+        return (
+            left.verdict != "regression"
+            or recovery(rise.values, left.values, levels.threshold(*ends)) != "open"
+        )
+
+    later = builds[commits.index(regression.until.commit) :]
+    runs = [list(run) for is_good, run in itertools.groupby(later, will_do) if is_good]
+    return runs[-1] if runs else []
 
 
 def pin_for(bad: Sequence[Version], last_good: Version, fixed_in: Version | None) -> str:

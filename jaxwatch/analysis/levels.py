@@ -19,7 +19,7 @@ from jaxwatch.analysis.judging import judge
 from jaxwatch.analysis.links import Link, LogRatio, agreeing, by_hardware, pooled
 from jaxwatch.analysis.network import Edge, Network
 from jaxwatch.metrics import Threshold, ratio_of
-from jaxwatch.model import Build, Cause, Comparison, Layer, Line, Reading, Series, Verdict
+from jaxwatch.model import Build, Cause, Comparison, Layer, Line, Pair, Reading, Series, Verdict
 
 Stored = Mapping[str, Mapping[str, Reading]]  # By machine, and then by commit.
 Values = dict[int, float]  # By point.
@@ -66,6 +66,7 @@ class Levels(abc.ABC):
         unsteady: Collection[str],
     ) -> None:
         self.series, self._unsteady = series, unsteady
+        self._disagreements: list[Disagreement] | None = None
         valued = {c: r for own in stored.values() for c, r in own.items() if r.value is not None}
         linked = {commit for link in links for commit in (link.base, link.head)}
         self.points = [
@@ -113,8 +114,18 @@ class Levels(abc.ABC):
     def threshold(self, low: int, high: int) -> Threshold:
         return self.series.metric.threshold(self.points[low].shares_jaxlib_with(self.points[high]))
 
+    def ratios_by_hardware(self, low: int, high: int) -> list[float]:
+        """Return the ratio of two points on each hardware whose own pairs join them."""
+        return []
+
+    def disagreements(self) -> list[Disagreement]:
+        """Return where the ratio of two points depends on the hardware."""
+        if self._disagreements is None:
+            self._disagreements = list(self._find_disagreements())
+        return self._disagreements
+
     @abc.abstractmethod
-    def disagreements(self) -> Iterator[Disagreement]: ...
+    def _find_disagreements(self) -> Iterator[Disagreement]: ...
 
     @abc.abstractmethod
     def _fit(self, stored: Mapping[str, Values]) -> None: ...
@@ -157,15 +168,22 @@ class ExactLevels(Levels):
             )
 
     def _between(self, low: int, high: int) -> Comparison:
-        if seen := self._seen(low, high):
-            return max(
-                seen.values(), key=lambda it: (it.verdict == "regression", it.is_step, it.size)
-            )
+        threshold = self.threshold(low, high)
+
+        def weight(values: Pair) -> tuple[bool, bool, float]:
+            """A rise on any machine counts first, then any step, and then the larger change."""
+            is_step, ratio = threshold.is_met(*values), ratio_of(*values)
+            size = abs(math.log(ratio)) if ratio > 0 else math.inf
+            return is_step and values[1] > values[0], is_step, size
+
+        sources = self._sources.values()
+        if seen := [(own[low], own[high]) for own in sources if low in own and high in own]:
+            return self._judge(low, high, *(max(seen, key=weight) if seen[1:] else seen[0]))
         if self.parts[low] != self.parts[high]:
             return self._apart(low, high)
         return self._judge(low, high, float(self.values[low]), float(self.values[high]))
 
-    def disagreements(self) -> Iterator[Disagreement]:
+    def _find_disagreements(self) -> Iterator[Disagreement]:
         neighbours = itertools.pairwise(range(len(self.points)))
         for low, high in neighbours if len(self._sources) > 1 else ():
             if sum(low in own and high in own for own in self._sources.values()) > 1:
@@ -264,7 +282,15 @@ class NoisyLevels(Levels):
             hardware=direct.hardware if direct else "",
         )
 
-    def disagreements(self) -> Iterator[Disagreement]:
+    def ratios_by_hardware(self, low: int, high: int) -> list[float]:
+        kinds = {link.hardware for links in self._links.values() for link in links}
+        chains = (self._chains_on(hardware).between(low, high) for hardware in sorted(kinds))
+        return [each.ratio for each in chains if each]
+
+    def _chains_on(self, hardware: str) -> Network:
+        return self._network_of({e: by_hardware(own)[hardware] for e, own in self._links.items()})
+
+    def _find_disagreements(self) -> Iterator[Disagreement]:
         """Yield each comparison that all other hardware contradicts, directly or by a chain."""
         kinds = {link.hardware for links in self._links.values() for link in links}
         found: dict[Edge, dict[str, float]] = defaultdict(dict)
@@ -292,13 +318,7 @@ class NoisyLevels(Levels):
         """
         metric, logs = self.series.metric, self._network.logs
         kinds = {link.hardware for links in self._links.values() for link in links}
-
-        @functools.cache
-        def chains_on(hardware: str) -> Network:
-            return self._network_of(
-                {e: by_hardware(own)[hardware] for e, own in self._links.items()}
-            )
-
+        chains_on = functools.cache(self._chains_on)
         for (low, high), links in self._links.items():
             threshold = self.threshold(low, high)
             usable = [link for link in links if link.has_logarithm]

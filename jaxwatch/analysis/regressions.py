@@ -2,13 +2,12 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
-from jaxwatch.analysis.conclusion import Rank, rank_of
 from jaxwatch.analysis.levels import Levels
 from jaxwatch.analysis.network import Edge
 from jaxwatch.analysis.shares import LITTLE
@@ -80,11 +79,12 @@ class SeriesHistory:
             if found.evidence == "chain" and found.verdict != "unchanged":
                 yield found
         for (start, _), regression in self._regressions.items():
-            if regression.status == "open":
-                left = self.levels.between(start, self._last)
-                is_unsure = left.evidence == "chain" and left.verdict == "unconfirmed"
-                if is_unsure or left.evidence == "none":
-                    yield left
+            is_open = regression.status == "open"
+            until = self._last if is_open else self.levels.points.index(regression.until)
+            left = self.levels.between(start, until)
+            is_unsure = left.evidence == "chain" and left.verdict == "unconfirmed"
+            if is_unsure or (is_open and left.evidence == "none"):
+                yield left
 
     def _between_neighbours(self) -> Iterator[tuple[int, Comparison]]:
         levels, values = self.levels, self.levels.values.tolist()
@@ -151,8 +151,9 @@ class SeriesHistory:
         widest = rise.metric.threshold(same_jaxlib=False)
         near = min(max(usual * widest.ratio, usual + widest.difference), (usual + worst) / 2)
         # Levels are fitted, and a direct comparison may find a little less.
-        is_low = self.levels.values[end + 1 :] <= 1.1 * near
-        return (end + 1 + int(offset) for offset in np.flatnonzero(is_low))
+        is_low = self.levels.values <= 1.1 * near
+        is_low[[p for p, step in self._steps.items() if step.verdict == "improvement"]] = True
+        return (int(point) for point in np.flatnonzero(is_low) if point > end)
 
     def _ends(self, start: int, end: int, rise: Comparison, point: int) -> bool:
         """Return whether a regression ends at a point. One lucky timing is not enough for that."""
@@ -168,8 +169,14 @@ class SeriesHistory:
         left = self.levels.between(start, point)
         if left.before is None or left.after is None:
             return False
-        found = recovery(rise.values, left.values, self.levels.threshold(start, point))
-        return left.verdict != "regression" and found == "fixed"
+        threshold = self.levels.threshold(start, point)
+        if recovery(rise.values, left.values, threshold) == "fixed":
+            return left.verdict != "regression"
+        if not (left.evidence == "chain" and left.verdict == "unconfirmed"):
+            return False
+        # One processor's rise and another's fall can leave a remainder that neither has seen.
+        own = self.levels.ratios_by_hardware(start, point)
+        return {recovery(rise.values, (1, ratio), threshold) for ratio in own} == {"fixed"}
 
     def _slow_rises(self) -> Iterator[Edge]:
         """Yield the ends of slow creep, between steps and among points that comparisons join."""
@@ -199,31 +206,3 @@ class SeriesHistory:
                     found = low, peak
         if found:
             yield found
-
-
-@dataclass(frozen=True)
-class RegressionGroup:
-    """The series that got worse at one revision for one cause. To a reader, one regression."""
-
-    cases: tuple[Regression, ...]  # The worst first.
-
-    @property
-    def worst(self) -> Regression:
-        return self.cases[0]
-
-
-def grouped(regressions: Iterable[Regression]) -> list[RegressionGroup]:
-    """Group regressions by revision and cause. The open ones come first, in order of harm."""
-    groups = defaultdict(list)
-    for each in sorted(regressions, key=rank_now, reverse=True):
-        groups[each.start.head.commit, each.start.cause.layer, each.shape == "creep"].append(each)
-    return [RegressionGroup(tuple(cases)) for cases in groups.values()]
-
-
-def rank_now(regression: Regression) -> tuple[bool, Rank]:
-    """Return a key by which regressions sort: the fixed ones first, and then by rising harm.
-
-    An open one counts by what is left of its own rise. What later regressions have added is theirs.
-    """
-    known = filter(None, (regression.start, regression.left))
-    return regression.left is not None, min(rank_of(each, across_programs=True) for each in known)

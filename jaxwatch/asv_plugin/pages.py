@@ -1,4 +1,4 @@
-"""Writes asv's own pages and the files that they read, with a graph for each line of history."""
+"""Writes asv's own grid and graphs, which show each machine's plain values on each line."""
 
 import importlib.metadata
 import importlib.resources
@@ -13,19 +13,14 @@ from typing import Any
 
 from asv import graph
 from asv.config import Config
-from asv.plugins.regressions import Regressions
 from asv.plugins.summarygrid import SummaryGrid
-from asv.plugins.summarylist import SummaryList
 
-from jaxwatch.asv_plugin.regressions import Lists
 from jaxwatch.asv_plugin.repo import JaxRepo
 from jaxwatch.model import Line
 from jaxwatch.project import Project
 from jaxwatch.report.site import asv_pages
 from jaxwatch.store.formats import Content
 from jaxwatch.store.results import Result
-
-_PAGES = (SummaryGrid, SummaryList, Regressions)
 
 
 def copy_asvs_pages(site: Path) -> None:
@@ -41,7 +36,6 @@ def write_asvs_data(
     project: Project,
     results: Sequence[Result],
     branches: Mapping[str, Collection[str]],
-    lists: Lists,
     site: Path,
 ) -> None:
     """Write what asv's pages draw. `branches` has the commits to draw on each branch."""
@@ -55,8 +49,7 @@ def write_asvs_data(
     graphs = _graphs(results, branches, benchmarks, positions)
     for each in (*graphs, *_small_graphs(graphs)):
         each.save(str(site))
-    with_values = lists.write_list(site, graphs, benchmarks, positions)
-    lists.write_regressions(site, graphs, benchmarks, positions, conf.project)
+    with_values = {each.benchmark_name for each in graphs if each.get_data()}
     variants = list({json.dumps(each.params): each.params for each in graphs}.values())
     index = {
         **{key: getattr(conf, key) for key in ("project", "project_url", "show_commit_url")},
@@ -69,7 +62,7 @@ def write_asvs_data(
         "benchmarks": {name: each for name, each in benchmarks.items() if name in with_values},
         "machines": {name: project.store.machine(name) for name in project.store.machines()},
         "tags": {tag: positions[commit] for tag, commit in tags.items()},
-        "pages": [[page.name, page.button_label, page.description] for page in _PAGES],
+        "pages": [[SummaryGrid.name, SummaryGrid.button_label, SummaryGrid.description]],
     }
     info = {"asv-version": importlib.metadata.version("asv"), "timestamp": int(time.time() * 1000)}
     for name, content in (("index.json", index), ("info.json", info)):
@@ -94,7 +87,18 @@ def _graphs(
             if (name, variant) not in graphs:
                 graphs[name, variant] = graph.Graph(name, params)
             graphs[name, variant].add_data_point(positions[result.commit], values)
+    releases = sorted(positions[commit] for commit in branches.get(Line.RELEASES.value, ()))
+    for each in graphs.values():
+        if each.params["branch"] == Line.RELEASES.value:
+            _break_at_gaps(each, releases)
     return list(graphs.values())
+
+
+def _break_at_gaps(line: Any, releases: Sequence[int]) -> None:
+    """Give a graph an empty point at each release that its machine left out, to break its line."""
+    first, last = min(line.data_points), max(line.data_points)
+    for position in (each for each in releases if first < each < last):
+        line.add_data_point(position, None)
 
 
 def _described(result: Result) -> Content:

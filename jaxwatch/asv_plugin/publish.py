@@ -6,13 +6,16 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from asv.config import Config
+
+from jaxwatch.asv_plugin.feed import write_feed
 from jaxwatch.asv_plugin.pages import copy_asvs_pages, write_asvs_data
-from jaxwatch.asv_plugin.regressions import Lists
 from jaxwatch.asv_plugin.repo import JaxRepo
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import replaced_folder
 from jaxwatch.model import HISTORIES, Line
 from jaxwatch.project import Project
+from jaxwatch.report.regressions.listing import entries_of
 from jaxwatch.report.site import vendor
 from jaxwatch.report.site.about import About
 from jaxwatch.report.site.commit_page import commit_page
@@ -49,8 +52,8 @@ def publish(project: Project, range_spec: str | None = None, html_dir: str | Non
     stored = [result for result in stored if any(result.commit in c for c in drawn.values())]
     with replaced_folder(site) as draft:
         copy_asvs_pages(draft)
-        lists = _write_overview(project, stored, draft)
-        write_asvs_data(project, stored, drawn, lists, draft)
+        _write_overview(project, stored, draft)
+        write_asvs_data(project, stored, drawn, draft)
         vendor.link_to_copies(draft / ASV_PAGE)
         # Only main is known to be upstream's. Another branch of a clone may never have left it.
         upstream = {commit: commit for commit in drawn.get(Line.UPSTREAM.value, ())}
@@ -59,12 +62,14 @@ def publish(project: Project, range_spec: str | None = None, html_dir: str | Non
     log.info("Published to %s. Look at it with: asv preview", site)
 
 
-def _write_overview(project: Project, stored: Sequence[Result], folder: Path) -> Lists:
-    """Write our own pages. Only the steps are returned, so asv's graphs can reuse the memory."""
+def _write_overview(project: Project, stored: Sequence[Result], folder: Path) -> None:
+    """Write our own pages and the feed. Nothing is kept, so asv's graphs can reuse the memory."""
     about = About.of(project)
     found = timelines(project.store, project.history, stored, about.benchmarks, project.is_steady)
-    write_overview(folder, found, about, asv_needs_network=not vendor.copy_libraries(folder))
-    return Lists(found)
+    entries = entries_of(found)
+    write_feed(folder, entries, Config.from_json(project.config.model_dump()).project)
+    needs_network = not vendor.copy_libraries(folder)
+    write_overview(folder, found, entries, about, asv_needs_network=needs_network)
 
 
 def _commits_by_branch(

@@ -13,9 +13,10 @@ from jaxwatch.cli.projects import any_project, own_project
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.model import Line
 from jaxwatch.report import gate_json, gate_markdown, terminal
-from jaxwatch.report import regressions as listing
 from jaxwatch.report.gate_json import GateReport, Side
 from jaxwatch.report.plain_values import show_value
+from jaxwatch.report.regressions import as_json, as_text
+from jaxwatch.report.regressions.listing import entries_of
 from jaxwatch.store.timelines import timelines, unknown_releases
 from jaxwatch.track import machines, unrecorded
 from jaxwatch.track.confirm import Record
@@ -92,8 +93,10 @@ def confirm(
 
 @app.command()
 def regressions(
-    with_fixed: Annotated[bool, typer.Option("--all", help="The fixed ones too.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    whole: Annotated[
+        bool, typer.Option("--all", help="The fixed ones, indicators and slow creep too.")
+    ] = False,
+    is_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     machine: Annotated[
         str | None,
         typer.Option("--machine", "-m", help="Only those at revisions that this machine measured."),
@@ -120,21 +123,17 @@ def regressions(
                 "Connect to an index that has it, or update jaxwatch."
             )
         own = {result.commit for result in results if machine in (None, result.machine)}
-        chosen = [
-            each
-            for each in listing.listed(found, with_fixed or post)
-            if each.worst.start.head.commit in own
-        ]
+        chosen = [e for e in entries_of(found, own) if whole or post or e[0].is_open]
         if post:
             from jaxwatch.report.github import post_issues
             from jaxwatch.report.site.about import releases_of
 
             done = post_issues(chosen, releases_of(project))
             print("\n".join(done) or "Every issue is up to date.")
-        elif as_json:
-            print(json.dumps(listing.as_json(chosen, found, benchmarks), indent=2))
+        elif is_json:
+            print(json.dumps(as_json.as_json(chosen, found, benchmarks), indent=2))
         else:
-            listing.print_regressions(chosen, found, benchmarks)
+            as_text.print_regressions(chosen, found, benchmarks, whole)
 
 
 @app.command()

@@ -11,7 +11,9 @@ from packaging.version import Version
 
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import short_digest
-from jaxwatch.report.regressions import Listed, issue_for
+from jaxwatch.report.regressions.advice import Adviser
+from jaxwatch.report.regressions.as_issue import issue_for
+from jaxwatch.report.regressions.listing import Entry, by_revision
 
 MARKER = "<!-- jaxwatch gate -->"
 _AUTHOR = "github-actions[bot]"
@@ -41,7 +43,7 @@ def post_comment(markdown: str) -> str:
     return f"Commented on pull request {number}."
 
 
-def post_issues(regressions: Sequence[Listed], releases: Sequence[Version]) -> Iterator[str]:
+def post_issues(entries: Sequence[Entry], releases: Sequence[Version]) -> Iterator[str]:
     """Open an issue for each open regression, update or close the rest, and yield what was done."""
     api = _Api("issues")
     ours = {
@@ -49,19 +51,22 @@ def post_issues(regressions: Sequence[Listed], releases: Sequence[Version]) -> I
         for issue in api.pages("issues", state="all", creator=_AUTHOR)
         if (issue["user"] or {}).get("login") == _AUTHOR and issue["body"]
     }
-    wanted = {_marker(*each.identity) for each in regressions}
-    for regression in regressions:
-        marker, (title, text) = _marker(*regression.identity), issue_for(regression, releases)
+    joined = by_revision(entries)
+    wanted = {_marker(*worst.identity) for worst, *_ in joined}
+    advisers = {id(worst.timeline): Adviser(worst.timeline, releases) for worst, *_ in joined}
+    for entry in joined:
+        worst = entry[0]
+        marker, is_open = _marker(*worst.identity), worst.is_open
+        title, text = issue_for(entry, advisers[id(worst.timeline)])
         content = {"title": title, "body": f"{marker}\n{text}"}
         # It may have been opened before its cause was found.
-        unblamed = _marker(regression.identity[0], "unknown")
+        unblamed = _marker(worst.identity[0], "unknown")
         issue = ours.get(marker) or (None if unblamed in wanted else ours.pop(unblamed, None))
-        is_open = regression.worst.status == "open"
         if issue and issue["body"] != content["body"]:  # One that somebody closed stays closed.
             closing = {} if is_open else {"state": "closed"}
             api.call("PATCH", f"issues/{issue['number']}", json=content | closing)
             yield f"{'Updated' if is_open else 'Closed'} issue {issue['number']}."
-        elif is_open and not issue:
+        elif is_open and worst.is_news and not issue:
             yield f"Opened issue {api.call('POST', 'issues', json=content)['number']}."
 
 

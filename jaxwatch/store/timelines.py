@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 
 from packaging.version import Version
 
+from jaxwatch.analysis.grouping import RegressionGroup, grouped
 from jaxwatch.analysis.judging import main_phase
 from jaxwatch.analysis.levels import Disagreement, Levels, Stored, levels_of
-from jaxwatch.analysis.regressions import RegressionGroup, SeriesHistory, grouped
+from jaxwatch.analysis.regressions import SeriesHistory
 from jaxwatch.builds.revisions.history import History
 from jaxwatch.metrics import FIRST_CALL
 from jaxwatch.model import HISTORIES, Build, Comparison, Explanation, Line, Reading, Series
@@ -107,19 +108,10 @@ class Timeline:
         return are_adjacent and step.head.commit not in self.after_gaps
 
     def regressions(self) -> list[RegressionGroup]:
-        """Return one group of regressions for each revision and cause, worst first."""
-        return grouped(
-            each
-            for row in self.rows
-            for each in row.history.regressions()
-            if not self.is_replaced(each.start, row)
-        )
-
-    def explanation_of(self, group: RegressionGroup) -> tuple[Comparison, Explanation] | None:
-        """Return the change of a group that `explain --record` looked into, and what it found."""
-        starts = (case.start for case in group.cases)
-        found = ((start, self.explained.get(explanations.key_of(start))) for start in starts)
-        return next(((start, kept) for start, kept in found if kept), None)
+        """Return one group of regressions for each cause, the open ones first, in order of harm."""
+        own = ((row, each) for row in self.rows for each in row.history.regressions())
+        kept = (each for row, each in own if not self.is_replaced(each.start, row))
+        return grouped(kept, self.builds)
 
     def disagreements(self) -> list[Disagreement]:
         return [each for row in self.rows for each in row.levels.disagreements()]

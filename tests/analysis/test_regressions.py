@@ -100,22 +100,55 @@ def test_a_direct_pair_overrules_creep_that_a_chain_made_up():
     assert told([1] * 7, "run_time", [*chain(*[1.1] * 6), link(0, 6, 1.02)]) == []
 
 
+def grouping(*rows):
+    groups = timeline_of(rows).regressions()
+    return [[(c.start.series.name, c.start.head.commit) for c in g.cases] for g in groups]
+
+
 def test_series_that_moved_at_one_revision_for_one_cause_are_one_regression():
     def row(name, layer, *ratios):
         return row_of(name, "run_time", [1] * 4, chain(*ratios, cause=Cause(layer, "Seen.")))
 
-    rows = [
+    assert grouping(
         row("mended", "jaxlib", 90, 1 / 90, 1),
         row("mostly mended", "jaxlib", 40, 0.05, 1),
         row("lasting", "jaxlib", 3, 1, 1),
         row("other cause", "jax", 1.5, 1, 9),
-    ]
-    groups = timeline_of(rows).regressions()
-    assert [[(c.start.series.name, c.start.head.commit) for c in g.cases] for g in groups] == [
+    ) == [
         [("other cause", "3")],
         [("lasting", "1"), ("mostly mended", "1"), ("mended", "1")],
         [("other cause", "1")],  # What came at 3 is not counted twice.
     ]
+
+
+@pytest.mark.parametrize(
+    ("base", "layer", "count"), [(1, "jaxlib", 1), (1, "unknown", 2), (0, "jaxlib", 2)]
+)
+def test_two_benchmarks_are_one_regression_only_for_one_revision_and_layer(base, layer, count):
+    def row(name, workload):
+        links = [link(base, 2, 3, cause=Cause(layer, "Seen."))]
+        return row_of(name, "run_time", {base: 1, 2: 3}, links, workload=workload)
+
+    steady = row_of("steady", "hlo_chars", [1, 1, 1])
+    assert len(grouping(steady, row("a1", "a(1)"), row("a2", "a(2)"), row("b", "b"))) == count
+
+
+def test_creep_without_a_cause_ranks_after_a_smaller_step():
+    creep = row_of("creep", "run_time", [1] * 7, [*chain(*[1.2] * 6), link(0, 6, 3)])
+    step = row_of("step", "run_time", [1, 1.5], chain(1.5))
+    assert grouping(creep, step) == [[("step", "1")], [("creep", "6")]]
+
+
+@pytest.mark.parametrize(("remainder", "status"), [(1, "fixed"), (1.6, "open")])
+def test_a_remainder_that_no_processor_has_keeps_nothing_open(remainder, status):
+    """The third processor has the largest rise, and was not asked about the fall."""
+    links = [*chain(3000, remainder / 3000), *chain(3900, 1 / 3900, hardware="B")]
+    links += [link(0, 1, 9000, hardware="C")] * 2
+    row = row_of("s", "run_time", [1] * 3, links)
+    left = row.levels.between(0, 2)
+    assert left.verdict == "unconfirmed" and left.ratio > 1.5
+    assert [each.status for each in row.history.regressions()] == [status]
+    assert [(c.base.commit, c.head.commit) for c in row.history.open_questions()] == [("0", "2")]
 
 
 @given(st.lists(st.integers(50, 400), min_size=2, max_size=25))

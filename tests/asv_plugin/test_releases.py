@@ -53,8 +53,8 @@ def test_publish_and_compare_show_the_stored_values(measured):
     ]
     assert {"0.4.18", "0.8.3", "0.12.1"} <= measured.site_json("index.json")["tags"].keys()
 
-    listed = [entry[0] for entry in measured.site_json("regressions.json")["regressions"]]
-    assert listed == ["polyval.Polyval.time_run(1)"]
+    feed = (measured.root / ".asv/html/regressions.xml").read_text()
+    assert feed.count("<entry>") == 1 and "polyval.Polyval.time_run(1)" in feed
 
     table = measured.spawn("asv", "compare", "0.4.31", "jax-v0.4.33", **OFFLINE)
     assert all(str(column(file, HLO_NAME)[0]) in table for file in stored)

@@ -1,19 +1,27 @@
 """What the site, the list of regressions and its issues conclude and advise, on made-up series."""
 
+import json
 import math
 from dataclasses import replace
 
 import pytest
 from made_up import chain, link, row_of, timeline_of
 from packaging.version import Version
+from projects import RECORD
 
 from jaxwatch.analysis.avoid import worth_avoiding
 from jaxwatch.model import Cause, Explanation, Line, Workaround
-from jaxwatch.report import regressions
+from jaxwatch.report.regressions import as_json as json_form
+from jaxwatch.report.regressions.advice import Adviser
+from jaxwatch.report.regressions.as_issue import issue_for
+from jaxwatch.report.regressions.as_text import print_regressions
+from jaxwatch.report.regressions.listing import entries_of
 from jaxwatch.report.site.about import About
+from jaxwatch.report.site.kinds import OTHER, kind_of
 from jaxwatch.report.site.layout import Layout
-from jaxwatch.report.site.moves import moves_of
+from jaxwatch.report.site.moves import Move, moves_of
 from jaxwatch.store.explanations import key_of
+from jaxwatch.workloads.suite import series_of
 
 RELEASES = [Version(f"0.{number}") for number in range(5)]
 STEADY = row_of("steady", "run_time", [1, 1], chain(1))
@@ -27,19 +35,21 @@ FLAG = Workaround({"XLA_FLAGS": "--gone"}, 0.2, 0.9)
 
 def concluded(rows, line, benchmarks=(), is_downgrade=False):
     about = About({each["name"]: each for each in benchmarks})
-    moves = moves_of(Layout(replace(timeline_of(rows), line=line)), about)
-    return moves[max(moves)].conclusion(line, is_downgrade)
+    moves = moves_of(Layout(replace(timeline_of(rows), line=line), []), about)
+    move = Move.of(moves[max(moves)])
+    return (move.reversed() if is_downgrade else move).conclusion(line)
 
 
 def as_json(rows, benchmarks=()):
     timelines, suite = [timeline_of(rows)], {each["name"]: each for each in benchmarks}
-    return regressions.as_json(regressions.listed(timelines, with_fixed=False), timelines, suite)
+    return json_form.as_json(entries_of(timelines), timelines, suite)
 
 
-def issue_on(row, told=None):
+def issue_on(row, told=None, beside=()):
     explained = {key_of(row.levels.between(0, 1)): told} if told else {}
-    (only,) = regressions.listed([replace(timeline_of([row]), explained=explained)], True)
-    return regressions.issue_for(only, RELEASES)[1]
+    timeline = replace(timeline_of([row, *beside]), explained=explained)
+    entry = next(e for e in entries_of([timeline]) if any(case.row is row for case in e))
+    return issue_for(entry, Adviser(timeline, RELEASES))[1]
 
 
 @pytest.mark.parametrize("line", [Line.RELEASES, Line.UPSTREAM])
@@ -117,8 +127,8 @@ def test_the_list_ranks_what_is_felt_by_ratio_and_indicators_after_it():
 
 
 def test_an_indicator_earns_no_pin_and_makes_no_release_one_to_avoid():
-    assert "Pin: jax<=0.0" in issue_on(FELT)
-    assert "Pin" not in issue_on(BLINK, Explanation(fixed_in="0.3", pin="jax>=0.3"))
+    assert "pip install jax==0.0 jaxlib==0.0" in issue_on(FELT)
+    assert "install" not in issue_on(BLINK)
 
     def avoided(seconds):
         links = [link(0, 1, 9, before=seconds), link(1, 2, 1 / 9, before=9 * seconds)]
@@ -148,7 +158,66 @@ def test_a_workaround_is_offered_only_if_it_ran_on_the_newest(workaround, words,
     assert text.count("export XLA_FLAGS=--gone") == text.count("Workaround") == is_offered
 
 
-def test_an_issue_tells_of_a_partial_fix_and_of_a_search_that_found_nothing():
-    text = issue_on(FELT, Explanation(tried=14, fixed_in="0.3", left=1.1, pin="jax>=0.3"))
-    assert "Mostly fixed in 0.3, where it is still 1.1 times what it was. Pin: jax>=0.3" in text
-    assert "None of 14 flags and options helped." in text
+def test_a_search_that_found_nothing_is_told_of_its_own_series_and_release():
+    worse = row_of("worse", "run_time", [1, 9], chain(9))
+    text = issue_on(FELT, Explanation(tried=14), beside=[worse])
+    assert "found on `felt`, on 0.1.\n\n- `None of 14 flags and options helped.`" in text
+
+
+def pin_on(ratios, others):
+    """The pin for a series' first regression. Another series may make some releases bad."""
+    rows = [
+        row_of(name, "run_time", [1] * (len(own) + 1), chain(*own), workload=name)
+        for name, own in (("s", ratios), ("other", others))
+    ]
+    timeline = timeline_of(rows)
+    cases = [case for (case,) in entries_of([timeline]) if case.row is rows[0]]
+    first = min(cases, key=lambda case: case.start.head.commit)
+    return Adviser(timeline, RELEASES).pin(first).advice
+
+
+@pytest.mark.parametrize(
+    ("ratios", "others", "installs"),
+    [
+        ((1, 3, 1, 1), (1, 1, 1, 1), "jax==0.1 jaxlib==0.1"),
+        ((1, 3, 1, 1), (8, 1 / 8, 1, 1), None),
+        ((3, 1 / 3, 1, 1), (1, 1, 1, 1), "'jax>=0.2' 'jaxlib>=0.2'"),
+        ((3, 1 / 3, 1, 1), (1, 1, 8, 1 / 8), "'jax>=0.4' 'jaxlib>=0.4'"),
+        ((3, 1 / 3, 1, 3), (1, 1, 1, 1), "jax==0.3 jaxlib==0.3"),  # It is back in the newest.
+        ((3, 1 / 3, 1, 3), (1, 8, 1, 1 / 8), None),
+    ],
+)
+def test_a_pin_says_what_to_install_which_is_never_a_release_to_avoid(ratios, others, installs):
+    advice = pin_on(ratios, others)
+    assert advice.to_copy == (f"pip install {installs}" if installs else "")
+    assert advice.words.startswith("No pin is recommended") == (not installs)
+
+
+def test_the_command_folds_indicators_away_and_lists_each_series_under_its_state(capsys):
+    cause = Cause("jaxlib", "Seen.")
+    differing = [link(0, 1, 1.0, hardware="B"), *chain(3, 1, cause=cause)]
+    rows = [
+        row_of("lasting", "run_time", [1] * 3, differing),
+        row_of("mended", "run_time", [1] * 3, chain(9, 1 / 9, cause=cause)),
+        row_of("text", "hlo_chars", [1, 50, 50]),
+    ]
+    timelines = [timeline_of(rows)]
+    print_regressions(entries_of(timelines), timelines, {}, whole=False)
+    short = capsys.readouterr().out
+    assert "lasting" in short and short.count("by processor") == 1 and "1 more" in short
+    assert "mended" not in short and "50.0x" not in short
+    print_regressions(entries_of(timelines), timelines, {}, whole=True)
+    still_open, fixed = capsys.readouterr().out.split("(fixed)")
+    assert "50.0x" in still_open and "mended" in fixed and "mended" not in still_open
+
+
+def test_a_regression_of_the_tier_found_names_its_operations():
+    found = {**UNRUN, "name": "felt", "operations": ["pow"]}
+    listed = as_json([FELT, BLINK], [found])["regressions"]
+    assert [each["operations"] for each in listed] == [["pow"], None]
+
+
+def test_every_benchmark_of_the_record_is_of_a_kind_that_a_reader_can_pick():
+    suite = json.loads((RECORD.parent / "benchmarks.json").read_bytes())
+    series = [series_of(each)[0] for name, each in suite.items() if name != "version"]
+    assert {each.benchmark for each in series if kind_of(each) is OTHER} == set()

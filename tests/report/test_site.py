@@ -153,14 +153,7 @@ def test_a_site_of_only_frozen_series_keeps_its_changes(published, project):
     assert ODD in [releases["rows"][change["row"]]["name"] for change in releases["changes"]]
 
 
-def test_asvs_list_and_feed_tell_the_same_steps_as_the_overview(published, site):
-    (listing,) = site.glob("graphs/**/branch-jax_releases/**/*jaxwatch-py3.12/**/summary.json")
-    (row,) = [r for r in json.loads(listing.read_text()) if r["name"] == ODD.partition("(")[0]]
-    assert (row["prev_value"], row["last_value"], row["verdict"]) == (900, 300, "improvement")
-    listed = published.site_json("regressions.json")["regressions"]
-    # It is fixed among the releases, and open among the commits.
-    assert ["branch-jax_main" in each[1] for each in listed if each[0] == ODD] == [True]
-    assert row["change_rev"][1] == published.site_json("index.json")["tags"]["0.12.1"]
+def test_the_feed_tells_the_overviews_regressions(site):
     titles = [t.text for t in ET.parse(site / "regressions.xml").findall("{*}entry/{*}title")]
     assert f"3.00x in 0.4.33: {ODD}" in titles
 
@@ -214,6 +207,7 @@ def test_a_copied_command_reproduces_its_regression(page, published):
     page.get_by_text("Copied").wait_for()
     command = page.evaluate("navigator.clipboard.readText()")
     assert "Failed: 1 worse" in published.run("sh", "-c", command, status=1)
+    page.get_by_text("Copied").wait_for(state="detached")
 
 
 def test_the_upgrade_check_has_an_address_to_share(page):
@@ -235,6 +229,8 @@ def test_the_upgrade_check_has_an_address_to_share(page):
         ("jax.lax.scan", "A long scan with a tiny step"),
         ("horner", "A long scan with a tiny step"),
         ("0.4.33", "JAX 0.4.33"),
+        ("polyval 0.4.33", "Values on 0.4.33"),
+        ("Polyval(1)", "unroll=1"),
         ("remat", "from scan_impls import checkpointed_scan"),
     ],
 )
@@ -259,7 +255,7 @@ def test_the_unroll_chart_draws_the_stored_values(page, site):
     open_view(page, "#scans")
     page.locator(".chart svg").first.wait_for()
     names = [f"polyval.Polyval.time_run({unroll})" for unroll in (1, 2)]
-    stored = [rows_named(overview_data(site)[0], name)[0]["values"][1] for name in names]
+    stored = [rows_named(overview_data(site)[0], name)[0]["stored"]["box"]["1"] for name in names]
     drawn = [text.split(" ") for text in page.locator(".chart title").all_text_contents()]
     assert [name for name, _, _ in drawn] == [f"{name}:" for name in names]
     seconds = [float(number) * {"ms": 1e-3, "µs": 1e-6}[unit] for _, number, unit in drawn]
@@ -290,6 +286,12 @@ def test_jaxs_commits_have_the_same_views_but_for_the_upgrade_check(page, upstre
     page.locator("h1 a").first.click()
     on_github = page.get_by_role("link", name="On GitHub").get_attribute("href")
     assert on_github == f"{GITHUB}/commit/{tip}" and MARKUP in page.inner_text("main")
+    date = page.locator("main > div > .note").first.inner_text()[:10]
+    for named in (tip[:5], tip, date):
+        open_view(page, f"#release?line=jax/main&at={named}")
+        assert page.inner_text("h1") == f"Commit {tip[:8]}"
+        open_view(page, f"#search?line=jax/main&q={named}")
+        assert f"Commit {tip[:8]}\n" in page.inner_text("[data-kind=revisions]")
 
 
 def test_the_overview_leads_to_asvs_graphs_which_work_offline(page):
@@ -304,16 +306,20 @@ def test_the_overview_leads_to_asvs_graphs_which_work_offline(page):
     page.locator("#graphdisplay-state-params a", has_text="box").hover()
     page.locator(".tooltip", has_text=f"cpu: {MARKUP}").wait_for()
 
-    page.get_by_role("link", name="Benchmark grid").click()
+    page.get_by_text("These are each machine's plain values").wait_for()
+
+    page.get_by_role("link", name="Plain values").click()
     page.locator(".benchmark-text", has_text=MARKUP).wait_for()
     page.locator('[id="summarygrid-planted.Odd.track_size"]').hover()
     page.locator(".tooltip", has_text=MARKUP).wait_for()
-    page.get_by_role("link", name="Benchmark list").click()
-    page.locator("#summarylist-body table").wait_for()
-    page.get_by_role("link", name="Regressions").click()
-    page.locator("#regressions-body").get_by_text("These are still open").wait_for()
     assert not page.locator("img[src=x]").count()
-    page.get_by_role("link", name="Overview").click()
+    page.get_by_role("link", name="Benchmark list").click()
+    heading(page, "Benchmarks")
+    page.go_back()
+    page.get_by_role("link", name="Regressions").click()
+    heading(page, "All regressions")
+    page.go_back()
+    page.get_by_role("link", name="Overview", exact=True).click()
     heading(page, "JAX 0.12.1 ")
 
 

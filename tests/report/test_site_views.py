@@ -12,6 +12,7 @@ from jaxwatch.analysis.conclusion import conclude
 from jaxwatch.analysis.judging import gate_verdict
 from jaxwatch.metrics import METRICS
 from jaxwatch.model import Cause, Cost, Explanation, Line, Workaround
+from jaxwatch.report.regressions.listing import entries_of
 from jaxwatch.report.site.about import About
 from jaxwatch.report.site.overview import write_overview
 from jaxwatch.store.explanations import key_of
@@ -46,7 +47,7 @@ def visit(browser, tmp_path):
     def visit(rows, about=ABOUT):
         (site := tmp_path / "site").mkdir()
         timeline = timeline_of(rows) if isinstance(rows, list) else rows
-        write_overview(site, [timeline], about, asv_needs_network=False)
+        write_overview(site, [timeline], entries_of([timeline]), about, asv_needs_network=False)
         return browser.visiting(site)
 
     return visit
@@ -80,9 +81,11 @@ def test_the_entrance_gives_a_verdict_what_is_open_and_what_to_avoid(page):
     open_view(page, "index.html")
     assert page.inner_text("h1") == "JAX 0.3 is worse than 0.2"
     assert [*entries(page, ".verdict")] == ["confirmed"]
-    assert "3 series: no alternating pairs join its values" in page.inner_text(".not-compared")
+    assert "3 series of 3 benchmarks: no alternating pairs join its values" in page.inner_text(
+        ".not-compared"
+    )
     assert "0.4 is out, and has no results here" in page.inner_text(".verdict")
-    assert [*entries(page, ".columns > :first-child")] == ["mixed", "confirmed", "creep"]
+    assert [*entries(page, ".columns > :first-child")] == ["mixed", "confirmed"]
     (avoided,) = entries(page, ".columns > :last-child").values()
     assert avoided.startswith("0.1\n") and "8.00× worse · 1 s → 8 s · fixed in 0.2" in avoided
 
@@ -94,12 +97,12 @@ def test_a_commit_that_fails_the_gate_is_worse_on_its_dashboard(visit):
     assert gate_verdict(measured, accept_regressions=False) == "regression"
     with visit(replace(timeline_of(rows), line=Line.PROJECT)) as page:
         open_view(page, "index.html")
-        assert page.inner_text("h1") == "Commit 0.1 is worse than 0.0"
-        assert "in the 21 series compared" in page.inner_text(".verdict")
+        assert page.inner_text("h1") == "Commit 0.1 (1970-01-01) is worse than 0.0"
+        assert "Of the 21 benchmarks compared, 1 gets" in page.inner_text(".verdict")
         assert "1.80× worse" in entries(page, ".verdict")["s"]
 
 
-def test_every_list_has_what_is_felt_before_a_larger_indicator_which_earns_no_pin(visit):
+def test_every_list_folds_away_a_larger_indicator_which_earns_no_pin(visit):
     rows = [
         row_of(
             "blink",
@@ -111,17 +114,19 @@ def test_every_list_has_what_is_felt_before_a_larger_indicator_which_earns_no_pi
     ]
     with visit(rows) as page:
         for address, within in [
-            ("#home", ".columns"),
             ("#changes", "main"),
             ("#release", "[data-kind=worse]"),
             ("#upgrade", "[data-kind=worse]"),
             ("#upgrade?from=0.1&to=0.0", "[data-kind=better]"),
         ]:
             open_view(page, address)
+            assert [*entries(page, within)] == ["felt"], address
+            page.locator(within).get_by_text("too little to feel (1)").click()
+            page.locator("[data-name=blink]").wait_for()
             marked = [(name, "indicator" in text) for name, text in entries(page, within).items()]
             assert marked == [("felt", False), ("blink", True)], address
         open_view(page, "#regression?name=blink&in=0.1")
-        assert facts(page)["What to do"] == "Its own rise is only an indicator, so it earns no pin."
+        assert facts(page)["What to do"].endswith("only an indicator, so it earns no pin.")
 
 
 def test_only_a_confirmed_timing_gets_a_colour_and_only_a_measured_metric_a_row(page):
@@ -137,9 +142,11 @@ def test_only_a_confirmed_timing_gets_a_colour_and_only_a_measured_metric_a_row(
 
 def test_the_list_has_spikes_creep_and_fixed_regressions_and_keeps_noise_apart(page):
     open_view(page, "#changes")
+    page.get_by_text("text sizes and counts").click()
+    page.locator("[data-name=creep]").wait_for()
     listed = entries(page)
     assert [*listed] == ["mixed", "confirmed", "creep", "spike"]
-    assert "cause: jaxlib · fixed in 0.2" in listed["spike"]
+    assert "cause: jaxlib, commit c0ffeec0 · fixed in 0.2" in listed["spike"]
     assert "slow creep" in listed["creep"] and "1.60× worse" in listed["creep"]
     page.select_option("[name=show]", "unconfirmed")
     assert [*entries(page)] == ["mixed", "noisy"]
@@ -149,7 +156,10 @@ def test_a_regression_leads_to_its_cause_its_pin_and_the_release_that_fixed_it(p
     open_view(page, "#regression?name=spike&in=0.1")
     assert "Run time became 8.00× worse in 0.1, and is fixed in 0.2" in page.inner_text(".verdict")
     told = facts(page)
-    assert "jax!=0.1" in told["What to do"] and "jaxwatch explain" in told["Where the cost went"]
+    assert (
+        "install 'jax>=0.2' 'jaxlib>=0.2'" in told["What to do"]
+        and "jaxwatch explain" in told["Where the cost went"]
+    )
     assert "c0ffeec0ff: Unroll less" in told["Cause"] and "Old jax is as slow." in told["Cause"]
     page.locator("dd p", has_text="fixes it").get_by_role("link", name="0.2").click()
     heading(page, "JAX 0.2")
@@ -167,7 +177,7 @@ def test_an_open_regression_tells_what_is_left_and_reproduces_that(visit):
         ]
         told = facts(page)
     assert told["Mended"] == "0.2 mends it in part: 3.00× better than 0.1."
-    assert "jax<=0.0" in told["What to do"]
+    assert "pip install jax==0.0 jaxlib==0.0" in told["What to do"]
     assert "asv continuous jax-v0.0 jax-v0.3 -b '^s$'" in told["Reproduce it"]
 
 
@@ -183,11 +193,46 @@ def test_a_regression_shows_its_stored_explanation(visit, is_for_today):
         assert page.locator(".costs td").all_inner_texts() == [MARKUP, "1 ms", "8 ms"]
         cost, remedy = map(facts(page).get, ["Where the cost went", "What to do"])
         open_view(page, "#upgrade")
-        assert ("has a workaround" in entries(page, "[data-kind=worse]")["s"]) == is_for_today
+        assert ("workaround on 0.1" in entries(page, "[data-kind=worse]")["s"]) != is_for_today
     assert "accounts for 87% of it. The loop is one kernel." in cost
     assert "removes 90%" in remedy and MARKUP in remedy
     assert ("export XLA_FLAGS='--a --b'" in remedy) == is_for_today
     assert ("untried on 0.4, the newest" in remedy) != is_for_today
+
+
+def test_no_series_borrows_anothers_workaround_or_profile(visit):
+    rows = [row_of(name, "run_time", [1, 9], chain(9)) for name in ("tried", "other")]
+    workaround = Workaround({"XLA_FLAGS": "--cure"}, 0.2, 0.9, (), ("0.1", "0.4"))
+    kept = Explanation((Cost("a loop", 1, 9, "seconds"),), 1, "Most is hlo_chars.", (workaround,))
+    explained = {key_of(rows[0].levels.between(0, 1)): kept}
+    with visit(replace(timeline_of(rows), explained=explained)) as page:
+        open_view(page, "#regression?name=other&in=0.1")
+        assert "--cure" not in page.inner_text("dl") and "a loop" not in page.inner_text("dl")
+        page.locator("dd .note a", has_text="Run time of").click()
+        page.get_by_text("Most is compiled size.").wait_for()
+        open_view(page, "#search?q=--cure")
+        assert [*entries(page)] == ["tried"]
+
+
+def test_the_answer_follows_the_kinds_of_program_and_says_where_they_were_measured(visit):
+    rows = [
+        row_of("polyval.Polyval.time_run", "run_time", [1] * 4, chain(1, 1, 0.5)),
+        row_of("real_programs.lstm.time", "run_time", {1: 1, 3: 3}, [link(1, 3, 3)]),
+    ]
+    with visit(rows) as page:
+        open_view(page, "#upgrade?from=0.0&to=0.3")
+        assert page.inner_text(".verdict h2") == "JAX 0.3 has no verdict against 0.0"
+        assert page.locator("[data-kind=kinds] .badge").all_inner_texts() == [
+            "no verdict",
+            "better",
+        ]
+        assert "1 real program: not measured on 0.0" in page.inner_text(".not-compared")
+        page.get_by_role("link", name="0.1 to 0.3").click()
+        page.get_by_text("1 of 2 benchmarks gets noticeably worse, and 1 better").wait_for()
+        page.get_by_label("Recurrent networks").check()
+        assert page.inner_text(".verdict h2") == "Recurrent networks: JAX 0.3 is worse than 0.1"
+        assert [*entries(page)] == ["real_programs.lstm.time"] and "kinds=recurrent" in page.url
+        assert page.inner_text(".command code") == "jaxwatch compare your_script.py 0.1 0.3"
 
 
 def test_a_series_with_gaps_blames_no_release_that_it_cannot_single_out(visit):
@@ -199,10 +244,15 @@ def test_a_series_with_gaps_blames_no_release_that_it_cannot_single_out(visit):
     with visit(rows) as page:
         open_view(page, "#regression?name=rare&in=0.3")
         assert "worse between 0.1 and 0.3, and is fixed by 0.5" in page.inner_text(".verdict")
-        assert "jax!=0.2,!=0.3,!=0.4" in facts(page)["What to do"]
+        assert "Install JAX 0.5 or later" in facts(page)["What to do"]
+        page.locator(".chart svg").wait_for()
+        lines = page.locator(".chart polyline").evaluate_all("all => all.map(l => l.points.length)")
+        assert page.locator(".chart polyline.gap").count() == lines.count(2) == 2
+        open_view(page, "#series?name=rare&at=0.3")
+        assert page.inner_text("tr.chosen").startswith("0.3\t5 s")
         open_view(page, "#release?at=0.3")
         assert page.inner_text(".verdict h2") == "JAX 0.3 has no verdict against 0.2"
-        assert "1 series: not measured on 0.2. rare" in page.inner_text(".not-compared")
+        assert "1 benchmark: not measured on 0.2" in page.inner_text(".not-compared")
         open_view(page, "#upgrade?from=0.1&to=0.3")
         assert upgrade_outcomes(page) == {"rare": "worse", "s": "same"}
         open_view(page, "#upgrade?from=0.0&to=0.3")
@@ -231,10 +281,14 @@ def test_the_upgrade_check_trusts_a_timing_only_where_pairs_join_the_two(page):
 
 def test_the_upgrade_check_gives_causes_and_fixes_and_knows_a_downgrade(page):
     open_view(page, "#upgrade?from=0.0&to=0.1")
-    assert "cause: jaxlib · fixed in 0.2 · jax!=0.1" in entries(page, "[data-kind=worse]")["spike"]
+    assert (
+        "cause: jaxlib, commit c0ffeec0 · fixed in 0.2"
+        in entries(page, "[data-kind=worse]")["spike"]
+    )
     page.get_by_role("button", name="Swap").click()
     assert page.inner_text(".verdict h2") == "JAX 0.0 has no verdict against 0.1"
     assert "40.0× better" in entries(page, ".verdict")["mixed"]
+    page.get_by_text("jaxlib 0.1 → 0.0").wait_for()
     better = entries(page, "[data-kind=better]")["spike"]
     assert "8.00× better" in better and "avoids the regression in 0.1" in better
 
@@ -260,8 +314,8 @@ def test_other_machines_show_by_their_ratios_and_so_does_their_disagreement(visi
     with visit([row_of("s", "run_time", [1, 3], links, other={2: 500, 3: 700})]) as page:
         open_view(page, "#glance")
         assert [text for _, text in heat_cells(page, "s")[0]] == ["1 s", "▲ 3 s", "▲ 6 s", "apart"]
-        page.get_by_role("link", name="1 comparison").click()
-        page.get_by_text("3.00× on an abacus").wait_for()
+        open_view(page, "#regression?name=s&in=0.1")
+        assert page.inner_text("main").count("3.00× on an abacus") == 1
         open_view(page, "#series?name=s&version=v1")
         page.get_by_text("that each machine stored").click()
         page.get_by_text("500 s").wait_for()
@@ -321,5 +375,6 @@ def test_a_long_history_is_paged_and_the_site_opens_from_disk(visit, tmp_path):
         page.get_by_text("Newer").click()
         assert page.locator("thead a").all_inner_texts() == labels
         page.get_by_role("link", name="Regressions", exact=True).click()
-        page.get_by_text("Show more (20 left)").click()
-        assert page.locator(".entry").count() == 120
+        page.select_option("[name=show]", "better")
+        page.get_by_text("Show more (19 left)").click()
+        assert page.locator(".entry").count() == 119

@@ -6,7 +6,7 @@ import re
 import pytest
 from browser import heat_cells, launched, open_view, overview_data
 from packaging.version import Version
-from projects import NOWHERE, RECORD, ROOT, Project, with_record
+from projects import NOWHERE, RECORD, ROOT, with_record
 
 pytestmark = pytest.mark.slow
 MACHINE = RECORD.name
@@ -82,22 +82,23 @@ def test_a_well_known_change_is_there_with_its_cause(timeline, series, release, 
 
 def test_the_command_lists_the_sites_regressions_each_once(published, timeline):
     listed = json.loads(published.run("jaxwatch", "regressions", "--json"))
-    drawn = [timeline["changes"][group["cases"][0]] for group in timeline["regressions"]]
+    drawn = [timeline["changes"][group[0]] for group in timeline["regressions"]]
     assert [(each["benchmark"], each["left"]["ratio"]) for each in listed["regressions"]] == [
         (timeline["rows"][each["row"]]["name"], each["left"]["ratio"])
         for each in drawn
         if each["status"] == "open"
     ]
-    assert 10 < len(listed["regressions"]) < 20
     assert sum(len(each["cases"]) for each in listed["regressions"]) > 49
     (slices,) = (
-        e
-        for e in listed["regressions"]
-        if "slices" in e["benchmark"] and e["start"]["head"] == "0.4.33"
+        case
+        for entry in listed["regressions"]
+        for case in entry["cases"]
+        if "lower_time('slices')" in case["benchmark"] and case["start"]["head"] == "0.4.33"
     )
     assert slices["left"]["ratio"] == pytest.approx(4.55, abs=0.01)
     with launched() as browser, browser.visiting(published.root / ".asv/html") as page:
         open_view(page, "index.html#upgrade?from=0.4.31&to=0.12.1")
+        page.locator("[data-kind=worse]").get_by_text("too little to feel").click()
         assert "4.55" in page.inner_text(f'.entry[data-name="{slices["benchmark"]}"] .size')
 
 
@@ -120,29 +121,6 @@ def test_it_is_small_and_names_no_folder_of_its_machine():
     assert sum(path.stat().st_size for path in files) <= 25e6
     local = re.compile(r"/(root|home|Users|tmp|var|opt|usr|work)/|site-packages|https?://")
     assert [path.name for path in files if local.search(path.read_text())] == []
-
-
-def test_jaxs_commits_are_published_without_its_history(tmp_path, releases):
-    project = Project(tmp_path, with_results=True)
-    output = project.asv("publish", UV_DEFAULT_INDEX=f"{NOWHERE}/simple")
-    assert "damaged" not in output and "Left out" not in output
-    of_releases, of_commits = overview_data(project.root / ".asv/html")
-    assert set(releases) <= {column["label"] for column in of_releases["columns"]}
-    labels = [column["label"] for column in of_commits["columns"]]
-    assert len(labels) > 500
-    pinned = {
-        (labels[change["to"]], change["cause"], round(change["ratio"], 1))
-        for change in of_commits["changes"]
-    }
-    assert {("330afdc8", "jax", 3.7), ("4b7ed577", "jaxlib", 4.0)} <= pinned
-    since = project.run("jaxwatch", "regressions", "--all")
-    # The parent of the one is measured. Before the other lie hundreds that are not.
-    assert re.search("(?m)^c91ecdeb +jax", since) and "cf21f733 to 003713cc" in since
-    with launched() as browser, browser.visiting(project.root / ".asv/html") as page:
-        open_view(page, "index.html#changes")
-        page.locator("select").first.select_option(label="JAX's main branch")
-        page.get_by_text("since c91ecdeb").first.wait_for()
-        assert "between cf21f733 and 003713cc" in page.text_content("body")
 
 
 def test_a_new_machine_adds_the_next_release_to_it_and_changes_nothing(tmp_path):

@@ -12,6 +12,9 @@ from jaxwatch.project import Project
 from jaxwatch.report.site.descriptions import Json, scans_in
 from jaxwatch.workloads.versions import Definition
 
+_SET_UP = "make setup && . .venv/bin/activate"
+_SET_UP_FILES = ("Makefile", "tools/setup.sh", "jaxwatch/__init__.py")
+
 
 def releases_of(project: Project) -> list[Version]:
     """Return all of JAX's releases that the project knows, measured or not, oldest first."""
@@ -25,6 +28,7 @@ class About:
     scans: Sequence[Json] = ()
     library: str | None = None
     pinned_library: str | None = None
+    set_up: str = ""  # What gives a fresh clone its commands, if the project brings that along.
 
     @classmethod
     def of(cls, project: Project) -> Self:
@@ -35,6 +39,7 @@ class About:
             [] if config.library else scans_in(project.builds.working_code / "scan_impls"),
             config.library,
             config.pinned_library,
+            _SET_UP if all((project.root / name).is_file() for name in _SET_UP_FILES) else "",
         )
 
     def title_of(self, line: Line) -> str:

@@ -19,8 +19,15 @@ _SHOWN_AS_TEXT = [
     ("summarygrid.js", "title: ", "bm.name"),
     ("summarygrid.js", "title: ", "bm.code"),
     ("summarygrid.js", "<h1>' + ", "group"),
-    ("summarylist.js", "details.push(", "key + ': ' + val"),
 ]
+
+_GRID_LINK = '<li id="nav-li-" '
+_SIDE_BAR = 'overflow-y: scroll">\n        '  # Only the graph's side bar has content in the file.
+_PLAIN_VALUES = """<p class="panel-body small">These are each machine's plain values, taken at
+different times. Noise can look like a change.
+<a href="index.html">The overview</a> has the verdicts.</p>"""
+# asv's list and its regressions would judge plain values, and contradict ours. They lead to ours.
+_LEADS_TO = {"summarylist": "search", "regressions": "changes"}
 
 _EDITS = [
     *((file, code + value, f"{code}asText({value})") for file, code, value in _SHOWN_AS_TEXT),
@@ -30,27 +37,10 @@ _EDITS = [
     ("graphdisplay.js", "[a-z0-9]+", "[a-z0-9.]+"),
     # Upright, dozens of release numbers fit side by side.
     ("graphdisplay.js", "top: -2ex;", "top: -4em; writing-mode: vertical-rl; margin-left: -1.5ex;"),
-    # The list shows single values, which have no error to print.
-    ("summarylist.js", "if (err == err)", "if (false)"),
-    # Ratios and verdicts are the record's, and asv's pages work out none of their own.
-    ("summarylist.js", "100 * (row.last_value / row.prev_value - 1)", "100 * (row.ratio - 1)"),
-    ("summarylist.js", "text.replace('-', '\\u2212')", "row.words"),
-    ("summarylist.js", "if (change > 5)", "if (row.verdict == 'regression')"),
-    ("summarylist.js", "if (change < -5)", "if (row.verdict == 'improvement')"),
-    ("summarylist.js", ">Recent change<", ">Open regression, or else last step<"),
-    ("regressions.js", "factor.toFixed(2) + 'x'", "item[7]"),
-    ("regressions.js", "parseFloat(a.replace(/x/, ''))", "factorIn(a)"),
-    ("regressions.js", "parseFloat(b.replace(/x/, ''))", "factorIn(b)"),
-    ("regressions.js", ">Factor<", ">Factor left<"),
-    ("regressions.js", ">Best<", ">Before<"),
-    ("regressions.js", ">Best after<", ">Current<"),
-    ("regressions.js", "main_div.append(feed_div);", "main_div.append(feed_div, openOnlyNote());"),
     ("index.html", "</title>", '</title>\n    <script src="overview/asv-additions.js"></script>'),
-    (
-        "index.html",
-        '<li id="nav-li-" ',
-        '<li><a href="index.html">Overview</a></li><li id="nav-li-" ',
-    ),
+    ("index.html", _GRID_LINK, f'<li><a href="index.html">Overview</a></li>{_GRID_LINK}'),
+    ("index.html", ">Benchmark grid<", ">Plain values<"),
+    ("index.html", _SIDE_BAR, _SIDE_BAR + _PLAIN_VALUES),
     ("error.html", "</body>", '<a href="index.html">The overview</a> needs no network.</body>'),
 ]
 
@@ -61,4 +51,9 @@ def adapt(site: Path) -> None:
         text = (site / name).read_text("utf-8")
         assert old in text, f"asv's {name} no longer holds {old!r}"
         (site / name).write_text(text.replace(old, new), "utf-8")
+    for page, view in _LEADS_TO.items():
+        script = (
+            f'$(() => $.asv.register_page("{page}", () => location.replace("index.html#{view}")));'
+        )
+        (site / f"{page}.js").write_text(script, "utf-8")
     (site / "index.html").rename(site / ASV_PAGE)

@@ -12,7 +12,8 @@ from jaxwatch.report.numbers import format_value
 from jaxwatch.report.site import links
 from jaxwatch.report.site.about import About
 from jaxwatch.report.site.descriptions import described
-from jaxwatch.report.site.layout import Layout, rounded
+from jaxwatch.report.site.kinds import KINDS, kind_of
+from jaxwatch.report.site.layout import Layout, rounded, shown_value
 from jaxwatch.report.site.scan_charts import scan_charts
 from jaxwatch.store.timelines import Row, Timeline
 
@@ -25,7 +26,9 @@ def outline(layout: Layout, about: About) -> Json:
     units = {row.series.metric: row.series.unit for row in rows}
     newest = timeline.builds[-1].revision.release
     families = _families(rows, about)
+    kinds = {kind_of(row.series) for row in rows}
     return {
+        "kinds": {kind.name: kind.title for kind in KINDS if kind in kinds and len(kinds) > 1},
         "place": links.place_of(timeline),
         "backend": timeline.backend,
         "isReleases": timeline.line is Line.RELEASES,
@@ -50,7 +53,7 @@ def cells(layout: Layout, row: Row) -> Json:
     for build, value, is_on_scale in zip(
         levels.points, levels.values.tolist(), levels.is_on_scale.tolist(), strict=True
     ):
-        values[at := layout.at(build)] = rounded(value) if is_on_scale else "apart"
+        values[at := layout.at(build)] = shown_value(row, build, value) if is_on_scale else "apart"
         if not is_on_scale:
             notes[at] = f"{format_value(value, row.series.unit)} on another machine"
     stored = {
@@ -60,7 +63,7 @@ def cells(layout: Layout, row: Row) -> Json:
             if reading.value is not None
         }
         for machine, own in row.stored.items()
-        if len(row.stored) > 1 or not row.series.metric.is_exact
+        if len(row.stored) > 1 or not row.series.metric.is_exact  # Or else they are the values.
     }
     return {"values": values, "notes": notes, "stored": stored}
 
@@ -133,7 +136,9 @@ def _row(timeline: Timeline, row: Row, family: str) -> Json:
         "name": series.name,
         "version": series.version,
         "benchmark": series.benchmark,
+        "workload": series.workload,
         "family": family,
+        "kind": kind_of(series).name,
         "params": ", ".join(f"{name}={_unquoted(value)}" for name, value in row.params().items()),
         "metric": series.metric.name,
         "unit": series.unit,

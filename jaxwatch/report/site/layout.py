@@ -3,12 +3,17 @@
 import bisect
 import functools
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from jaxwatch.model import Build, Comparison, Regression, Series
+from jaxwatch.model import Build, Comparison, Series
+from jaxwatch.report.regressions.listing import Case, Entry
+from jaxwatch.report.site import kinds
 from jaxwatch.store.timelines import Row, Timeline
+
+_SAME_COUNT = 0.02  # Machines that differ by no more than this count the same thing.
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,15 +23,18 @@ class Change:
     number: int
     row: int
     found: Comparison
-    regression: Regression | None
+    is_creep: bool
+    case: Case | None
     is_replaced: bool  # By a newer version's account of the same two revisions.
 
 
 class Layout:
     """Numbers the revisions, rows and changes of one timeline, in the order of the site."""
 
-    def __init__(self, timeline: Timeline) -> None:
+    def __init__(self, timeline: Timeline, entries: Sequence[Entry]) -> None:
         self.timeline = timeline
+        self.entries = [entry for entry in entries if entry[0].timeline is timeline]
+        cases = {id(case.start): case for entry in self.entries for case in entry}
         self.rows = _in_drawing_order([row for row in timeline.rows if _has_news(row)])
         self.position = {build.commit: index for index, build in enumerate(timeline.builds)}
         self.labels = [build.label for build in timeline.builds]
@@ -34,13 +42,14 @@ class Layout:
         self.changes_by_row: dict[int, list[Change]] = defaultdict(list)
         for index, row in enumerate(self.rows):
             for found, regression in row.history.changes():
-                is_replaced = timeline.is_replaced(found, row)
-                self.changes.append(
-                    Change(len(self.changes), index, found, regression, is_replaced)
-                )
+                is_creep = bool(regression and regression.shape == "creep")
+                state = (is_creep, cases.get(id(found)), timeline.is_replaced(found, row))
+                self.changes.append(Change(len(self.changes), index, found, *state))
                 self.changes_by_row[index].append(self.changes[-1])
         self._numbers = {id(change.found): change.number for change in self.changes}
         self._row_numbers = {id(row.series): index for index, row in enumerate(self.rows)}
+        # By the newest version, since a frozen one no longer says how it was measured.
+        self._benchmarks = {r.series.name: kinds.benchmark_of(r.series) for r in self.rows[::-1]}
 
     def at(self, build: Build) -> int:
         return self.position[build.commit]
@@ -51,10 +60,19 @@ class Layout:
     def row_of(self, series: Series) -> int:
         return self._row_numbers[id(series)]
 
+    def benchmark_of(self, series: Series) -> str:
+        return self._benchmarks.get(series.name) or kinds.benchmark_of(series)
+
+    def last_with(self, case: Case) -> int:
+        """Return the position of the last revision that is known to have a regression."""
+        is_over_there = not case.is_open and not case.fixed_by_release
+        return self.at(case.regression.until) - is_over_there
+
     def level(self, row: int, build: Build) -> float:
+        """Return the one value that all pages give a row at a revision."""
         levels = self.rows[row].levels
         point = bisect.bisect_left(levels.points, self.at(build), key=self.at)
-        return rounded(float(levels.values[point]))
+        return shown_value(self.rows[row], build, float(levels.values[point]))
 
     @functools.cached_property
     def versions(self) -> list[list[tuple[int, Row]]]:
@@ -68,6 +86,15 @@ class Layout:
         notes = ((each.commit, each.notes.get("install_failure")) for each in self.timeline.results)
         builds = self.timeline.builds
         return {c: why for c, why in notes if why and not builds[self.position[c]].packages}
+
+
+def shown_value(row: Row, build: Build, level: float) -> float:
+    """Return a level as the pages show it. A count is one that was counted, wherever that fits."""
+    if row.series.metric.is_exact:
+        counts = (own[build.commit].value for own in row.stored.values() if build.commit in own)
+        near = [c for c in counts if c is not None and math.isclose(c, level, rel_tol=_SAME_COUNT)]
+        level = min(near, key=lambda count: abs(count - level), default=level)
+    return rounded(level)
 
 
 def rounded(value: float) -> float:

@@ -22,6 +22,14 @@ def place_of(timeline: Timeline) -> dict[str, str]:
     return place if first.can_be_repeated else place | {"machine": first.machine}
 
 
+def short_place(timeline: Timeline) -> dict[str, str]:
+    """Return a timeline's place as commands print it, with the environment only where it counts."""
+    place = place_of(timeline)
+    if "machine" not in place:
+        del place["environment"]
+    return place | {"backend": timeline.backend}
+
+
 def regression_page(timeline: Timeline, start: Comparison) -> str:
     query = place_of(timeline) | {"name": start.series.name, "in": start.head.label}
     return f"index.html#regression?{urlencode(query)}"

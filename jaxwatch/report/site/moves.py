@@ -1,18 +1,20 @@
 """Gathers what the record holds on a move between two revisions, for `conclude` to judge."""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from jaxwatch.analysis.conclusion import Conclusion, NotCompared, conclude, is_essential
 from jaxwatch.analysis.judging import judge
 from jaxwatch.metrics import ratio_of
-from jaxwatch.model import FAILURES, Comparison, Line, Reading, Verdict
-from jaxwatch.report.regressions import NO_PAIRS, never_measured
+from jaxwatch.model import FAILURES, Comparison, Line, Reading, Series, Verdict
+from jaxwatch.report.regressions.coverage import NO_PAIRS, never_measured
 from jaxwatch.report.site.about import About
+from jaxwatch.report.site.kinds import OTHER, kind_of
 from jaxwatch.report.site.layout import Layout
 from jaxwatch.store.timelines import Row
-from jaxwatch.workloads.suite import tags_of
+from jaxwatch.workloads.suite import FULL_TIER, series_of, tags_of
 
 Ends = tuple[int, int]  # The positions of an earlier revision and a later one.
 Versions = Sequence[tuple[int, Row]]  # The rows of one series with their numbers, the newest first.
@@ -32,17 +34,34 @@ OPPOSITES: dict[Verdict, Verdict] = {
 
 @dataclass
 class Move:
-    """What is known of each series from one revision to a later one."""
+    """What is known of some series, or of all, from one revision to a later one."""
 
     differences: list[Comparison] = field(default_factory=list)  # Confirmed or not.
     left_out: list[NotCompared] = field(default_factory=list)
     unchanged: int = 0  # How many were compared, and show no step.
     # For the upgrade check's list: the row, evidence and ratio of each series that reads the same.
     steady: list[tuple[int, str, float]] = field(default_factory=list)
+    steady_benchmarks: set[str] = field(default_factory=set)  # Those of the unchanged series.
 
-    def conclusion(self, line: Line, is_downgrade: bool = False) -> Conclusion:
-        """Say what the move amounts to, in either direction."""
-        found = list(map(backwards, self.differences)) if is_downgrade else self.differences
+    @classmethod
+    def of(cls, parts: "Parts") -> "Move":
+        """Join the moves of all kinds of program."""
+        whole = cls()
+        for part in parts.values():
+            whole.differences += part.differences
+            whole.left_out += part.left_out
+            whole.unchanged += part.unchanged
+            whole.steady += part.steady
+            whole.steady_benchmarks |= part.steady_benchmarks
+        return whole
+
+    def reversed(self) -> "Move":
+        """Return the downgrade."""
+        return replace(self, differences=list(map(backwards, self.differences)))
+
+    def conclusion(self, line: Line) -> Conclusion:
+        """Say what the move amounts to."""
+        found = self.differences
         changes = [each for each in found if each.direction]
         # On JAX's lines a skip means that JAX lacks an API or a metric, which hides a series. A
         # project's own commit that loses one has broken it, and fails the gate too.
@@ -53,23 +72,34 @@ class Move:
         )
 
 
-def moves_of(layout: Layout, about: About) -> dict[Ends, Move]:
+Parts = Mapping[str, Move]  # By kind of program.
+
+
+def moves_of(layout: Layout, about: About) -> dict[Ends, Parts]:
     """Return the move between every two releases, or from each commit to the next."""
     positions = range(len(layout.position))
     is_releases = layout.timeline.line is Line.RELEASES
     pairs = itertools.combinations(positions, 2) if is_releases else itertools.pairwise(positions)
-    lacking = never_measured(layout.timeline, about.benchmarks)
-    moves = {ends: Move(left_out=[*lacking]) for ends in pairs}
+    moves: dict[Ends, dict[str, Move]] = {ends: defaultdict(Move) for ends in pairs}
+
+    def part_of(series: Series) -> str:
+        return kind_of(series).name if is_releases else OTHER.name  # Commits have no upgrade check.
+
+    today = {s.name: s for benchmark in about.benchmarks.values() for s in series_of(benchmark)}
+    for gap in never_measured(layout.timeline, about.benchmarks):
+        kind = part_of(today[gap.what])
+        for parts in moves.values():
+            parts[kind].left_out.append(gap)
     # One series at a time, since the fit of only one is kept in memory.
     for versions in layout.versions:
-        series = _SeriesOnLine(layout, versions)
+        series, kind = _SeriesOnLine(layout, versions), part_of(versions[0][1].series)
         answers = series.answers()
-        for ends, move in moves.items():
+        for ends, parts in moves.items():
             if answer := answers.get(ends):
-                series.add_answer(move, *answer)
+                series.add_answer(parts[kind], *answer)
             else:
-                series.add_without_values(move, *ends)
-    return moves
+                series.add_without_values(parts[kind], *ends)
+    return dict(moves)
 
 
 def backwards(found: Comparison) -> Comparison:
@@ -103,7 +133,10 @@ class _SeriesOnLine:
         self._layout, self._versions = layout, versions
         rows = [row for _, row in versions]
         self._series, self._is_in_suite = rows[0].series, rows[0].is_in_suite
+        self._benchmark = layout.benchmark_of(self._series)
         self._is_essential = is_essential(self._series)
+        # The full tier mostly has further sizes of what the others have, and may be missing.
+        self._is_expected = self._is_essential and FULL_TIER not in tags_of(self._series)
         self._readings = [(row.series, _readings_around_gaps(layout, row)) for row in rows]
         self._measured = {layout.at(build) for row in rows for build in row.levels.points}
         self._measured.update(at for _, readings in self._readings for at in readings)
@@ -112,8 +145,7 @@ class _SeriesOnLine:
         differences = (each for row in rows for each in row.history.differences())
         self._troubled.update(layout.at(each.head) for each in differences if each.rise > 0)
         self._gaps: dict[tuple[str, bool], NotCompared] = {}
-        is_expected = not tags_of(self._series)  # Only the default tier is, on every revision.
-        self._on_neither = self._gap("measured on neither", is_expected and self._is_essential)
+        self._on_neither = self._gap("measured on neither", self._is_expected)
 
     def answers(self) -> dict[Ends, Answer]:
         """Return for each move the answer of the newest version that has compared its ends."""
@@ -133,7 +165,7 @@ class _SeriesOnLine:
     def add_answer(self, move: Move, row: int, found: Comparison | None) -> None:
         """Add the series to a move on whose two ends it has values."""
         if found is None:
-            move.unchanged += 1
+            self._add_unchanged(move)
         elif found.ratio is None:
             move.left_out.append(self._gap(NO_PAIRS, self._is_essential))
         elif found.verdict != "unchanged":
@@ -143,7 +175,7 @@ class _SeriesOnLine:
             if evidence == "none":
                 move.left_out.append(self._gap(NO_PAIRS, self._is_essential))
             else:
-                move.unchanged += 1
+                self._add_unchanged(move)
 
     def add_without_values(self, move: Move, low: int, high: int) -> None:
         """Add the series to a move on one end of which it failed, was skipped or was not run."""
@@ -165,7 +197,11 @@ class _SeriesOnLine:
             why = f"not measured on {self._layout.labels[lacking]}"
             if lacking in self._measured:
                 why = "the benchmark was edited in between"
-            move.left_out.append(self._gap(why, self._is_essential or high in self._troubled))
+            move.left_out.append(self._gap(why, self._is_expected or high in self._troubled))
+
+    def _add_unchanged(self, move: Move) -> None:
+        move.unchanged += 1
+        move.steady_benchmarks.add(self._benchmark)
 
     def _gap(self, why: str, matters: bool) -> NotCompared:
         """Return one object for all moves with the same gap, which saves most of the memory."""

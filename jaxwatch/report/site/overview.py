@@ -10,15 +10,18 @@ import jinja2
 
 from jaxwatch.analysis.avoid import BAD_RATIO
 from jaxwatch.analysis.conclusion import FELT
+from jaxwatch.analysis.grouping import Relevance
 from jaxwatch.builds.revisions.upstream import GITHUB_URL
 from jaxwatch.files import short_digest
+from jaxwatch.report.regressions.listing import Entry
 from jaxwatch.report.site.about import About
 from jaxwatch.report.site.data import cells, outline
 from jaxwatch.report.site.findings import findings
 from jaxwatch.report.site.layout import Layout
+from jaxwatch.report.site.left_out import LeftOut
 from jaxwatch.report.site.links import ASV_PAGE, place_of
 from jaxwatch.report.site.moves import OPPOSITES, moves_of
-from jaxwatch.report.site.upgrades import neighbours_conclusions, upgrade_tables
+from jaxwatch.report.site.upgrades import Conclusions
 from jaxwatch.store.timelines import Timeline
 
 _HERE = Path(__file__).parent
@@ -29,7 +32,11 @@ _compact = functools.partial(json.dumps, separators=(",", ":"))
 
 
 def write_overview(
-    site: Path, timelines: Sequence[Timeline], about: About, asv_needs_network: bool
+    site: Path,
+    timelines: Sequence[Timeline],
+    entries: Sequence[Entry],
+    about: About,
+    asv_needs_network: bool,
 ) -> None:
     folder = site / "overview"
     folder.mkdir()
@@ -41,13 +48,14 @@ def write_overview(
     styles = [_STATIC / f"{name}.css" for name in _STYLES]
     listed = [
         {"place": place_of(timeline), "title": about.title_of(timeline.line)}
-        | {"script": _write_timeline(folder, Layout(timeline), about)}
+        | {"script": _write_timeline(folder, Layout(timeline, entries), about)}
         for timeline in timelines
     ]
     template = jinja2.Template((_HERE / "index.html").read_text("utf-8"), autoescape=True)
     page = template.render(
         site={"timelines": listed, "library": about.library, "scans": about.scans}
-        | {"github": GITHUB_URL, "badRatio": BAD_RATIO, "felt": FELT, "opposites": OPPOSITES},
+        | {"github": GITHUB_URL, "badRatio": BAD_RATIO, "felt": FELT, "opposites": OPPOSITES}
+        | {"relevance": {each.name: each for each in Relevance}, "setUp": about.set_up},
         asv_page=ASV_PAGE,
         asv_needs_network=asv_needs_network,
         script=_write(folder, "views", "js", _joined(scripts)),
@@ -58,9 +66,10 @@ def write_overview(
 
 def _write_timeline(folder: Path, layout: Layout, about: About) -> str:
     """Write a timeline's scripts, and return the one for the entrance, which names the others."""
-    moves = moves_of(layout, about)
-    tables = [_script(folder, "upgrade", text) for text in upgrade_tables(layout, moves)]
-    conclusions = {"conclusions": neighbours_conclusions(layout, moves)}
+    left_out = LeftOut(layout, about)
+    moves = Conclusions(layout, moves_of(layout, about), left_out)
+    tables = [_script(folder, "upgrade", text) for text in moves.upgrade_tables()]
+    conclusions = {"conclusions": moves.on_neighbours(), "benchmarkNames": left_out.names}
     del moves  # They are large, and what follows can reuse their memory.
     rows = (_compact(cells(layout, row)) for row in layout.rows)  # One at a time, to save memory.
     scripts = {"upgrades": tables, "cells": _script(folder, "cells", f"[{','.join(rows)}]")}

@@ -15,6 +15,7 @@ class Chart:
     module: str
     x: str  # The parameter along the x axis.
     metrics: tuple[str, ...]  # Each gets a panel of its own.
+    is_log: bool = False  # On both axes, so that a curve's slope is its order of growth.
 
 
 CHARTS = (
@@ -35,10 +36,11 @@ CHARTS = (
     Chart(
         "Run time and memory of a scan's gradient",
         "'indexed' keeps its outputs in the carry, and 'lax' stacks them. "
-        "Memory is that of 'indexed'.",
+        "Memory is that of 'indexed'. A curve that is twice as steep as 'lax' is quadratic.",
         "naive_scan_grad",
         "n",
         ("run_time", "peak_rss_bytes", "rss_at_backward_bytes"),
+        is_log=True,
     ),
     Chart(
         "What checkpoints buy and cost",
@@ -60,7 +62,8 @@ CHARTS = (
 def scan_charts(rows: Sequence[Row]) -> Iterator[dict[str, Any]]:
     for chart in CHARTS:
         if curves := _curves(chart, rows):
-            yield {"title": chart.title, "caption": chart.caption, "x": chart.x, "curves": curves}
+            words = {"title": chart.title, "caption": chart.caption}
+            yield words | {"x": chart.x, "isLog": chart.is_log, "curves": curves}
 
 
 def _curves(chart: Chart, rows: Sequence[Row]) -> list[dict[str, Any]]:

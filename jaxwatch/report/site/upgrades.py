@@ -1,115 +1,128 @@
 """Writes the conclusion on each move as the site's JSON, so that a page only has to show it."""
 
 import json
-import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from jaxwatch.analysis.conclusion import WHY_NOT, Conclusion, Harm, NotCompared
+from jaxwatch.analysis.conclusion import Conclusion, Finding, Harm
+from jaxwatch.analysis.grouping import place_in_list
+from jaxwatch.metrics import RUN_TIME
 from jaxwatch.model import Comparison, Line
-from jaxwatch.report.regressions import NO_PAIRS
-from jaxwatch.report.site.findings import comparison_data
 from jaxwatch.report.site.layout import Layout
-from jaxwatch.report.site.moves import Ends, Move, backwards
+from jaxwatch.report.site.left_out import LeftOut
+from jaxwatch.report.site.moves import Ends, Move, Parts, backwards
 
 Json = dict[str, Any]
 
 
-def neighbours_conclusions(layout: Layout, moves: Mapping[Ends, Move]) -> list[Json | None]:
-    """Return for each revision the conclusion on the move to it from the one before."""
-    arrivals = (moves[at - 1, at] for at in range(1, len(layout.position)))
-    line = layout.timeline.line
-    return [None, *(_conclusion_data(layout, move.conclusion(line)) for move in arrivals)]
+class Conclusions:
+    """The conclusions on a timeline's moves."""
+
+    def __init__(self, layout: Layout, moves: Mapping[Ends, Parts], left_out: LeftOut) -> None:
+        self._layout, self._moves, self._left_out = layout, moves, left_out
+
+    def on_neighbours(self) -> list[Json | None]:
+        """Return for each revision the conclusion on the move to it from the one before."""
+        arrivals = [(at - 1, at) for at in range(1, len(self._layout.position))]
+        return [None, *(self._on_upgrade(Move.of(self._moves[ends]), ends) for ends in arrivals)]
+
+    def upgrade_tables(self) -> Iterator[str]:
+        """Yield the upgrade check's JSON for each release: a table for each earlier one."""
+        if self._layout.timeline.line is Line.RELEASES:  # There are too many pairs of commits.
+            for high in range(len(self._layout.position)):
+                tables = [self._table((low, high)) for low in range(high)]
+                yield json.dumps(tables, separators=(",", ":"))
+
+    def _table(self, ends: Ends) -> Json:
+        """Return each series' answer, and the conclusions in both directions.
+
+        Those are on all benchmarks, under the name "", and on each kind of program. The answers
+        that differ are in order of harm, which is the same order for the downgrade.
+        """
+        parts = self._moves[ends]
+        whole = Move.of(parts)
+        answers = [self._answer(each) for each in sorted(whole.differences, key=place_in_list)]
+        steady = [[row, "unchanged", why, _short(ratio)] for row, why, ratio in whole.steady]
+        back = {kind: move.reversed() for kind, move in parts.items()}
+        up = {kind: self._on_upgrade(move, ends) for kind, move in {"": whole, **parts}.items()}
+        line = self._layout.timeline.line
+        down = {
+            kind: self._findings(move.conclusion(line), is_downgrade=True)
+            for kind, move in {"": Move.of(back), **back}.items()
+        }
+        return {"answers": answers[::-1] + steady, "up": up, "down": down}
+
+    def _on_upgrade(self, move: Move, ends: Ends) -> Json:
+        """Return what a verdict's box shows. How much was compared holds for the downgrade too."""
+        conclusion, name_of = move.conclusion(self._layout.timeline.line), self._layout.benchmark_of
+        compared = move.steady_benchmarks | {name_of(each.series) for each in conclusion.changes}
+        coverage = self._left_out.data(conclusion.not_compared, ends, compared)
+        return self._findings(conclusion) | {"compared": len(compared)} | coverage
+
+    def _findings(self, conclusion: Conclusion, is_downgrade: bool = False) -> Json:
+        """Return the verdict and what moves. The counts are of benchmarks, and of felt changes."""
+        felt = [each for each in conclusion.findings if each.harm > Harm.INDICATOR]
+        changes = [_most_harmful(each) for each in felt or conclusion.findings]
+        sides = [[c for c in changes if c.direction == side] for side in ("worse", "better")]
+        name_of = self._layout.benchmark_of
+        return {
+            "verdict": conclusion.verdict,
+            "moved": [len({name_of(c.series) for c in side}) if felt else 0 for side in sides],
+            "costs": self._costs(changes if felt else []),
+            "leads": [self._lead(side[0], is_downgrade) for side in sides if side],
+        }
+
+    def _costs(self, changes: list[Comparison]) -> Json:
+        """Return for each cost and direction how many benchmarks move, and the largest ratio."""
+        moved: dict[str, dict[str, list[Comparison]]] = defaultdict(lambda: defaultdict(list))
+        for each in (each for each in changes if each.is_step):
+            cost = "memory" if each.series.unit == "bytes" else "first"
+            moved["warm" if each.metric is RUN_TIME else cost][str(each.direction)].append(each)
+        name_of = self._layout.benchmark_of
+        return {
+            cost: {
+                side: [len({name_of(c.series) for c in own}), _short(own[0].ratio)]
+                for side, own in sides.items()
+            }
+            for cost, sides in moved.items()
+        }
+
+    def _lead(self, found: Comparison, is_downgrade: bool) -> list[Any]:
+        """Return an answer with its two values, for a page that has not loaded them all."""
+        upgrade = backwards(found) if is_downgrade else found
+        answer = self._answer(upgrade)
+        if found.ratio is None:
+            return answer
+        return answer + [self._layout.level(answer[0], b) for b in (upgrade.base, upgrade.head)]
+
+    def _answer(self, found: Comparison) -> list[Any]:
+        """Return one series' answer as a short list, since there are hundreds of thousands."""
+        row, relevance = self._layout.row_of(found.series), place_in_list(found)[0]
+        step = self._main_step(row, found)
+        return [row, found.verdict, found.evidence, _short(found.ratio), int(relevance), step]
+
+    def _main_step(self, row: int, found: Comparison) -> int | None:
+        """Return the number of the largest change in between that goes that way and still holds."""
+        if not found.is_step:
+            return None
+        layout, candidates = self._layout, []
+        low, high = layout.at(found.base), layout.at(found.head)
+        for change in layout.changes_by_row[row]:
+            step, case = change.found, change.case
+            if step.verdict != found.verdict or not low < layout.at(step.head) <= high:
+                continue
+            if not (
+                change.is_replaced or (case and not case.is_open and layout.last_with(case) < high)
+            ):
+                candidates.append(change)
+        return max(candidates, key=lambda change: change.found.size).number if candidates else None
 
 
-def upgrade_tables(layout: Layout, moves: Mapping[Ends, Move]) -> Iterator[str]:
-    """Yield the upgrade check's JSON for each release: a table for each earlier one."""
-    if layout.timeline.line is Line.RELEASES:  # There are too many pairs of commits.
-        for high in range(len(layout.position)):
-            yield f"[{','.join(_table(layout, moves[low, high]) for low in range(high))}]"
+def _most_harmful(finding: Finding) -> Comparison:
+    """Return the series by which a finding is ranked, since a list must show that one's ratio."""
+    return max(finding.lead, *finding.alike, key=place_in_list) if finding.alike else finding.lead
 
 
-def _table(layout: Layout, move: Move) -> str:
-    """Return the conclusions in both directions, and each series' answer on the upgrade.
-
-    The findings come first, in order of harm, which is the same order for the downgrade. `felt`
-    counts the answers before the first indicator.
-    """
-    up, down = (move.conclusion(Line.RELEASES, is_downgrade) for is_downgrade in (False, True))
-    answers = []
-    for found in (*up.changes, *(gap.of for gap in up.not_compared if gap.of)):
-        row = layout.row_of(found.series)
-        step = _main_step(layout, row, found)
-        answers.append(_answer(row, found.verdict, found.evidence, found.ratio, step))
-    answers += (_answer(row, "unchanged", evidence, ratio) for row, evidence, ratio in move.steady)
-    rest = {
-        "felt": sum(1 + len(each.alike) for each in up.findings if each.harm > Harm.INDICATOR),
-        "up": _conclusion_data(layout, up),
-        "down": _conclusion_data(layout, down),
-    }
-    return f'{{"answers":[{",".join(answers)}],{json.dumps(rest, separators=(",", ":"))[1:]}'
-
-
-def _answer(
-    row: int, verdict: str, evidence: str, ratio: float | None, step: int | None = None
-) -> str:
-    """Return one series' answer as a short list, since there are hundreds of thousands."""
-    number = "null" if ratio is None else f"{ratio:.7g}" if math.isfinite(ratio) else "Infinity"
-    return f'[{row},"{verdict}","{evidence}",{number}{"" if step is None else f",{step}"}]'
-
-
-def _conclusion_data(layout: Layout, conclusion: Conclusion) -> Json:
-    """Return what a verdict's box shows. Its leads are the first finding in each direction."""
-    findings = conclusion.findings
-    worse = [each for each in findings if each.is_worse]
-    better = [each for each in findings if not each.is_worse]
-    firsts = [id(own[0]) for own in (worse, better) if own]
-    return {
-        "verdict": conclusion.verdict,
-        "compared": conclusion.compared,
-        "worse": len(worse),
-        "better": len(better),
-        "leads": [
-            _lead(layout, each.lead) | {"isIndicator": each.harm is Harm.INDICATOR}
-            for each in findings
-            if id(each) in firsts
-        ],
-        "notCompared": _by_reason(conclusion.not_compared),
-    }
-
-
-def _lead(layout: Layout, found: Comparison) -> Json:
-    row = layout.row_of(found.series)
-    upgrade = found if layout.at(found.base) < layout.at(found.head) else backwards(found)
-    return comparison_data(layout, row, found) | {"step": _main_step(layout, row, upgrade)}
-
-
-def _by_reason(gaps: Sequence[NotCompared]) -> list[Json]:
-    """Count the series that have no verdict for each reason, and name the first."""
-    names: dict[str, list[str]] = defaultdict(list)
-    for gap in gaps:
-        why = gap.why
-        if gap.of:  # Its own words hold its ratio or its error, and would stand alone.
-            lacks_pairs = gap.of.verdict == "unconfirmed" and gap.of.evidence == "none"
-            why = NO_PAIRS if lacks_pairs else WHY_NOT[gap.of.verdict]
-        names[why].append(gap.what)
-    return [{"why": why, "count": len(own), "first": own[0]} for why, own in names.items()]
-
-
-def _main_step(layout: Layout, row: int, found: Comparison) -> int | None:
-    """Return the number of the largest change in between that goes the same way and still holds."""
-    if not found.is_step:
-        return None
-    low, high = layout.at(found.base), layout.at(found.head)
-    candidates = []
-    for change in layout.changes_by_row[row]:
-        step, regression = change.found, change.regression
-        if step.verdict != found.verdict or not low < layout.at(step.head) <= high:
-            continue
-        is_over = (
-            regression and regression.status == "fixed" and layout.at(regression.until) <= high
-        )
-        if not (is_over or change.is_replaced):
-            candidates.append(change)
-    return max(candidates, key=lambda change: change.found.size).number if candidates else None
+def _short(ratio: float | None) -> float | None:
+    return None if ratio is None else float(f"{ratio:.7g}")

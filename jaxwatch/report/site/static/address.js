@@ -27,7 +27,7 @@ function chosenListing() {
 function address(view, chosen = {}, listing = chosenListing()) {
   const place = listing === site.timelines[0] ? { line: listing?.place.line } : listing?.place;
   const given = Object.entries({ ...place, ...chosen }).filter(([, value]) => value);
-  return `#${view}?${new URLSearchParams(given).toString().replaceAll("%2F", "/")}`;
+  return `#${view}?${new URLSearchParams(given).toString().replaceAll("%2F", "/").replaceAll("%2C", ",")}`;
 }
 
 /** Changes the address in place, so that Back leaves the view rather than undoing a keystroke. */
@@ -40,8 +40,20 @@ function amendAddress(changed) {
 function chosenColumn(timeline, name, fallback) {
   const given = query(name);
   if (!given) return fallback;
-  const isMeant = ({ label, name, upstream }) => [label, name, upstream].includes(given);
-  return timeline.columns.findIndex(isMeant);
+  const found = columnsNamed(timeline, given);
+  return found.length === 1 || DAY.test(given) ? (found.at(-1) ?? -1) : -1;
+}
+
+const DAY = /^\d{4}-\d\d-\d\d$/;
+
+/** The columns that a word names: a release, any prefix of a commit, a month, or a day or the last before it. */
+function columnsNamed({ columns, isReleases }, word) {
+  const where = (test) => range(0, columns.length - 1).filter((at) => test(columns[at]));
+  const exact = where(({ label, name, upstream }) => [label, name, upstream].includes(word));
+  if (exact.length) return exact;
+  if (!/^\d{4}-\d\d/.test(word)) return isReleases ? [] : where(({ name, upstream }) => (upstream ?? name).startsWith(word));
+  const dated = where(({ date }) => date.startsWith(word));
+  return dated.length || !DAY.test(word) ? dated : where(({ date }) => date < word).slice(-1);
 }
 
 function unmeasuredProblem(timeline, name) {
@@ -52,8 +64,13 @@ function releaseAddress(timeline, index) {
   return address("release", { at: timeline.columns[index].label });
 }
 
-function seriesAddress(row) {
-  return address("series", { name: row.name, version: row.version });
+/** With a column, it leads to that value's line in the series' table. */
+function seriesAddress(row, column) {
+  return address("series", { name: row.name, version: row.version, at: column?.label });
+}
+
+function upgradeAddress(timeline, from, to, kinds = query("kinds")) {
+  return address("upgrade", { from: timeline.columns[from].label, to: timeline.columns[to].label, kinds });
 }
 
 function familyAddress(family) {

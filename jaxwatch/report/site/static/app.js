@@ -1,12 +1,12 @@
 // Draws the view that the address names, within the header that all views share.
 "use strict";
 
-const FILTERS = ["metric", "find"];
+const FILTERS = ["metric", "kind", "find"];
 // `keeps` are the parameters that a tab remembers, and shares with the other tabs that name them.
 const VIEWS = new Map([
   ["home", { tab: "Summary", draw: homeView }],
   ["changes", { tab: "Regressions", draw: changesView, keeps: ["show", ...FILTERS] }],
-  ["upgrade", { tab: "Upgrade check", draw: upgradeView, keeps: ["from", "to"] }],
+  ["upgrade", { tab: "Upgrade check", draw: upgradeView, keeps: ["from", "to", "kinds"] }],
   ["glance", { tab: "Heat map", draw: glanceView, keeps: ["frozen", "until", ...FILTERS] }],
   ["search", { tab: "Benchmarks", draw: searchView }],
   ["scans", { tab: "Which scan", draw: scansView, keeps: ["at"] }],
@@ -132,7 +132,9 @@ function arrive(visit, content, left) {
   heading.tabIndex = -1;
   if (left && main.contains(left.focus)) left.focus.focus({ preventScroll: true });
   else if (!isFromHeader && !isFirst) heading.focus({ preventScroll: true });
-  scrollTo(0, left ? left.scroll : (history.state.scroll ?? 0));
+  const [scroll, line] = [left ? left.scroll : history.state.scroll, main.querySelector("tr.chosen")];
+  if (scroll === undefined && line) line.scrollIntoView({ block: "center" });
+  else scrollTo(0, scroll ?? 0);
 }
 
 function load(src, then) {

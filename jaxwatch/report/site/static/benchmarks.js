@@ -3,27 +3,52 @@
 
 function searchView(timeline) {
   const typed = query("q").trim();
-  const matches = matcher(typed);
-  const families = Object.values(timeline.families).filter(({ rows }) =>
-    rows.some((row) => matches(searchedOfRow(timeline, row))),
-  );
-  const familyList = entryList(groupBy(families, (family) => family.summary || family), familyEntry);
-  if (!typed) return [el("h1", {}, "Benchmarks"), familyList];
-  const revisions = range(0, timeline.columns.length - 1)
-    .filter((at) => matches(`${timeline.columns[at].name} ${timeline.columns[at].subject}`.toLowerCase()))
-    .reverse();
-  const scans = site.scans.filter((scan) => matches(Object.values(scan).join(" ").toLowerCase()));
-  const regressions = casesThat(timeline, (change) => matches(searchedOfChange(timeline, change)));
-  const found = [
-    listSection("revisions", `${capitalised(revisionNoun(timeline))}s`, revisions, (at) => revisionEntry(timeline, at)),
-    familyList && el("section", { "data-kind": "benchmarks" }, el("h2", {}, "Benchmarks"), familyList),
-    listSection("scans", "Scans", scans, scanEntry),
-    listSection("regressions", "Regressions", regressions, (cases) => regressionEntry(timeline, cases)),
-  ];
+  if (!typed) return [el("h1", {}, "Benchmarks"), familyList(timeline, timeline.rows)];
+  const found = searchResults(timeline, typed);
+  const elsewhere = site.timelines.filter((each) => each !== chosenListing()).map((each) => link(address("search", { q: typed }, each), placeWords(each)));
   return [
     el("h1", {}, `Search: ${typed}`),
     found.some(Boolean) ? found : el("p", { class: "empty" }, "Nothing that was measured here matches."),
+    elsewhere.length > 0 && note("Search elsewhere: ", joined(elsewhere)),
   ];
+}
+
+/** Beside other words, one that names a revision asks about those benchmarks on that revision. */
+function searchResults(timeline, typed) {
+  const words = typed.toLowerCase().split(/\s+/);
+  const named = words.length > 1 && words.find((word) => /\d/.test(word) && word.length > 2 && columnsNamed(timeline, word).length === 1);
+  const [at] = named ? columnsNamed(timeline, named) : [];
+  const matches = matcher(words.filter((word) => word !== named).join(" "));
+  const rows = timeline.rows.filter((row) => matches(searchedOfRow(timeline, row)));
+  const revisions = range(0, timeline.columns.length - 1).filter((each) => matches(`${timeline.columns[each].name} ${timeline.columns[each].subject}`.toLowerCase()));
+  const byName = named ? [at] : columnsNamed(timeline, words.join(" "));
+  const scans = site.scans.filter((scan) => matches(Object.values(scan).join(" ").toLowerCase()));
+  const isThere = (change) => !named || isAffected(change, at) || change.mends.some(({ to }) => to === at);
+  const regressions = casesThat(timeline, (change) => isThere(change) && matches(searchedOfChange(timeline, change)));
+  const there = named ? ` that ${timeline.columns[at].label} has or mends` : "";
+  if (named) needCells(timeline);
+  const newest = groupBy(rows.filter((row) => !named || row.values[at] !== null), (row) => row.name).map(([row]) => row);
+  const revisionList = listSection("revisions", `${capitalised(revisionNoun(timeline))}s`, [...new Set([...byName, ...revisions.reverse()])], (each) => revisionEntry(timeline, each), 2 * FEW);
+  return [
+    !named && revisionList,
+    titled("benchmarks", "Benchmarks", familyList(timeline, rows)),
+    listSection("scans", "Scans", scans, scanEntry),
+    ...regressionSections(timeline, regressions, [`Open regressions${there}`, `Fixed regressions${there}`], FEW),
+    listSection("series", named ? `Values on ${timeline.columns[at].label}` : "Series", newest, (row) => seriesEntry(timeline, row, at), 2 * FEW),
+    named && revisionList,
+  ];
+}
+
+function familyList(timeline, rows) {
+  const wanted = new Set(rows.map((row) => row.family));
+  const families = Object.values(timeline.families).filter((family) => wanted.has(family));
+  return entryList(groupBy(families, (family) => family.summary || family), (alike) => familyEntry(timeline, alike));
+}
+
+function seriesEntry(timeline, row, at) {
+  const words = [timeline.metrics[row.metric].title, at !== undefined && `: ${describeCell(timeline, row, at)}`];
+  const title = el("a", { href: seriesAddress(row, timeline.columns[at]), class: "title" }, familyWords(row.family), paramsOf(row));
+  return plainEntry([title, frozenBadge(row)], note(words));
 }
 
 function plainEntry(title, ...lines) {
@@ -37,10 +62,10 @@ function revisionEntry(timeline, at) {
 }
 
 /** Classes that do the same, at other sizes or for other metrics, share an entry. */
-function familyEntry(alike) {
+function familyEntry(timeline, alike) {
   const [family] = alike;
   const title = el("a", { href: familyAddress(family), class: "title" }, familyWords(family));
-  const names = family.summary && note(joined(alike.map((each) => link(familyAddress(each), each.title))));
+  const names = family.summary && note(joined([timeline.kinds[family.rows[0].kind], ...alike.map((each) => link(familyAddress(each), each.title))]));
   return plainEntry(title, family.details.slice(0, 1).map((text) => note(prose(text))), names);
 }
 
@@ -54,7 +79,7 @@ function benchmarkView(timeline) {
     note(code(family.name)),
     family.details.map((text) => p(prose(text))),
     section("Code", codeBlock(family)),
-    section("Regressions", entryList(regressions, (cases) => regressionEntry(timeline, cases), FEW) || note("None is on record.")),
+    regressions.length ? regressionSections(timeline, regressions, ["Open regressions", "Fixed regressions"], FEW) : section("Regressions", note("None is on record.")),
     section("Last values", lastValues(timeline, family)),
   ];
 }

@@ -13,8 +13,8 @@ const MOST_MARKERS = 120;
 const PIXELS_APART = 8;
 
 /**
- * `curves`: {label, unit, points: [{x, y, words}]}.
- * `xAxis`: {title, ticks: [{x, words}], isLog, band: [first, last], isSpread}. The last sets the
+ * `curves`: {label, unit, points: [{x, y, words, isAfterGap}]}.
+ * `xAxis`: {title, ticks: [{x, words}], isLog, isBothLog, band: [first, last], isSpread}. The last sets the
  * curves a little apart sideways, so that equal values do not hide each other.
  */
 function chart(curves, xAxis) {
@@ -51,7 +51,7 @@ function drawChart(curves, xAxis, width, height) {
     const [left, right] = [placeX(xAxis.band[0]) - reach, placeX(xAxis.band[1]) + reach];
     drawing.append(svg("rect", { class: "band", x: left, y: box.top, width: right - left, height: box.bottom - box.top }));
   }
-  const placeY = drawYAxis(drawing, box, curves);
+  const placeY = drawYAxis(drawing, box, curves, xAxis.isBothLog);
   drawXAxis(drawing, box, xAxis, placeX);
   curves.forEach((curve, index) => {
     const points = curve.points.map((point) => ({
@@ -72,8 +72,13 @@ function drawCurve(points, index) {
     .map(({ x, y, words }) =>
       svg("path", { d: MARKERS[kind], transform: `translate(${x},${y})` }, words && svg("title", {}, words)),
     );
-  const line = svg("polyline", { points: points.map(({ x, y }) => `${x},${y}`).join(" ") });
-  return svg("g", { class: `curve colour-${kind}` }, line, markers);
+  const through = (own, kind) => svg("polyline", { class: kind, points: own.map(({ x, y }) => `${x},${y}`).join(" ") });
+  const starts = [0, ...points.flatMap((point, at) => (point.isAfterGap ? [at] : [])), points.length];
+  const lines = starts.slice(1).map((end, run) => [
+    run > 0 && through(points.slice(starts[run] - 1, starts[run] + 1), "gap"),
+    through(points.slice(starts[run], end)),
+  ]);
+  return svg("g", { class: `curve colour-${kind}` }, lines, markers);
 }
 
 function drawXAxis(drawing, box, xAxis, placeX) {
@@ -95,10 +100,10 @@ function drawXAxis(drawing, box, xAxis, placeX) {
   );
 }
 
-function drawYAxis(drawing, box, curves) {
+function drawYAxis(drawing, box, curves, wantsLog) {
   const values = curves.flatMap((curve) => curve.points.map((point) => point.y));
   const [low, high] = [Math.min(...values), Math.max(...values)];
-  const isLog = low > 0 && high / low > 20;
+  const isLog = low > 0 && (wantsLog || high / low > 20);
   const ticks = isLog ? logTicks(low, high) : linearTicks(Math.min(low, 0), Math.max(high, 0));
   const place = scale(ticks[0], ticks.at(-1), isLog, box.bottom, box.top);
   const { unit } = curves[0];

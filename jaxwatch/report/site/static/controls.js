@@ -23,7 +23,7 @@ function menu(label, name, choices, chosen = query(name)) {
 function revisionMenu(timeline, label, name, index) {
   const choices = timeline.columns.map((column) => [
     column.label,
-    `${column.label} ${column.subject.slice(0, 40)}`.trim(),
+    `${column.label} ${timeline.isReleases ? "" : column.date} ${column.subject.slice(0, 40)}`.trim(),
   ]);
   return menu(label, name, choices.reverse(), timeline.columns[index]?.label);
 }
@@ -31,6 +31,26 @@ function revisionMenu(timeline, label, name, index) {
 function metricMenu(timeline) {
   const choices = Object.entries(timeline.metrics).map(([name, metric]) => [name, metric.title]);
   return menu("Metric", "metric", [["", "All"], ...choices]);
+}
+
+function kindMenu(timeline) {
+  const choices = Object.entries(timeline.kinds);
+  return choices.length > 0 && menu("Kind of program", "kind", [["", "All"], ...choices]);
+}
+
+/** The kinds of program that the address picks. None stands for all. */
+function pickedKinds(timeline) {
+  return Object.keys(timeline.kinds).filter((kind) => query("kinds").split(",").includes(kind));
+}
+
+function kindBoxes(timeline) {
+  const picked = pickedKinds(timeline);
+  const change = ({ currentTarget }) =>
+    choose({ kinds: [...currentTarget.querySelectorAll(":checked")].map((box) => box.value).join(",") });
+  const boxes = Object.entries(timeline.kinds).map(([value, title]) =>
+    el("label", {}, el("input", { type: "checkbox", value, checked: picked.includes(value) }), title),
+  );
+  return boxes.length > 0 && el("fieldset", { change }, el("legend", {}, "What do you run?"), boxes);
 }
 
 function filterBox() {
@@ -49,8 +69,8 @@ function choiceButton(words, name, changed) {
   return el("button", { type: "button", name, "aria-disabled": !changed && "true", click }, words);
 }
 
-/** A test for a row and its searched text, by the metric menu and the filter box. */
+/** A test for a row and its searched text, by the menus and the filter box. */
 function chosenFilter() {
-  const [metric, matches] = [query("metric"), matcher(query("find"))];
-  return (row, text) => [row.metric, ""].includes(metric) && matches(text);
+  const [metric, kind, matches] = [query("metric"), query("kind"), matcher(query("find"))];
+  return (row, text) => [row.metric, ""].includes(metric) && [row.kind, ""].includes(kind) && matches(text);
 }

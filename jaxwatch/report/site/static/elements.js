@@ -2,6 +2,7 @@
 "use strict";
 
 const ENTRIES_A_PAGE = 100;
+const COPIED_MILLISECONDS = 1500;
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -96,6 +97,7 @@ function commandBox(command) {
     // Without HTTPS there is no clipboard, and the selection has to do.
     const isCopied = await navigator.clipboard?.writeText(command).then(() => true, () => false);
     target.textContent = isCopied ? "Copied" : "Selected";
+    setTimeout(() => (target.textContent = "Copy"), COPIED_MILLISECONDS);
   };
   const button = el("button", { type: "button", "aria-live": "polite", click }, "Copy");
   return el("div", { class: "command" }, text, button);

@@ -17,7 +17,7 @@ function glanceView(timeline) {
   const frozenChoices = [["", "Shown"], ["hidden", "Hidden"]];
   const frame = [
     el("h1", {}, "Heat map"),
-    controls(metricMenu(timeline), filterBox(), timeline.rows.some((row) => row.age) && menu("Frozen series", "frozen", frozenChoices)),
+    controls(metricMenu(timeline), kindMenu(timeline), filterBox(), timeline.rows.some((row) => row.age) && menu("Frozen series", "frozen", frozenChoices)),
   ];
   const until = chosenColumn(timeline, "until", columns.length - 1);
   if (until < 0) throw new UnknownInAddress(`${query("until")} has not been measured here.`);
@@ -35,7 +35,6 @@ function glanceView(timeline) {
     count < columns.length && glancePager(timeline, shown),
     maps.map((group) => metricSection(timeline, group, shown)),
     !maps.length && el("p", { class: "empty" }, "No benchmark matches."),
-    disagreementsNote(timeline),
   ];
 }
 
@@ -48,7 +47,7 @@ function glancePager(timeline, shown) {
     { class: "pager" },
     choiceButton("← Older", "older", first > 0 && { until: columns[first - 1].label }),
     choiceButton("Newer →", "newer", last < columns.length - 1 && { until: newer }),
-    note(`${first + 1} to ${last + 1} of ${plural(columns.length, revisionNoun(timeline))}`),
+    note(`${first + 1} to ${last + 1} of ${plural(columns.length, revisionNoun(timeline))}, from ${columns[first].date} to ${columns[last].date}`),
   );
 }
 
@@ -89,8 +88,9 @@ function heatMap(timeline, rows, shown) {
     const name = el("a", { href: seriesAddress(row), title: row.family.summary }, row.family.title, paramsOf(row));
     const click = ({ target }) => {
       if (target.tagName !== "TD") return;
-      const step = row.steps.get(shown[cells.indexOf(target)]);
-      location.hash = step?.group ? regressionAddress(timeline, step) : seriesAddress(row);
+      const at = shown[cells.indexOf(target)];
+      const step = row.steps.get(at);
+      location.hash = step?.group ? regressionAddress(timeline, step) : seriesAddress(row, timeline.columns[at]);
     };
     return el("tr", { "data-name": row.name, click }, el("th", { scope: "row" }, name, frozenBadge(row)), cells);
   });

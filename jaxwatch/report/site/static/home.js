@@ -7,7 +7,6 @@ function homeView(timeline) {
   return [
     newestVerdict(timeline),
     el("div", { class: "columns" }, openSection(timeline), avoidSection(timeline)),
-    disagreementsNote(timeline),
   ];
 }
 
@@ -22,10 +21,10 @@ function newestVerdict(timeline) {
     ];
   const links = [
     link(releaseAddress(timeline, newest), `All that changed in ${timeline.columns[newest].label}`),
-    timeline.isReleases && link(address("upgrade"), "Check your own upgrade"),
+    timeline.isReleases && link(address("upgrade"), "Check your own upgrade, for the kinds of program that you run"),
     caveat,
   ];
-  return verdictBox(timeline, timeline.conclusions[newest], newest - 1, newest, "h1", note(joined(links)));
+  return verdictBox(timeline, timeline.conclusions[newest], { from: newest - 1, to: newest, tag: "h1" }, note(joined(links)));
 }
 
 function failures(timeline) {
@@ -33,16 +32,17 @@ function failures(timeline) {
 }
 
 function openSection(timeline) {
-  const open = timeline.regressions.map(({ cases }) => cases).filter(([worst]) => worst.status === "open");
+  const open = casesThat(timeline, ({ status }) => status === "open");
+  const felt = open.filter(([first]) => first.relevanceNow >= site.relevance.FELT);
   const failing = groupedBreaks(failures(timeline).filter(({ until }) => until === null));
-  const all = link(address("changes", { show: "open" }), `All ${open.length}`);
+  const shown = (felt.length ? felt : open).slice(0, FEW);
+  const all = open.length > shown.length && link(address("changes", { show: "open" }), "All open regressions");
+  const order = felt.length || failing.length ? "What a user feels most, by what is left of its own rise. " : "None is large enough to feel, or has a cause. ";
   return section(
     "Still open",
-    open.length + failing.length
-      ? note("What a user feels first, by what is left of its own rise. ", open.length > FEW && all)
-      : note("No regression is open."),
+    note(open.length + failing.length ? [order, all] : "No regression is open."),
     entryList(failing, (group) => breakEntry(timeline, group, [sinceWords(timeline, group[0])]), FEW),
-    entryList(open.slice(0, FEW), (cases) => regressionEntry(timeline, cases)),
+    entryList(shown, (cases) => regressionEntry(timeline, cases)),
   );
 }
 
@@ -65,7 +65,7 @@ function avoidEntry(timeline, found) {
   const href = group ? regressionAddress(timeline, found) : seriesAddress(row);
   const span = el("b", { class: "span" }, revisionSpan(timeline, to, until - 1));
   const facts = group
-    ? [`${timeline.metrics[row.metric].title} ${formatChange(found)}`, formatValues(found, row.unit), statusWords(timeline, found)]
+    ? [`${timeline.metrics[row.metric].title} ${formatChange(found)}`, formatValues(found, row.unit), disagreementWords(found), statusWords(timeline, found)]
     : ["Fails", ["runs again in ", revisionLink(timeline, until)]];
   return entry(row, href, span, [facts]);
 }

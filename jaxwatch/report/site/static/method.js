@@ -14,7 +14,10 @@ function methodView(timeline) {
     p(
       "Findings rank by harm. First come failures, and then what a user feels, by ratio: a run time, or a difference of at least ",
       `${formatShort(site.felt.seconds, "seconds")} or ${formatShort(site.felt.bytes, "bytes")}.`,
-      " Last come indicators: text sizes, counts and smaller differences. They earn no pin. Series that say one thing are one finding.",
+      " Last come indicators: text sizes, counts and smaller differences. They earn no pin, and lists fold them away, as they do slow creep without a known cause.",
+    ),
+    p(
+      "Series are one entry if they got worse at the same revision in the same layer. Where the layer is unknown, or the rise spans several revisions, only the series of one benchmark are.",
     ),
     p(
       `A ${revisionNoun(timeline)} is to be avoided from a failure, or a felt cost of ${site.badRatio} times or more, until the ${revisionNoun(timeline)} that fixed it.`,

@@ -5,7 +5,7 @@ function regressionView(timeline) {
   needCells(timeline);
   const change = chosenRegression(timeline);
   const { row, group } = change;
-  const others = group.cases.filter((each) => each !== change);
+  const others = group.filter((each) => each !== change).map((each) => [each]);
   return [
     el("h1", {}, familyWords(row.family), paramsOf(row), frozenBadge(row)),
     regressionLead(timeline, change),
@@ -20,11 +20,7 @@ function regressionView(timeline) {
       fact("The benchmark", benchmarkFacts(timeline, row)),
     ),
     seriesChart(timeline, [row], change),
-    others.length > 0 &&
-      section(
-        `${plural(others.length, "more series")} got worse with it`,
-        entryList(others, (each) => regressionEntry(timeline, [each])),
-      ),
+    regressionSections(timeline, others, ["Got worse with it, and still open", "Got worse with it, and fixed"], 2 * FEW),
   ];
 }
 
@@ -47,7 +43,7 @@ function fact(title, content) {
 
 function regressionLead(timeline, change) {
   const { row, from, to, shape, left, status } = change;
-  const [good, bad] = [from, to].map((at) => revisionLink(timeline, at));
+  const [good, bad] = [from, to].map((at) => datedLink(timeline, at));
   const step = isPinned(timeline, from, to) ? [" in ", bad] : [" between ", good, " and ", bad];
   const when = shape === "creep" ? [" by slow creep from ", good, " to ", bad] : step;
   const size = Number.isFinite(change.ratio) ? `became ${formatChange(change)}` : "rose from 0";
@@ -57,7 +53,14 @@ function regressionLead(timeline, change) {
     { class: "verdict", "data-status": status },
     el("h2", {}, `${timeline.metrics[row.metric].title} ${size}`, when, ", and is ", statusWords(timeline, change)),
     figures.map((found) => figureLine(timeline, row, found)),
+    change.disagreement && p(describeDisagreement(timeline, change.disagreement)),
   );
+}
+
+function describeDisagreement(timeline, { from, to, ratios }) {
+  // What follows a processor's name in round brackets is its machine's size, which is on "Method".
+  const each = Object.entries(ratios).map(([hardware, ratio]) => `${formatTimes(ratio)} on ${hardware.replace(/ \(\d+ cores.*/, "")}`);
+  return ["It depends on the processor. From ", revisionSpan(timeline, from, to), ` it is ${each.join(", and ")}.`];
 }
 
 function figureLine(timeline, row, found) {
@@ -68,28 +71,25 @@ function figureLine(timeline, row, found) {
   return el("div", { class: "entry figure-line" }, sizeBadge(found), words);
 }
 
-/** The sentences are Python's, and the same as in the terminal and in issues. */
+/** The sentences are Python's, and the same as in issues. */
 function remedies(timeline, change) {
-  const { status, group, pin, isIndicatorNow } = change;
-  const { advice: settings = [], of } = group.explanation ?? {};
+  const { status, pin, attempts, fixedByRelease } = change;
   const told = ([words, toCopy]) => [p(prose(words)), toCopy && commandBox(toCopy)];
+  const hasPrice = isNumber(pin?.at) && pin.at < timeline.columns.length - 1 && (status === "open" || pin.advice[1].includes("=="));
   const parts = [
-    isIndicatorNow && p("Its own rise is only an indicator, so it earns no pin."),
-    change.advice.map(told),
-    !pin && status === "fixed" && p("It is gone in ", revisionLink(timeline, change.until), "."),
-    settings.length > 0 && of !== change && note("As tried on ", explainedLink(timeline, of), ":"),
-    settings.map(told),
+    isIndicator(change.relevanceNow) && p("Its own rise is only an indicator, so it earns no pin."),
+    !pin && status === "fixed" && p("It is gone in ", fixedByRelease ? `JAX ${fixedByRelease}` : datedLink(timeline, change.until), "."),
+    attempts.map(({ on, advice }) => el("div", { class: "attempt" }, note("Tried on this series, on ", revisionLink(timeline, on), ":"), advice.map(told))),
+    pin && told(pin.advice),
+    hasPrice && note(link(upgradeAddress(timeline, timeline.columns.length - 1, pin.at, ""), "What else changes by going back to it")),
   ];
-  return parts.flat().some(Boolean) ? parts : p("No workaround is known.");
-}
-
-function explainedLink(timeline, change) {
-  return link(regressionAddress(timeline, change), change.row.name);
+  const isUntried = status === "open" && !change.worksOn.length && !attempts.length;
+  return [isUntried && p("No flag has been tried on this series."), parts];
 }
 
 function causeFacts(timeline, change) {
   const { from, to, cause, blame, culprit, title, nightly, shape } = change;
-  const [before, after] = [from, to].map((at) => timeline.columns[at]);
+  const after = timeline.columns[to];
   const commit = culprit && (after.upstream ? link(`${site.github}/commit/${culprit}`, code(culprit.slice(0, 10))) : code(culprit));
   const unknown = shape === "creep" ? "No one step is large enough to blame." : prose("`jaxwatch confirm` looks for it.");
   const reason = blame || (cause === "unknown" ? unknown : "Nothing else differs between the two.");
@@ -97,44 +97,58 @@ function causeFacts(timeline, change) {
     p(el("b", {}, causeOf(change)), cause === "jaxlib" && ", which holds XLA"),
     commit && p("It comes with commit ", commit, title && `: ${title}`),
     !culprit && after.subject && isPinned(timeline, from, to) && p(revisionLink(timeline, to), `: ${after.subject}`),
+    change.onMain && onMainFacts(change.onMain),
     nightly && p(`The first nightly that has it is ${nightly}.`),
     note(reason),
-    spanNote(timeline, before, after),
+    spanNote(timeline, from, to),
   ];
 }
 
-function spanNote(timeline, before, after) {
+function onMainFacts({ base, head, commit, isMost, date, subject, ratio, page }) {
+  const onGitHub = (hash) => link(`${site.github}/commit/${hash}`, code(hash.slice(0, 8)));
+  const where = commit ? ["with commit ", onGitHub(commit)] : ["after commit ", code(base), " and by commit ", onGitHub(head)];
+  const isMerge = commit && !commit.startsWith(head);
+  const when = isMerge ? ` (merged ${date})` : ` (${date}${subject && `, “${subject}”`})`;
+  return p(`On JAX's main branch ${isMost ? "it" : "a part of it"} comes `, where, when, ", where it ", link(page, `becomes ${formatChange({ ratio })}`), ".");
+}
+
+function spanNote(timeline, from, to) {
+  const [before, after] = [from, to].map((at) => timeline.columns[at]);
+  const [older, newer] = from < to ? [before, after] : [after, before];
   const [oldLib, newLib] = [before, after].map((column) => column.packages.jaxlib);
   const jaxlib = oldLib && newLib && (oldLib === newLib ? `jaxlib ${oldLib} on both` : `jaxlib ${oldLib} → ${newLib}`);
-  const href = `${site.github}/compare/${before.upstream}...${after.upstream}`;
+  const href = `${site.github}/compare/${older.upstream}...${newer.upstream}`;
   return note(joined([jaxlib, after.upstream && link(href, "The commits in between, on GitHub")]));
 }
 
 function costFacts(timeline, change) {
-  const { row, phase, group } = change;
+  const { row, phase, profile, group, from, to } = change;
   const inPhase = phase && p("Phase: ", el("b", {}, phase));
-  if (!group.explanation)
+  if (!profile) {
+    const other = group.find((each) => each.profile?.costs.length);
+    const title = other && [`${timeline.metrics[other.row.metric].title} of `, familyWords(other.row.family), paramsOf(other.row)];
     return [
       inPhase,
-      note("It has not been profiled.", row.isInSuite && " This finds the costs, and looks for a workaround:"),
-      row.isInSuite && commandBox(explainCommand(timeline, change)),
+      p("This series has not been profiled.", row.isInSuite && " The command finds its costs, and looks for a workaround."),
+      row.isInSuite && projectCommand(explainCommand(timeline, change)),
+      other && note("One that got worse with it has been: ", link(regressionAddress(timeline, other), title)),
     ];
-  const { costs, onCosts, of } = group.explanation;
-  const rows = costs.map(([name, ...values]) => [code(name), ...values]);
+  }
+  const rows = profile.costs.map(([name, ...values]) => [code(name), ...values]);
   return [
     inPhase,
-    of !== change && note("As profiled on ", explainedLink(timeline, of), "."),
-    rows.length > 0 && table(["Place", ...[of.from, of.to].map((at) => revisionLink(timeline, at))], rows, "costs"),
-    onCosts && note(prose(onCosts)),
+    rows.length > 0 && table(["Place", ...[from, to].map((at) => revisionLink(timeline, at))], rows, "costs"),
+    profile.words && note(prose(profile.words)),
   ];
 }
 
-function mendFacts(timeline, { mends, status, until }) {
+function mendFacts(timeline, { mends, status, until, fixedByRelease }) {
   const lines = mends.map((step) => {
     const words = status === "fixed" && step.to === until ? "fixes it" : "mends it in part";
     return p(revisionLink(timeline, step.to), ` ${words}: ${formatChange(step)} than `, revisionLink(timeline, step.from), ".");
   });
   if (status === "open") return lines.length ? lines : p("Not yet.");
+  if (fixedByRelease) return [lines, p(`JAX's releases show it gone by ${fixedByRelease}. No commit has been measured that ends it.`)];
   const isCrept = mends.at(-1)?.to !== until;
   return [lines, isCrept && p("It is gone by ", revisionLink(timeline, until), ", in steps too small to list.")];
 }
@@ -143,8 +157,8 @@ function reproduction(timeline, change) {
   const { row, from, left, until } = change;
   if (!row.isInSuite) return p("This benchmark is no longer in the suite, so no command reproduces it.");
   return [
-    commandBox(compareCommand(timeline, left ?? change, row)),
-    !left && [note("And that it is gone:"), commandBox(compareCommand(timeline, { from, to: until }, row))],
+    projectCommand(compareCommand(timeline, left ?? change, row)),
+    !left && !change.fixedByRelease && [note("Then, to see that it is gone:"), commandBox(compareCommand(timeline, { from, to: until }, row))],
     row.age > 0 && note("The benchmark has been edited since. The command measures today's version."),
   ];
 }

@@ -8,45 +8,47 @@ function releaseView(timeline) {
   if (at < 0) return [el("h1", {}, "Not measured"), picker, unmeasuredProblem(timeline, "at")];
   const column = timeline.columns[at];
   const facts = [column.date, formatPackages(column), column.url && link(column.url, "On GitHub")];
-  const [creeps, steps] = [true, false].map((isCreep) =>
-    risesAt(timeline, at).filter(([change]) => (change.shape === "creep") === isCreep),
-  );
-  const avoided = timeline.avoid.filter(({ to, until }) => to < at && at < until);
-  const carried = casesThat(timeline, ({ to, until, status }) => to < at && (status === "open" ? at <= until : at < until));
+  const avoided = timeline.avoid.filter((change) => change.to < at && isAffected(change, at)).sort(byHarm);
+  const carried = asTheyCame(timeline, (change) => change.to < at && isAffected(change, at));
   const here = (changes) => changes.filter(({ to }) => to === at);
   const rise = (cases) => riseEntry(timeline, cases);
-  const difference = (change) => differenceEntry(timeline, change);
+  const rises = (groups) => rankedList(groups, ([first]) => first.relevance, rise);
+  const noise = here(differences(timeline, "unconfirmed"));
   return [
     el("h1", {}, revisionTitle(timeline, at)),
     column.subject && p(column.subject),
     note(joined(facts)),
     el("div", { class: "pager" }, neighbour("← Older", "older", at - 1), neighbour("Newer →", "newer", at + 1)),
     at > 0
-      ? verdictBox(timeline, timeline.conclusions[at], at - 1, at, "h2")
+      ? verdictBox(timeline, timeline.conclusions[at], { from: at - 1, to: at })
       : note(`It is the first ${revisionNoun(timeline)} here, so there is none to compare it with.`),
-    listSection("worse", "Worse", steps, rise),
+    titled("worse", "Worse", rises(risesAt(timeline, at))),
     listSection("avoid", "Large regressions that it inherits, and that were fixed later", avoided, (each) => rise([each])),
     listSection("breaks", "Stops or starts running", groupedBreaks(here(timeline.breaks)), (group) => breakEntry(timeline, group)),
-    listSection("better", "Better", here(differences(timeline, "improvement")).sort(byHarm), difference),
-    foldedSection("creep", "Slow creep that peaks here", creeps, rise),
-    foldedSection("carried", "All earlier regressions that it still has", carried, rise),
-    foldedSection("unconfirmed", "Differences that may be noise", here(differences(timeline, "unconfirmed")).sort(byHarm), difference),
+    titled("better", "Better", differenceList(timeline, here(differences(timeline, "improvement")))),
+    foldedSection("carried", "All earlier regressions that it still has", carried, rises),
+    foldedSection("unconfirmed", "Differences that may be noise", noise, (changes) => differenceList(timeline, changes)),
   ];
 }
 
-/** The regressions that begin at a revision, each by its most harmful rise. */
+/** The cases of each regression that pass a test, ranked by their rises and whatever their state. */
+function asTheyCame(timeline, isWanted) {
+  return groupBy(timeline.regressions.flat().filter(isWanted).sort(byHarm), ({ group }) => group);
+}
+
 function risesAt(timeline, at) {
-  return casesThat(timeline, ({ to }) => to === at)
-    .map((cases) => cases.sort(byHarm))
-    .sort(([a], [b]) => byHarm(a, b));
+  return asTheyCame(timeline, ({ to }) => to === at);
 }
 
-function listSection(kind, title, items, makeEntry) {
-  const heading = el("h2", {}, title);
-  return items.length > 0 && el("section", { "data-kind": kind }, heading, entryList(items, makeEntry));
+function titled(kind, title, content) {
+  return content && el("section", { "data-kind": kind }, el("h2", {}, title), content);
 }
 
-function foldedSection(kind, title, items, makeEntry) {
+function listSection(kind, title, items, makeEntry, pageSize) {
+  return titled(kind, title, entryList(items, makeEntry, pageSize));
+}
+
+function foldedSection(kind, title, items, makeList) {
   const heading = el("h2", {}, `${title} (${items.length})`);
-  return items.length > 0 && fold(heading, () => entryList(items, makeEntry), { "data-kind": kind });
+  return items.length > 0 && fold(heading, () => makeList(items), { "data-kind": kind });
 }

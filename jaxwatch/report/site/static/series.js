@@ -9,6 +9,8 @@ function seriesView(timeline) {
   const { family, stored } = row;
   const { title, definition } = timeline.metrics[row.metric];
   const changes = row.changes.filter(isConfirmed).reverse();
+  // One that belongs to a regression is told there.
+  const disputed = timeline.disagreements.filter((each) => each.row === row && !changes.some(({ group, from }) => group && from === each.from));
   const others = versions.filter((each) => each !== row).map((each) => link(seriesAddress(each), versionWords(each)));
   return [
     el("h1", {}, familyWords(family), paramsOf(row), frozenBadge(row)),
@@ -19,10 +21,11 @@ function seriesView(timeline) {
     row.age > 0 && note("It was measured with an earlier version of the benchmark. Values of two versions are never compared."),
     others.length > 0 && note("Other versions: ", joined(others)),
     seriesChart(timeline, versions.filter((each) => each.unit === row.unit)),
+    disputed.map((each) => note(describeDisagreement(timeline, each))),
     listSection("changes", "Changes", changes, (change) => (change.group ? riseEntry(timeline, [change]) : differenceEntry(timeline, change))),
     section(
       "Values",
-      Object.keys(stored).length > 0 && note(`Each is fitted to all comparisons of this series, on the scale of ${row.scale}.`),
+      !timeline.metrics[row.metric].isExact && note(`Each is fitted to all comparisons of this series, on the scale of ${row.scale}.`),
       seriesTable(timeline, row),
       Object.keys(stored).length > 0 && fold("The plain values that each machine stored", () => storedTable(timeline, row)),
     ),
@@ -35,28 +38,35 @@ function versionWords(row) {
 
 /** With a regression, the revisions that have it are shaded. */
 function seriesChart(timeline, versions, regression) {
+  // Between any two measured commits lie others, so there only the record's own columns count.
+  const isAfterGap = (from, to) => (timeline.isReleases ? !isPinned(timeline, from, to) : from < to - 1);
   const curves = versions.map((row) => ({
     label: versions.length > 1 && versionWords(row),
     unit: row.unit,
     points: row.values
       .map((y, x) => ({ x, y, words: `${timeline.columns[x].label}: ${formatValue(y, row.unit)}` }))
-      .filter((point) => Number.isFinite(point.y)),
+      .filter((point) => Number.isFinite(point.y))
+      .map((point, index, all) => ({ ...point, isAfterGap: index > 0 && isAfterGap(all[index - 1].x, point.x) })),
   }));
   const drawn = curves.filter((curve) => curve.points.length);
-  const ticks = timeline.columns.map((column, x) => ({ x, words: column.label }));
-  const band = regression && [regression.to, regression.until - (regression.status === "fixed")];
-  const title = revisionNoun(timeline) + (band ? "s; those with the regression are shaded" : "");
-  return drawn.length > 0 && el("div", { class: "figure" }, chart(drawn, { title, ticks, band }));
+  const ticks = timeline.columns.map((column, x) => ({ x, words: timeline.isReleases ? column.label : column.date }));
+  const band = regression && [regression.to, regression.lastWith];
+  const hasGaps = drawn.some(({ points }) => points.some((point) => point.isAfterGap));
+  const keys = [band && `The ${revisionNoun(timeline)}s with the regression are shaded.`, hasGaps && `A faint dotted line crosses ${revisionNoun(timeline)}s that were not measured.`];
+  return drawn.length > 0 && el("div", { class: "figure" }, chart(drawn, { title: revisionNoun(timeline), ticks, band }), note(joined(keys, " ")));
 }
 
 function seriesTable(timeline, row) {
-  const lines = timeline.columns.flatMap((column, at) => {
-    const step = row.steps.get(at);
+  const measured = range(0, timeline.columns.length - 1).filter((at) => row.values[at] !== null).reverse();
+  const lines = measured.map((at) => {
+    const [step, column] = [row.steps.get(at), timeline.columns[at]];
     const mark = step && [" ", badge(`${arrow(step)} ${caveatOf(step) ?? (step.ratio > 1 ? "worse" : "better")}`, toneOf(step))];
-    const cells = [revisionLink(timeline, at), [describeCell(timeline, row, at), mark], column.date];
-    return row.values[at] === null ? [] : [cells];
+    return [revisionLink(timeline, at), [link(seriesAddress(row, column), describeCell(timeline, row, at)), mark], column.date];
   });
-  return table([capitalised(revisionNoun(timeline)), "Value", "Date"], lines.reverse());
+  const drawn = table([capitalised(revisionNoun(timeline)), "Value", "Date"], lines);
+  const chosen = drawn.querySelector("tbody").children[measured.indexOf(chosenColumn(timeline, "at", -1))];
+  chosen?.classList.add("chosen");
+  return [query("at") && !chosen && problem(`This series has no value on ${query("at")}.`), drawn];
 }
 
 function storedTable(timeline, { stored, unit }) {

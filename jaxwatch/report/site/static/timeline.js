@@ -33,14 +33,12 @@ function linked(timeline) {
     if (change.shape !== "creep") change.row.steps.set(change.to, change);
     change.mends &&= change.mends.map((number) => changes[number]);
   }
-  for (const group of timeline.regressions) {
-    group.cases = group.cases.map((number) => changes[number]);
-    if (group.explanation) group.explanation.of = changes[group.explanation.of];
-    for (const change of group.cases) {
+  timeline.regressions = timeline.regressions.map((numbers) => numbers.map((number) => changes[number]));
+  for (const group of timeline.regressions)
+    for (const change of group) {
       change.group = group;
       for (const step of change.mends) step.mended ??= change;
     }
-  }
   timeline.avoid = timeline.avoid.map((number) => changes[number]);
   return timeline;
 }
@@ -53,23 +51,32 @@ function needCells(timeline) {
 /** A test for texts that hold each of these words. `jax.lax.scan` finds `lax.scan` too. */
 function matcher(typed) {
   const words = typed.toLowerCase().split(/\s+/).map((word) => word.replace(/^jax(\.|-v)(?=.)/, ""));
-  return (text) => words.every((word) => text.includes(word));
+  // A short word must begin one, or "ode" would find every "model".
+  const starts = words.map((word) => /^[a-z]{1,3}$/.test(word) && new RegExp(`(?<![a-z])${word}`));
+  return (text) => words.every((word, index) => (starts[index] ? starts[index].test(text) : text.includes(word)));
 }
 
 function searchedOfRow(timeline, row) {
-  const own = `${row.name} ${row.params} ${timeline.metrics[row.metric].title}`;
-  return `${own.toLowerCase()} ${row.family.searched}`;
+  const own = [row.name, row.workload, row.params, timeline.metrics[row.metric].title, timeline.kinds[row.kind]];
+  return `${own.join(" ").toLowerCase()} ${row.family.searched}`;
 }
 
-function searchedOfChange(timeline, { row, to, cause, mends = [] }) {
-  const labels = [to, ...mends.map((step) => step.to)].map((at) => timeline.columns[at].label);
-  return `${labels.join(" ")} ${cause} ${searchedOfRow(timeline, row)}`;
+function searchedOfChange(timeline, { row, to, cause, culprit, onMain, mends = [], attempts = [] }) {
+  const columns = [to, ...mends.map((step) => step.to)].map((at) => timeline.columns[at]);
+  const revisions = columns.map(({ label, upstream, date }) => [label, upstream, date]);
+  const own = [revisions, cause, culprit, onMain?.commit, onMain?.head, attempts.map(({ advice }) => advice)];
+  return `${own.flat(Infinity).join(" ").toLowerCase()} ${searchedOfRow(timeline, row)}`;
 }
 
-/** The cases of each regression that pass a test, in the order of harm of the first that does. */
+/** The cases of each regression that pass a test, the open ones apart from the fixed, in order of harm. */
 function casesThat(timeline, isWanted) {
-  const groups = timeline.regressions.map(({ cases }) => cases.filter(isWanted)).filter((own) => own.length);
+  const groups = timeline.regressions.flatMap((cases) => groupBy(cases.filter(isWanted), ({ status }) => status));
   return groups.sort(([a], [b]) => a.rankNow - b.rankNow);
+}
+
+/** Whether a revision is known to have a regression. */
+function isAffected(change, at) {
+  return change.to <= at && at <= change.lastWith;
 }
 
 function differences(timeline, verdict) {

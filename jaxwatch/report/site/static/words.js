@@ -44,7 +44,7 @@ function formatShort(value, unit) {
 function formatValue(cell, unit) {
   if (!isNumber(cell)) return cell ?? "not measured";
   if (SCALES.has(unit)) return formatShort(cell, unit);
-  const number = Number.isInteger(cell) ? cell.toLocaleString("en") : Number(cell.toPrecision(4));
+  const number = Number.isInteger(cell) || cell >= 1000 ? Math.round(cell).toLocaleString("en") : Number(cell.toPrecision(4));
   return unit === "unit" ? `${number}` : `${number} ${cell === 1 ? unit.replace(/s$/, "") : unit}`;
 }
 
@@ -91,13 +91,13 @@ function toneOf(found) {
 
 /**
  * A revision has one value, which is fitted to all comparisons. A direct comparison's ratio can
- * differ from that of two such values, and then only the first is shown beside it.
+ * differ from that of two such values, and then the second is worked out from the ratio.
  */
 function formatValues({ values: [before, after], ratio }, unit) {
   if (!isNumber(before)) return "";
   const fits = isNumber(after) && (!before || Math.abs(after / before - ratio) <= 0.02 * ratio);
-  if (!fits) return `from ${formatValue(before, unit)}`;
-  return `${formatValue(before, SCALES.has(unit) ? unit : "unit")} → ${formatValue(after, unit)}`;
+  const second = fits ? formatValue(after, unit) : `about ${formatValue(Number((before * ratio).toPrecision(3)), unit)}`;
+  return `${formatValue(before, SCALES.has(unit) ? unit : "unit")} → ${second}`;
 }
 
 function describeEvidence({ verdict, evidence, pairs, hardware, interval }) {
@@ -148,19 +148,4 @@ function describeCell(timeline, row, index) {
   const cell = row.values[index];
   const reason = row.notes[index] ?? (cell === "failed" && timeline.columns[index].installFailure);
   return formatValue(cell, row.unit) + (reason ? `: ${reason}` : "");
-}
-
-function settingsFor(timeline, row) {
-  const backend = timeline.backend === "cpu" ? "" : `JAXWATCH_BACKEND=${timeline.backend} `;
-  return (row?.tier ?? "") + backend;
-}
-
-function compareCommand(timeline, { from, to }, row) {
-  const ends = `${timeline.columns[from].name} ${timeline.columns[to].name}`;
-  return `${settingsFor(timeline, row)}asv continuous ${ends}${row ? ` ${row.bench}` : ""}`;
-}
-
-function explainCommand(timeline, { from, to, row }) {
-  const ends = `${timeline.columns[from].name} ${timeline.columns[to].name}`;
-  return `${settingsFor(timeline, row)}jaxwatch explain ${row.quoted} ${ends}`;
 }
