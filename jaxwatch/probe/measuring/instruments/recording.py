@@ -88,6 +88,9 @@ def start_as_in(folder: Path, with_its_flags: bool) -> None:
     if with_its_flags:
         os.environ["XLA_FLAGS"] = json.loads((folder / _LIST).read_text())["flags"]
     jax.config.update("jax_enable_x64", True)  # Or inputs would not keep their types.
+    # On a busy machine, waking another thread for each call would take longer than most calls.
+    with contextlib.suppress(AttributeError):  # Before 0.4.27.
+        jax.config.update("jax_cpu_enable_async_dispatch", False)
     jax.devices()
 
 
