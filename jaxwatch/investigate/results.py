@@ -8,7 +8,7 @@ from jaxwatch.investigate.script_results import program_results
 from jaxwatch.investigate.survey import Survey
 from jaxwatch.metrics import RESULT
 from jaxwatch.model import Build, Comparison, Verdict, Workload
-from jaxwatch.probe.arrays import difference, unsteady
+from jaxwatch.probe.arrays import Arrays, difference, other_update, unsteady
 from jaxwatch.probe.outcome import Outcome
 from jaxwatch.probe.tasks import Task
 
@@ -97,7 +97,7 @@ def result_difference(runner: Runner, workload: Workload, base: Build, head: Bui
         runs += runner.measure(values, base, head) + runner.measure(values, base)
     if failed := next((each for each in runs if not each.ran), None):
         return Difference(why_unsure=f"{_UNREADABLE}: {failed.reason}", is_lost=True)
-    before, after, *repeats = (each.get("result") for each in runs)
+    before, after, *repeats = _results(*runs)
     if not repeats:
         is_sampled = any(array["stride"] > 1 for array in before)
         return Difference(why_unsure=SAMPLED * is_sampled)
@@ -108,7 +108,7 @@ def result_difference(runner: Runner, workload: Workload, base: Build, head: Bui
     if noisy:  # Then others may come close by chance, so only those that repeat exactly count.
         noisy |= unsteady(before, repeats[0], 0) | unsteady(before, repeats[2], 0)
     steady = [[a for a in side if a["name"] not in noisy] for side in (before, after, repeats[1])]
-    if not (words := difference(steady[0], steady[1], tolerance)):
+    if not (words := _how(runs[0], steady[0], steady[1], tolerance)):
         return Difference(why_unsure=UNREPEATABLE)
     is_racy = unsteady(steady[1], steady[2], tolerance)
     return Difference(words + ". Only the second side differs from run to run" * bool(is_racy))
@@ -118,7 +118,29 @@ def differs(workload: Workload, old: Outcome, new: Outcome, *, key: str = "resul
     """How two outcomes of the task VALUES differ. None too where either has no values."""
     if not (old.ran and new.ran):
         return None
-    return difference(old.get(key), new.get(key), _tolerance(workload, old))
+    tolerance = _tolerance(workload, old)
+    if key != "result":
+        return difference(old.get(key), new.get(key), tolerance)
+    before, after = _results(old, new)
+    return _how(old, before, after, tolerance)
+
+
+def _results(*runs: Outcome) -> list[Arrays]:
+    """Each run's arrays, with those of a second call if that gave others in any run."""
+    seconds = [each.get("second_result") for each in runs]
+    if None in seconds or not any(seconds):
+        return [each.get("result") for each in runs]
+    return [
+        [*first, *(each | {"name": f"{each['name']} of call no. 2"} for each in second or first)]
+        for first, second in zip((each.get("result") for each in runs), seconds, strict=True)
+    ]
+
+
+def _how(base: Outcome, before: Arrays, after: Arrays, tolerance: float | None) -> str | None:
+    found = difference(before, after, tolerance)
+    if found or tolerance is not None:
+        return found
+    return other_update(base.get("inputs") or [], before, after)
 
 
 def _tolerance(workload: Workload, values: Outcome) -> float | None:

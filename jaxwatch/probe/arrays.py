@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 _ENOUGH_TO_BE_TYPICAL = 100
+_SMALL_UPDATE, _CLEAR_OF_ROUNDING, _OTHER_UPDATE = 0.01, 100, 0.25
 _Named = dict[str, Any]
 Arrays = Sequence[_Named]  # As measuring/instruments/outputs.py encodes them.
 
@@ -25,13 +26,49 @@ def difference(before: Arrays, after: Arrays, tolerance: float | None = None) ->
     if (pairs := matched(before, after)) is None:
         return f"it has {len(after)} arrays, and had {len(before)}"
     for index, (old, new) in enumerate(pairs):
-        name = f"array {index}" + f" ({new['name']})" * ("'" in new["name"] or "." in new["name"])
+        name = f"array {index}" + f" ({new['name'].strip()})" * (
+            "'" in new["name"] or "." in new["name"]
+        )
         was, now = (f"{each['dtype']}{list(each['shape'])}" for each in (old, new))
         if was != now:
             return f"{name} is {now}, and was {was}"
+        if "text" in old:
+            if old["text"] != new["text"]:
+                return (
+                    f"the text{new['name']} is {new['text'][:60]!r}, and was {old['text'][:60]!r}"
+                )
+            continue
         share = rounding(old["epsilon"]) if tolerance is None or not old["epsilon"] else tolerance
         if found := _worst_value(old, new, share):
             return f"{name} holds {found}"
+    return None
+
+
+def other_update(inputs: Arrays, before: Arrays, after: Arrays) -> str | None:
+    """Say so if two results make small updates to their inputs, and those updates differ.
+
+    After one step of an optimizer, even a gradient of the wrong sign stays within the tolerance.
+    All such arrays are judged together, since the update of a single one may be all rounding.
+    """
+    import numpy as np
+
+    waiting = [each for each in inputs if each["epsilon"]]
+    updates = apart = rounded = 0.0  # Sums of squares.
+    for old, new in matched(before, after) or ():
+        layouts = [[each[key] for key in ("dtype", "shape", "stride")] for each in (old, new)]
+        for start in waiting if layouts[0] == layouts[1] else ():
+            if [start[key] for key in ("dtype", "shape", "stride")] != layouts[0]:
+                continue
+            x, a, b = (_values(each).astype(np.complex128) for each in (start, old, new))
+            size, update, gap = (float(np.linalg.norm(each)) for each in (x, a - x, b - a))
+            if update < _SMALL_UPDATE * size:
+                updates, apart = updates + update**2, apart + gap**2
+                rounded += (old["epsilon"] * size) ** 2
+                waiting.remove(start)
+                break
+    if updates > _CLEAR_OF_ROUNDING**2 * rounded and apart > _OTHER_UPDATE**2 * updates:
+        share = math.sqrt(apart / updates)
+        return f"the update that it makes to its inputs differs by {share:.0%} of its size"
     return None
 
 

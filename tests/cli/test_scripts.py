@@ -154,3 +154,44 @@ def test_a_nightly_comes_from_the_index_of_jax(user, old, serve_folder):
     done = user.run("compare", "case.py", "0.4.31", "nightly-20240901", status=2, **variables)
     assert "Nearest: nightly-20240815" in done.stderr
     shutil.rmtree(index)
+
+
+THREE_RESULTS = """
+    import numpy as np
+    B, start = "B" in os.environ, np.float32(time.time_ns() % 10**6 / 10**7 + 0.1)
+
+    @jax.jit
+    def chain(x):
+        def step(_, x):
+            return 3.9 * x - 3.9 * x * x if B else 3.9 * x * (1 - x)
+        return jax.lax.fori_loop(0, 300, step, x)
+
+    @jax.jit
+    def loss(x):
+        return x * (3.0 if B else 2.0)
+
+    print(chain(np.full(4, start) + np.arange(4, dtype="f") / 7), jax.jit(jnp.negative)(start))
+    print(loss(start))
+"""
+
+
+def test_a_scripts_wrong_value_is_told_from_amplified_rounding_and_from_other_inputs(user):
+    words = ("0.4.31", "0.4.31", "--env-b", "B=1", "--metric", "result", "--budget", "0")
+    answer = user.ask("explain", user.write(THREE_RESULTS), *words, status=1)
+    (change,) = answer["changes"]
+    assert (change["program"], change["kind"]) == ("loss", "result_changed")
+    assert change["place"] == "case.py:13" and "later program" not in change["reason"]
+    (gap,) = answer["not_compared"]
+    assert gap["what"] == "the result of chain" and "amplifies rounding" in gap["why"]
+
+
+@pytest.mark.long
+def test_a_run_of_hours_is_sampled_and_one_that_converges_later_is_a_finding(user):
+    body = """
+        step, x = jax.jit(lambda x: x + 1), 0
+        for number in range(10**12 if "B" in os.environ else 100):
+            x = step(x)
+    """
+    answer = user.ask("compare", user.write(body), "0.4.31", "0.4.31", "--env-b", "B=1", status=1)
+    assert answer["seconds"]["sampled"] and answer["changes"][0]["metric"] == "calls"
+    assert "the rest of case, which was not run" in [gap["what"] for gap in answer["not_compared"]]

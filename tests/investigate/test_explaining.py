@@ -85,12 +85,13 @@ def test_an_open_regression_is_pinned_below_and_its_flag_is_run_on_the_newest(
     assert (workaround["works_on"], workaround["fails_on"]) == (["0.4.33"], ["0.12.2"])
 
 
-def test_what_is_left_is_told_of_the_release_that_was_measured(scripted, offered, monkeypatch):
+def test_a_release_at_the_edge_of_a_fix_does_not_hide_the_next(scripted, offered, monkeypatch):
     # Near the bar, the careful comparison can disagree with the search that led to a release.
-    monkeypatch.setattr("jaxwatch.investigate.advice.later.recovery", lambda *_: "open")
+    states = iter(["open", "mostly fixed"])
+    monkeypatch.setattr("jaxwatch.investigate.advice.later.recovery", lambda *_: next(states))
     (change,) = ask(scripted, "explain", *LOOP, status=1)["changes"]
-    assert "On 0.4.36 it is still 1.5 times that of 0.4.31." in change["hints"]
-    assert change["workarounds"][0]["works_on"] == ["0.4.33"]
+    assert (change["fixed_in"], change["left"]) == ("0.4.37", pytest.approx(1.5))
+    assert change["pin"] == "jax>=0.4.37"
 
 
 def test_a_rise_that_nobody_feels_earns_no_pin(scripted):

@@ -105,3 +105,27 @@ def test_many_noisy_values_invent_no_changed_result(scripted, monkeypatch, seed)
     draw = random.Random(seed).gauss
     plant(monkeypatch, lambda v, task, *_: giving(v, task, *(draw(1, 0.001) for _ in range(40))))
     assert not ask(scripted, "compare", *PAIR, status=0)["changes"]
+
+
+def test_a_pin_says_which_other_regression_it_leaves(scripted, monkeypatch):
+    def two_regressions(values, task, jax, env):
+        if has(values, "peak_rss_bytes") and Version(jax) >= Version("0.4.36"):
+            return {"peak_rss_bytes": 600_000_000}
+        return slower(values, 40 if jax == "0.4.36" else 1)
+
+    plant(monkeypatch, two_regressions)
+    change = ask(scripted, "explain", *PAIR, "--budget", "0", status=1)["changes"][0]
+    assert (change["metric"], change["pin"]) == ("run_time", "jax!=0.4.36")
+    assert "The regression in peak_rss_bytes is still there on 0.4.37." in change["hints"]
+
+
+def test_a_result_that_goes_wrong_in_the_second_call_is_a_change(scripted, monkeypatch):
+    def wrong_later(values, task, jax, env):
+        if not has(values, "result"):
+            return values
+        later = [made_up_jax._scalar(float("nan"))] * (jax == "0.4.36")
+        return values | ({"second_result": later} if task == "values" else {"result": jax})
+
+    plant(monkeypatch, wrong_later)
+    (change,) = ask(scripted, "compare", *PAIR, status=1)["changes"]
+    assert "(of call no. 2) holds nan where it held 1" in change["reason"]

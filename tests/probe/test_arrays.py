@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaxwatch.probe.arrays import difference
+from jaxwatch.probe.arrays import difference, other_update
 from jaxwatch.probe.measuring.instruments import outputs
+from jaxwatch.probe.measuring.instruments.timing import with_rare_costs
 
 FLOAT32, BFLOAT16 = 2.0**-23, 2.0**-7
 
@@ -66,3 +67,27 @@ def test_a_sample_meets_every_column_and_a_small_array_is_whole(monkeypatch):
     for name in before:
         after = {**before, name: before[name] * np.array([1, -1, 1], "f")}
         assert name in difference(outputs.encode(before), outputs.encode(after))
+
+
+def test_a_text_in_a_result_is_compared():
+    old, new = ({"n": 4, "status": word} for word in ("converged", "diverged"))
+    assert outputs.digest(old) != outputs.digest(new)
+    assert difference(outputs.encode(old), outputs.encode(old)) is None
+    words = difference(outputs.encode(old), outputs.encode(new))
+    assert words == "the text['status'] is 'diverged', and was 'converged'"
+
+
+@given(st.integers(0, 1000), st.sampled_from([1e-4, 3e-4, 1e-3]))
+def test_a_small_step_the_wrong_way_is_a_change_and_its_rounding_is_none(seed, rate):
+    weights, gradient, noise = np.random.default_rng(seed).normal(size=(3, 50)).astype("f")
+    start, right = encoded(weights), encoded(weights - rate * gradient)
+    assert "differs by 200%" in other_update(start, right, encoded(weights + rate * gradient))
+    rounded = (weights - rate * gradient * (1 + 1e-3 * noise)) * (1 + 2 * FLOAT32 * noise)
+    assert other_update(start, right, encoded(rounded)) is None
+
+
+def test_a_cost_in_every_tenth_call_counts_and_waiting_for_a_core_does_not():
+    turns = [[1e-5] * 9 + [5e-3]] * 16
+    assert with_rare_costs(1e-5, turns, waited=0) == pytest.approx(5.09e-4)
+    assert with_rare_costs(1e-5, turns, waited=16 * 5e-3) == 1e-5
+    assert with_rare_costs(1e-5, [[1e-5] * 10] * 15 + [[1e-5, 0.05]], waited=0) == 1e-5

@@ -7,13 +7,14 @@ from dataclasses import replace
 import pytest
 from projects import ROOT, column, replace_in
 
+from jaxwatch.probe.arrays import difference
 from jaxwatch.probe.caller.client import Probe, measure_in_turns
 from jaxwatch.probe.caller.conditions import Conditions
 from jaxwatch.probe.caller.interpreter import Interpreter
 from jaxwatch.probe.case import Unsupported
 from jaxwatch.probe.measuring.instruments import hlo
 from jaxwatch.probe.outcome import ProbeFailure
-from jaxwatch.probe.subjects import Job, SuiteCase
+from jaxwatch.probe.subjects import CaseFile, Job, SuiteCase
 from jaxwatch.probe.tasks import Task
 
 pytestmark = pytest.mark.slow
@@ -122,6 +123,7 @@ def test_a_full_collection_counts_for_no_phase(probe, case, task):
     class Slow:
         def __del__(self): time.sleep(1)
     def fn(x):
+        gc.disable()  # Or a young collection, which does count, may be the one to find it.
         cycle = Slow()
         cycle.itself = cycle
         del cycle
@@ -240,3 +242,12 @@ def test_each_first_call_sample_compiles_although_the_user_has_a_cache(project, 
     processes = log.read_text().split()
     assert len(column(stored, name, "samples")[0]) == len(processes) == len(set(processes)) == 10
     assert column(stored, name, "stats_q_25")[0] > 0
+
+
+def test_the_second_call_of_a_users_case_is_part_of_its_result(probe, tmp_path):
+    (file := tmp_path / "later.py").write_text(
+        "JIT, values = False, [2.0, 1.0]\ndef build(): return values.pop, ()\n"
+    )
+    found = probe.measure(CaseFile(str(file)), Task.VALUES)
+    assert "holds 2 where it held 1" in difference(found["result"], found["second_result"])
+    assert len(probe.measure(CaseFile(str(file)), Task.EXACT)["result"]) == 2 * 64

@@ -18,7 +18,7 @@ from jaxwatch.model import Build, Comparison, Explanation, Revision, Workaround,
 
 log = logging.getLogger(__name__)
 
-_MOST_PAIRS = 24
+_MOST_PAIRS, _MOST_OTHERS = 24, 3
 
 
 def with_later_release(
@@ -31,15 +31,19 @@ def with_later_release(
     good, bad = change.base.revision, change.head.revision
     if not (good.release and bad.release and good.release < bad.release):
         return change
+    findings = ranked([change, *(c for c in beside if c.direction and c.series != change.series)])
+    (own,) = (f for f in findings if any(c is change for c in (f.lead, *f.alike)))
+    others = [
+        each.lead
+        for each in findings
+        if each is not own and each.is_worse and each.harm > Harm.INDICATOR
+        if each.lead.workload == change.workload
+    ]
     try:
-        told = _LaterReleases(runner, workload, change).explain()
+        told = _LaterReleases(runner, workload, change, others[:_MOST_OTHERS]).explain()
     except JaxwatchError as error:
         told = change.explanation.with_hint(f"No later release was tried. {error}")
-    findings = ranked(
-        [change, *(each for each in beside if each.direction and each.series != change.series)]
-    )
-    harm = next(f.harm for f in findings if any(c is change for c in (f.lead, *f.alike)))
-    if harm is Harm.INDICATOR:  # Nobody should hold JAX back for what they cannot feel.
+    if own.harm is Harm.INDICATOR:  # Nobody should hold JAX back for what they cannot feel.
         told = replace(told, pin=None)
     return replace(change, explanation=told)
 
@@ -62,6 +66,7 @@ class _LaterReleases:
     runner: Runner
     workload: Workload
     change: Comparison
+    others: Sequence[Comparison] = ()  # What else got worse with it, and can be felt.
 
     def explain(self) -> Explanation:
         told, good = self.change.explanation, self.change.base.revision
@@ -79,6 +84,11 @@ class _LaterReleases:
         if end < last and self._sighting(line[end]).answer != "no":
             end = last if newest.answer != "no" else self._first_without_it(line, end)
         state, left = self._state_on(line[end], newest if end == last else None)
+        # A release at the very edge of "mostly fixed" must not hide the later ones.
+        for is_last_try in (False, True):
+            if state in (None, "open") and end < last and newest.answer == "no":
+                end = last if is_last_try else self._first_without_it(line, end)
+                state, left = self._state_on(line[end], newest if end == last else None)
         if state in (None, "open"):
             # Where most of it has gone by itself, any setting would seem to work.
             if newest.share is None or newest.share >= MOST:
@@ -95,6 +105,8 @@ class _LaterReleases:
             )
             told = told.with_hint(f"On {line[last].label}, the newest release, {trouble}.")
             pin = f"jax=={versions[end]}"
+        if pin != unfixed.pin and (stays := self._what_stays(line[end])):
+            told = told.with_hint(f"The regression in {stays} is still there on {line[end].label}.")
         if pin != unfixed.pin and self.change.cause.layer in ("jaxlib", "both"):
             told = told.with_hint("Upgrade jaxlib with jax, which may accept an older one.")
         is_whole = state == "fixed"
@@ -121,6 +133,11 @@ class _LaterReleases:
         if not (worst and worst.ratio and doubles_a_cost(worst)):
             return None
         return f"its {worst.metric.name} is {worst.ratio:.3g} times that of {worst.base.label}"
+
+    def _what_stays(self, release: Revision) -> str:
+        base, other = self._beside_the_base(release)
+        trial = Trial(self.runner, self.workload, base, other)
+        return ", ".join(c.series.key for c in self.others if trial.shows(c).answer == "yes")
 
     def _changes_the_result(self, release: Revision) -> bool:
         base, other = self._beside_the_base(release)

@@ -1,5 +1,6 @@
 """What Linux offers for cheap and steady timings. Elsewhere each of these does nothing."""
 
+import contextlib
 import ctypes
 import functools
 import os
@@ -24,6 +25,15 @@ def move_to_core(core: int) -> None:
     if sys.platform == "linux" and core in (allowed := os.sched_getaffinity(0)):
         os.sched_setaffinity(0, {core})
         os.sched_setaffinity(0, allowed)
+
+
+def seconds_without_a_core() -> float:
+    """How long this process's threads have been ready to run, and had to wait."""
+    nanoseconds = 0
+    for thread in Path("/proc/self/task").glob("*"):
+        with contextlib.suppress(OSError):  # It has just ended.
+            nanoseconds += int((thread / "schedstat").read_text().split()[1])
+    return nanoseconds / 1e9
 
 
 def return_free_memory() -> None:

@@ -29,6 +29,7 @@ class Cutoff:
     """
 
     def __init__(self, stop_after: tuple[str, int] | None, most_seconds: float) -> None:
+        self.is_running = True  # The probe's own calls come after the run.
         self.stopped_after: tuple[str, int] | None = None
         self.steady_seconds = 0.0  # For which it ran without a new program, until it was stopped.
         self.calls_until_steady: dict[str, int] = {}
@@ -52,7 +53,7 @@ class Cutoff:
                 self._stop(program)
 
     def _stop(self, program: "Compiled") -> None:
-        if threading.current_thread() is threading.main_thread():
+        if self.is_running and threading.current_thread() is threading.main_thread():
             self.stopped_after = self.stopped_after or (program.name, program.calls)
             raise SeenEnough
 

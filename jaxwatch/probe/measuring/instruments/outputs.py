@@ -20,11 +20,12 @@ _DEEPEST_OBJECT = 4  # Objects may refer to each other in a circle.
 
 
 def digest(tree: Any) -> str | None:
-    """A digest that spares most comparisons the values themselves. None if it holds no number."""
+    """A digest that spares most comparisons the values themselves. None if it holds none."""
     whole, arrays = hashlib.sha256(), list(named_arrays(tree))
     for name, array in arrays:
         whole.update(f"{name}{array.dtype}{array.shape}".encode() + array.tobytes())
-    return whole.hexdigest() if arrays else None
+    whole.update(repr(texts).encode() if (texts := _texts(tree)) else b"")
+    return whole.hexdigest() if arrays or texts else None
 
 
 def encode(tree: Any) -> list[dict[str, Any]]:
@@ -50,7 +51,15 @@ def encode(tree: Any) -> list[dict[str, Any]]:
                 "values": base64.b64encode(values.tobytes()).decode(),
             }
         )
-    return encoded
+    return encoded + [
+        {"name": name, "dtype": "text", "shape": (), "epsilon": 0.0, "stride": 1, "text": text}
+        for name, text in _texts(tree)
+    ]
+
+
+def _texts(tree: Any) -> list[tuple[str, str]]:
+    """Those inside plain objects are left out, since they are mostly names and addresses."""
+    return [(place, leaf) for place, leaf in _leaves(tree) if isinstance(leaf, str)]
 
 
 def named_arrays(tree: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:

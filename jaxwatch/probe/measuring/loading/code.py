@@ -116,6 +116,7 @@ class WholeCode(Code):
         except BaseException:  # The script may have made another exception of SeenEnough.
             if not self.cutoff.stopped_after:
                 raise
+        self.cutoff.is_running = False
         if not self.phases:
             name = Path(self.job.subject.path).name
             raise BadCase(f"{name} never imports JAX. Name a file that does.")

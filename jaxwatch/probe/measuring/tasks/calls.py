@@ -19,9 +19,11 @@ from jaxwatch.probe.measuring.instruments.timing import Pause, warm_call_time
 from jaxwatch.probe.measuring.instruments.watcher import Watcher
 from jaxwatch.probe.measuring.loading import exported
 from jaxwatch.probe.measuring.loading.code import load
-from jaxwatch.probe.measuring.loading.program import PreparedCase, is_jitted
+from jaxwatch.probe.measuring.loading.program import ARRAY, PreparedCase, is_jitted
 from jaxwatch.probe.outcome import Values
 from jaxwatch.probe.subjects import Job
+
+_SHORT_CALL_SECONDS = 1.0
 
 
 def lowered(job: Job, pause: Pause) -> Values:
@@ -35,7 +37,8 @@ def exact(job: Job, pause: Pause) -> Values:
     phases = Phases(on_compiled=lambda: stages.begin("running", answer))
     lowering, answer = _lower(program) if program.case.jit else (None, {})
     stages.begin("compiling" if lowering else "running", answer)
-    result = program.call()
+    start, result = time.perf_counter(), program.call()
+    seconds = time.perf_counter() - start - sum(end - began for _, began, end in phases.spans())
     answer["compilations"] = phases.compilations()
     if not answer["compilations"]:
         hooks.require_events(phases)
@@ -51,13 +54,20 @@ def exact(job: Job, pause: Pause) -> Values:
         # Up to 0.4.28 every size reads 0, even the output's.
         if sizes and sizes.output_size_in_bytes + sizes.argument_size_in_bytes:
             answer["temp_bytes"] = sizes.temp_size_in_bytes
+    if job.subject.own_file and answer["result"] and _can_call_again(program, seconds):
+        again = outputs.digest(program.call())
+        answer["result"] += "" if again == answer["result"] else str(again)
     return answer
 
 
 def values(job: Job, pause: Pause) -> Values:
     program = PreparedCase(load(job).build())
     answer = {"inputs": outputs.encode(program.args), "tolerance": program.case.tolerance}
-    return answer | {"result": outputs.encode(program.call())}
+    answer["result"] = outputs.encode(program.call())
+    if job.subject.own_file and _can_call_again(program):
+        later = outputs.encode(program.call())
+        answer["second_result"] = [] if later == answer["result"] else later
+    return answer
 
 
 def values_without_jit(job: Job, pause: Pause) -> Values:
@@ -133,6 +143,14 @@ def peak_memory(job: Job, pause: Pause) -> Values:
     readings = {"peak_rss_bytes": memory.peak_bytes(), **program.case.rss_marks}
     program.check(result)
     return {name: value - baseline for name, value in readings.items()} | memory.device_peak()
+
+
+def _can_call_again(program: PreparedCase, seconds: float = 0.0) -> bool:
+    """A second call takes JAX's fast path and its caches, which may be at fault by themselves."""
+    inputs = jax.tree_util.tree_leaves(program.args)
+    return seconds < _SHORT_CALL_SECONDS and not any(
+        isinstance(each, ARRAY) and each.is_deleted() for each in inputs
+    )
 
 
 def _time_first_call(program: PreparedCase, pause: Pause) -> Values:

@@ -28,12 +28,14 @@ def against_another(job: Job, pause: Pause) -> Values:
         old = others[name]
         before, after = _encoded(old.outputs), _encoded(new.outputs)
         is_fair = old.inputs.digest == new.inputs.digest
-        is_due = not is_fair and arrays.difference(before, after, asked.tolerance)
-        if is_due and name in asked.may_be_crossed and old.inputs.kinds == new.inputs.kinds:
+        if not is_fair and name in asked.may_be_crossed and old.inputs.kinds == new.inputs.kinds:
             after, is_fair = _encoded_result(old.call_of(new.own_executable()).call()), True
+        words, tolerance = arrays.difference(before, after, asked.tolerance), asked.tolerance
+        if is_fair and not words and tolerance is None:
+            words, tolerance = arrays.other_update(_encoded(old.inputs), before, after), 0
         found[name] = {
-            "words": arrays.difference(before, after, asked.tolerance),
-            "gaps": arrays.gaps(before, after, asked.tolerance),
+            "words": words,
+            "gaps": arrays.gaps(before, after, tolerance),
             "had_the_same_inputs": is_fair,
             "has_other_constants": hlo.exchanges_arrays(old.text, new.text),
         }
