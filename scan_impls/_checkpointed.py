@@ -67,7 +67,9 @@ def _advance(
         in_turn = _advance_by_copies if steps.trace.defers_sums else _advance_in_place
         return in_turn(steps, runs, length, state, xs)
     if not runs or runs[0].size == 1:
-        step = _recomputed(partial(_step, steps)) if runs else partial(_step, steps)
+        step: Step = partial(_step, steps)
+        if runs:
+            step = _recomputed(jax.jit(step))  # Jitted for the same reason as `_read`.
         return lax.scan(step, state, xs, length, steps.reverse, min(steps.unroll, length))
     (run,) = runs
     blocks = [x.reshape(run.count, run.size, *x.shape[1:]) for x in xs]
@@ -124,7 +126,7 @@ def _advance_in_place(
     return state, ys
 
 
-# `checkify` fails on a bare dynamic slice in `jax.checkpoint`.
+# `checkify` fails on indexing in `jax.checkpoint`, unless it is in a loop or a jitted call.
 _read = jax.jit(lax.dynamic_slice_in_dim, static_argnums=2)
 
 

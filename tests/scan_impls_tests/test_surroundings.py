@@ -291,6 +291,16 @@ def test_checkify_sees_only_the_errors_of_the_step(scan):
     assert "division by zero" in checked(np.arange(5.0))[0].get()
 
 
+@modern
+def test_checkify_sees_a_bad_index_in_a_recomputed_step():
+    def lookups(table):
+        return checkpointed_scan(lambda i, _: (i + 1, table[i]), 0, None, 7)[1]
+
+    checked = jax.jit(checkify.checkify(lookups, checkify.index_checks))
+    assert checked(np.ones(7))[0].get() is None
+    assert "out-of-bounds" in checked(np.ones(6))[0].get()
+
+
 def add_if_positive(total, x):
     return total + x if x > 0 else total, total
 
