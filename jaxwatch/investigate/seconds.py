@@ -7,7 +7,7 @@ from dataclasses import replace
 from jaxwatch.analysis.seconds import Run, Seconds
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.investigate.survey import Survey
-from jaxwatch.metrics import FIRST_CALL, RUN_TIME, WALL_TIME
+from jaxwatch.metrics import CALLS, FIRST_CALL, RUN_TIME, WALL_TIME
 from jaxwatch.model import Comparison, Workload
 from jaxwatch.probe.outcome import Outcome
 
@@ -47,6 +47,11 @@ def seconds_of(runner: Runner, workload: Workload, found: Sequence[Comparison]) 
 
     seconds = Seconds(workload.name, [(run(old, 0), run(new, 1)) for old, new in pairs])
     accounted = sum(running(each, 1) - running(each, 0) for each in programs)
+    for count in (each for each in found if each.metric is CALLS and each.is_step):
+        # The Python around each further call.
+        inside = timed.get(f"run_time of {count.series.program}")
+        around = count.series.call_seconds - (inside.values[count.rise > 0] if inside else 0)
+        accounted += count.rise * max(around, 0) * (main is inside)
     accounted += sum(timed[name].rise for name in _PHASES if name in timed)
     helpers = [[name for name in side if side[name].get("is_helper")] for side in survey.programs]
     before, after = (

@@ -48,7 +48,7 @@ def headline(answer: Answer) -> str:
     rest = " and ".join(f"{count} {word}" for count, word in counts if count)
     also = f" Other findings: {rest}." if rest else ""
     verdict, head = f"{conclusion.verdict.capitalize()} {span}", seconds_words.second_side(answer)
-    seconds = answer.seconds[0] if len(answer.seconds) == 1 and lead.is_step else None
+    seconds = answer.seconds[0] if len(answer.seconds) == 1 else None
     is_of_time = lead.series.unit == "seconds"
     if seconds and is_of_time and conclusion.verdict == "mixed" and seconds.break_even is not None:
         here = f" Here {seconds_words.on_the_run(seconds)}." * (seconds.accounted is not None)
