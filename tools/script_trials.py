@@ -56,7 +56,11 @@ def plain_runs(
                 start = time.monotonic()
                 env = python.variables() | {"MPLBACKEND": "agg"}
                 subprocess.run(
-                    [python.executable, *command], cwd=folder, env=env, capture_output=True, check=True
+                    [python.executable, *command],
+                    cwd=folder,
+                    env=env,
+                    capture_output=True,
+                    check=True,
                 )
                 taken.append(time.monotonic() - start)
     return seconds
@@ -70,7 +74,9 @@ def speed(steps: str, *rest: str) -> None:
     report_speed(answer, verdict_after, seconds, plain)
 
 
-def report_speed(answer: Any, verdict_after: float, seconds: float, plain: list[list[float]]) -> None:
+def report_speed(
+    answer: Any, verdict_after: float, seconds: float, plain: list[list[float]]
+) -> None:
     baseline = 3 * sum(map(statistics.fmean, plain))
     print(answer.get("summary") or answer["error"])
     print("Plain runs: {:.1f} s and {:.1f} s.".format(*map(statistics.median, plain)), end=" ")

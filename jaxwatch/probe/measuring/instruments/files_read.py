@@ -1,8 +1,10 @@
 """Lists the files that a user's code reads, so that a later command can tell if any has changed."""
 
+import builtins
+import io
 import os
 import sys
-from pathlib import Path
+from typing import Any
 
 _NOT_DATA = ("/proc/", "/sys/", "/dev/")
 _MOST = 20_000
@@ -13,7 +15,16 @@ class FilesRead:
 
     def __init__(self) -> None:
         self._opened: set[str] = set()
-        sys.addaudithook(self._on_event)
+        own = io.open
+
+        def noting(file: Any, *arguments: Any, **options: Any) -> Any:
+            if isinstance(file, str | bytes | os.PathLike) and len(self._opened) < _MOST:
+                self._opened.add(os.path.abspath(os.fsdecode(file)))  # noqa: PTH100
+            return own(file, *arguments, **options)
+
+        # An audit hook would see more, and slow every function that looks at a stack frame.
+        # Like the original, it must stay unbound where a class holds it.
+        vars(builtins)["open"] = vars(io)["open"] = staticmethod(noting)
 
     def paths(self) -> list[str]:
         modules = (
@@ -21,8 +32,3 @@ class FilesRead:
         )
         named = {*self._opened, *(each for each in modules if isinstance(each, str))}
         return sorted(p for p in named if not (p.startswith(_NOT_DATA) or "__pycache__" in p))
-
-    def _on_event(self, event: str, details: tuple[object, ...]) -> None:
-        is_wanted = event in ("open", "os.listdir", "os.scandir") and len(self._opened) < _MOST
-        if is_wanted and isinstance(path := details[0], str | bytes | os.PathLike):
-            self._opened.add(str(Path(os.fsdecode(path)).absolute()))
