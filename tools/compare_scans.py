@@ -189,7 +189,7 @@ def checkpointed() -> Iterator[Row]:
         what = f"checkpointed_scan, {name}"
         if sizes["ours"]:  # Old releases report every size as 0.
             yield from versus(f"{what}: temp_bytes", sizes, "MB")
-        yield from race(f"{what}: warm gradient", programs, args, 3 if "ODE" in name else 11)
+        yield from race(f"{what}: warm gradient", programs, args, 3 if "ODE" in name else 41)
 
 
 def memory() -> Iterator[Row]:
