@@ -180,6 +180,7 @@ class Series:
     program: str | None = None
     is_loop: bool = False
     calls: int | None = field(default=None, compare=False)  # Of that program.
+    makes_the_steps: bool = field(default=False, compare=False)  # The costliest repeated one.
     call_seconds: float = field(default=0.0, compare=False)  # What one more of them costs.
     place: str = field(default="", compare=False)  # Its source line.
     stop_after: tuple[str, int] | None = field(default=None, compare=False)  # As in a `Job`.

@@ -2,7 +2,7 @@
 
 Usage: .venv/bin/python tools/script_trials.py speed STEPS [same]
        .venv/bin/python tools/script_trials.py loaded COUNT [planted] [--no-spinners]
-       .venv/bin/python tools/script_trials.py agrees RUNS FILE A B [--with LIBRARY ...] [-- ARGUMENTS]
+       .venv/bin/python tools/script_trials.py agrees RUNS FILE A B [--with LIBRARY] [-- ARGUMENTS]
 
 speed   examples/training_script.py against itself, with its step three times slower unless `same`.
         The baseline is three plain runs on each side.

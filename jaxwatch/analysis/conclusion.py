@@ -159,7 +159,9 @@ def harm_of(change: Comparison) -> Harm:
     if change.ratio is None:
         return Harm.FAILURE
     # Whoever measures a call, or meets a leak, has asked about that very cost.
-    is_asked = change.metric.name in _PAID_FOR_EACH_CALL and not change.series.of_one_program
+    # A script's steps count too, since a real run makes far more of them than a trial.
+    is_whole = change.series.makes_the_steps or not change.series.of_one_program
+    is_asked = change.metric.name in _PAID_FOR_EACH_CALL and is_whole
     return Harm.FELT if is_asked or _extent(change) >= 1 else Harm.INDICATOR
 
 

@@ -31,8 +31,8 @@ def seconds_of(runner: Runner, workload: Workload, found: Sequence[Comparison]) 
         return _calls(pairs[0][side], program) * program.values[side]
 
     again = [each for each in programs if _calls(pairs[0][0], each) > 1]
-    main = max(again, key=lambda each: running(each, 0) + running(each, 1), default=None)
     survey = Survey.of(runner, workload, whole.base, whole.head)
+    main = max(again, key=lambda each: running(each, 0) + running(each, 1), default=None)
     loops = [each for each in programs if survey.either(str(each.series.program), "has_loop")]
     longest = max(loops, key=lambda each: running(each, 0) + running(each, 1), default=None)
     if longest and not (main and running(main, 0) > running(longest, 0) / 4):

@@ -59,7 +59,7 @@ class Task(Enum):
     CPROFILE_OF_FIRST_CALL = "profiles.cprofile_of_first_call", FORK, "the same for a first call"
     CPROFILE_OF_CALLS = "profiles.cprofile_of_calls", FORK, "the same for warm calls"
     # Of saved programs.
-    REPLAY = "replays.compile_and_run", FORK, "their sizes, compile time and run time"
+    REPLAY = "replays.run", FORK, "their run time"
     REPLAY_COMPILING = "replays.compile_only", FORK, "their sizes and compile time"
     REPLAYED_RESULTS = "saved_results.by_this_jaxlib", FORK, "how far their results move"
     # Of the programs that a script's traced run has saved on the same build.

@@ -56,6 +56,8 @@ def headline(answer: Answer) -> str:
     has_moved = any(each.metric is WALL_TIME for each in conclusion.changes)
     is_told = lead.metric is WALL_TIME
     whole = f" In all, {seconds_words.on_the_run(seconds)}." if seconds and has_moved else ""
+    if seconds and not has_moved and conclusion.findings[0].harm is Harm.INDICATOR:
+        verdict += ", but too slightly to feel"
     is_one_of_many = len({each.workload for each in (*answer.comparisons, *answer.changes)}) > 1
     where = f", in {lead.workload}" * (is_one_of_many or "::" in lead.workload) + where
     return f"{verdict}: {_why(lead)}{where}.{cause}{'' if is_told else whole}{also}"

@@ -40,7 +40,9 @@ def _sides(answer: Answer) -> str:
 
 def _findings(answer: Answer, room: int) -> list[str]:
     findings = answer.conclusion.findings
-    felt = [each for each in findings if each.harm > Harm.INDICATOR] or list(findings[:1])
+    felt = [each for each in findings if each.harm > Harm.INDICATOR] or [
+        *findings[:_MOST_INDICATORS]
+    ]
     is_one_case = len({each.lead.workload for each in findings}) == 1
     room -= len(felt) > room - 1 or len(findings) > len(felt)
     # The best news stays in sight, however much bad news there is.

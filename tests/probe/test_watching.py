@@ -132,9 +132,9 @@ def test_a_replay_gets_the_real_inputs(probe, write, tmp_path):
     """)
     probe.measure(case, Task.SAVED_PROGRAMS, programs=("count",), saved_in=str(tmp_path))
     assert (tmp_path / "0.inputs").read_bytes() == b"\x07\0\0\0" + b"\x80\x3f" * 3
-    replayed = probe.measure(Replay(str(tmp_path)), Task.REPLAY)
+    replayed = probe.measure(Replay(str(tmp_path)), Task.REPLAY_COMPILING)
     assert replayed["temp_bytes"] == probe.measure(case, Task.EXACT)["temp_bytes"]
-    assert replayed["run_time"] > 0
+    assert probe.measure(Replay(str(tmp_path)), Task.REPLAY)["run_time"] > 0
 
 
 @pytest.fixture

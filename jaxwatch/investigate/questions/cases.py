@@ -81,6 +81,14 @@ def _add_costs(
     # A CPU has no memory of its own, which goes without saying.
     is_cpu = runner.builds.conditions.backend == "cpu"
     found = [each for each in found if not (is_cpu and each.metric.name == "peak_device_bytes")]
+    if seconds := seconds_of(runner, workload, found):
+        answer.seconds.append(seconds)
+        found = [
+            replace(each, series=replace(each.series, makes_the_steps=True))
+            if each.series.program == seconds.program
+            else each
+            for each in found
+        ]
     answer.changes += [each for each in found if each.is_step]
     # It ran once, and failed in another kind of run. That is still a failure of the program.
     for late in [each for each in found if each.failure][:1]:
@@ -90,7 +98,6 @@ def _add_costs(
             replace(change, reason=late.reason, is_intermittent=late.is_intermittent)
         )
     answer.comparisons += found
-    answer.seconds += filter(None, [seconds_of(runner, workload, found)])
 
 
 def outcomes_of(runner: Runner, workload: Workload, *builds: Build) -> list[Outcome]:

@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import json
 import os
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,11 +32,8 @@ def write(folder: Path, programs: Iterable[Compiled]) -> list[str]:
             continue
         if each.options:
             stem.with_suffix(".options").write_bytes(each.options.SerializeAsString())
-        if not has_callback:
-            with contextlib.suppress(RuntimeError):  # Such as for a sort.
-                built = each.executable.local_devices()[0].client.serialize_executable
-                stem.with_suffix(".executable").write_bytes(built(each.executable))
-                ready.append(each.name)
+        if not has_callback and _save(each.executable, stem.with_suffix(".executable")):
+            ready.append(each.name)
     content = {"programs": listed, "flags": os.environ.get("XLA_FLAGS", "")}
     (folder / _LIST).write_text(json.dumps(content))
     return ready
@@ -69,9 +67,18 @@ class SavedProgram:
         """What the run compiled. Only its own jaxlib can load that."""
         if not (file := self.stem.with_suffix(".executable")).exists():
             return compiled(self.text, self.own_options())
-        _register_kernels(self.text)
-        load = jax.devices()[0].client.deserialize_executable
-        return load(file.read_bytes(), *_devices(), self.own_options())
+        return _loaded(file, self.text, self.own_options())
+
+    def by_this_jaxlib(self) -> Any:
+        """Its text, compiled with XLA's own defaults. That is kept for the next process."""
+        setup = f"{_client().__file__} {os.environ.get('XLA_FLAGS', '')}"
+        file = self.stem.with_suffix(f".{zlib.crc32(setup.encode()):x}")
+        if file.exists():
+            return _loaded(file, self.text, _client().CompileOptions())
+        executable = compiled(self.text)
+        if not hlo.talks_to_host(self.text):
+            _save(executable, file)
+        return executable
 
     def call_of(self, executable: Any) -> BareCall:
         return BareCall(executable, self.inputs, self.with_tokens)
@@ -100,6 +107,22 @@ def compiled(text: str, options: Any = None) -> Any:
     backend = jax.devices()[0].client
     build = getattr(backend, "compile_and_load", None) or backend.compile
     return build(text, *_devices(), options or _client().CompileOptions())
+
+
+def _save(executable: Any, file: Path) -> bool:
+    """False for a program that XLA cannot save, such as a sort, or a folder that is read-only."""
+    try:
+        content = executable.local_devices()[0].client.serialize_executable(executable)
+        (partial := Path(f"{file}.{os.getpid()}")).write_bytes(content)
+        partial.replace(file)
+    except (RuntimeError, OSError):
+        return False
+    return True
+
+
+def _loaded(file: Path, text: str, options: Any) -> Any:
+    _register_kernels(text)
+    return jax.devices()[0].client.deserialize_executable(file.read_bytes(), *_devices(), options)
 
 
 def _devices() -> list[Any]:

@@ -40,9 +40,10 @@ def save(job: Job, pause: Pause) -> Values:
 def own_runs(job: Job, pause: Pause) -> Values:
     """Time the executables that this build's own run has left."""
     programs = saved_programs(job, is_own=True)
+    loaded = {name: each.own_executable() for name, each in programs.items()}
     return {
-        f"run_time of {name}": _run_time(each.call_of(each.own_executable()), pause)
-        for name, each in programs.items()
+        f"run_time of {name}": _run_time(programs[name].call_of(executable), pause)
+        for name, executable in loaded.items()
     }
 
 
@@ -62,24 +63,14 @@ def own_compiles(job: Job, pause: Pause) -> Values:
     return values
 
 
-def compile_and_run(job: Job, pause: Pause) -> Values:
-    return _by_this_jaxlib(job, pause, runs=True)
+def run(job: Job, pause: Pause) -> Values:
+    """Run texts that any build has lowered, and give the sum of their times."""
+    saved = saved_programs(job, is_own=False).values()
+    calls = [each.call_of(each.by_this_jaxlib()) for each in saved]
+    return {"run_time": sum(_run_time(call, pause) for call in calls)}
 
 
 def compile_only(job: Job, pause: Pause) -> Values:
-    return _by_this_jaxlib(job, pause, runs=False)
-
-
-def saved_programs(job: Job, is_own: bool) -> dict[str, "SavedProgram"]:
-    """Start the back end, and give the job's programs. A job that names none gets them all."""
-    from jaxwatch.probe.measuring.instruments import recording
-
-    recording.start_as_in(folder := Path(job.subject.path), with_its_flags=is_own)
-    saved = recording.read(folder)
-    return {name: saved[name] for name in job.programs or saved if name in saved}
-
-
-def _by_this_jaxlib(job: Job, pause: Pause, runs: bool) -> Values:
     """Compile texts that any build has lowered, and give each metric's sum over them."""
     from jaxwatch.probe.measuring.instruments import executables, recording
 
@@ -93,10 +84,17 @@ def _by_this_jaxlib(job: Job, pause: Pause, runs: bool) -> Values:
         pause()
         found |= executables.sizes(executable)
         del found["hlo_text"]
-        if runs:
-            found["run_time"] = _run_time(each.call_of(executable), pause)
         totals.update(found)
     return dict(totals)
+
+
+def saved_programs(job: Job, is_own: bool) -> dict[str, "SavedProgram"]:
+    """Start the back end, and give the job's programs. A job that names none gets them all."""
+    from jaxwatch.probe.measuring.instruments import recording
+
+    recording.start_as_in(folder := Path(job.subject.path), with_its_flags=is_own)
+    saved = recording.read(folder)
+    return {name: saved[name] for name in job.programs or saved if name in saved}
 
 
 def _run_time(call: Repeatable, pause: Pause) -> float:

@@ -56,11 +56,9 @@ def with_coarse_rounding(job: Job, pause: Pause) -> Values:
 
 def by_this_jaxlib(job: Job, pause: Pause) -> Values:
     """For each program that another build has saved, say how far this jaxlib moves its outputs."""
-    from jaxwatch.probe.measuring.instruments import recording
-
     found = {}
     for name, each in saved_programs(job, is_own=False).items():
-        after = _encoded_result(each.call_of(recording.compiled(each.text)).call())
+        after = _encoded_result(each.call_of(each.by_this_jaxlib()).call())
         found[name] = arrays.gaps(_encoded(each.outputs), after)
     return found
 
