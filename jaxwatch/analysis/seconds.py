@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from jaxwatch.analysis.conclusion import FELT
 from jaxwatch.model import Pair
 
-_REAL_RATIO = 1.1  # Two parts must each move by this much to have a break-even.
+_REAL_RATIO = 1.2  # Two parts must each move by this much to have a break-even.
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,8 @@ class Seconds:
         """At how many calls the two sides cost the same, if one starts slower and steps faster."""
         start, step = (self._sure_rise(part) for part in ("once", "each_call"))
         is_one_job = self.calls[0] == self.calls[1] > 0
-        return -start / step if is_one_job and start * step < 0 and _is_felt(start) else None
+        is_trade = start * step < 0 and _is_felt(start)
+        return -start / step if is_one_job and is_trade else None
 
     def _medians(self, part: str) -> Pair:
         before, after = (

@@ -48,5 +48,10 @@ class Answer:
             return conclude(self.comparisons, self.left_out, across_programs=True)
         return conclude(self.comparisons, self.left_out, changes=self.changes)
 
+    @property
+    def has_a_trade(self) -> bool:
+        """Whether timings have surely moved both ways, without which there is no break-even."""
+        return {c.direction for c in self.changes if c.series.unit == "seconds"} > {"worse"}
+
     def last_with(self, regression: Regression) -> Build:
         return self.builds[self.builds.index(regression.until) - (regression.status != "open")]

@@ -14,7 +14,7 @@ from jaxwatch.investigate.script_plan import LONG_PAIR_SECONDS
 from jaxwatch.metrics import RUN_TIME, WALL_TIME, Threshold, ratio_of
 from jaxwatch.model import Comparison, Pair, Series, Workload
 from jaxwatch.probe.outcome import Outcome
-from jaxwatch.probe.tasks import Task
+from jaxwatch.probe.tasks import REPLAYED, Task
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ ROUNDS_PER_PARENT = 4
 PATIENCE_SECONDS, WHOLE_RUNS_SECONDS = 20.0, 60.0
 OUT_OF_TIME = "no more pairs were spent on it"
 _MOST_COSTLY_PAIRS, _WHOLE_PAIRS_IN_ANY_CASE = 24, 3
-_LONG_CALL_SECONDS = 0.5
+_LONG_CALL_SECONDS, _FAR = 0.5, Threshold(1.5)
 
 
 @dataclass
@@ -72,7 +72,9 @@ class Rounds:
                 narrowed_until = self._next_confirming_count()
                 continue
             self._show_progress(parts)
-            if self._pairs and self._pairs % ROUNDS_PER_PARENT == 0:
+            # A replay runs no Python, which is what the layout favours.
+            are_replays = all(part.workload.task in REPLAYED for part in parts)
+            if self._pairs and self._pairs % (ROUNDS_PER_PARENT * (1 + are_replays)) == 0:
                 self.runner.restart()
             for part in parts:
                 self._take_one(part)
@@ -120,7 +122,9 @@ class Rounds:
         self, part: _Part, so_far: Comparison, threshold: Threshold
     ) -> paired.Outcome | None:
         is_a_scripts = part.workload.subject.runs_whole and part.workload.task is not Task.OWN_RUNS
-        is_due = is_a_scripts and self._has_enough_runs(part, len(so_far.samples))
+        is_due = (is_a_scripts or so_far.metric.noise == "memory") and self._has_enough_runs(
+            part, len(so_far.samples)
+        )
         if is_due and (verdict := few_runs.judge(so_far, threshold, part.was_quiet, self.found)):
             return verdict
         # Once one timing has surely changed, a shorter one that changed with it counts too.
@@ -142,7 +146,7 @@ class Rounds:
         if part.runs_whole:
             # Whoever asks for one metric cares for it, however small it is.
             may_end = len(set(part.workload.metrics)) > 1 and self._has_enough_runs(part, pairs)
-            if may_end and all(few_runs.is_negligible(c, min(part.whole_seconds)) for c in left):
+            if may_end and all(self._is_negligible(part, each) for each in left):
                 return self._leave(part, TOO_SMALL)
             has_answer = any(harm_of(each) > Harm.INDICATOR for each in worse)
             is_detail = not any(each.metric in (WALL_TIME, RUN_TIME) for each in left)
@@ -150,6 +154,13 @@ class Rounds:
             is_late |= has_answer and (is_detail or spent > PATIENCE_SECONDS)
             is_late &= pairs >= _WHOLE_PAIRS_IN_ANY_CASE
         return self._leave(part, OUT_OF_TIME) if is_late else None
+
+    def _is_negligible(self, part: _Part, so_far: Comparison) -> bool:
+        """Also where enough pairs leave it under its threshold, and none comes near twofold."""
+        enough = _WHOLE_PAIRS_IN_ANY_CASE if part.was_quiet else paired.CLEARING_COUNTS[0]
+        is_close = not any(_FAR.is_met(*each) for each in so_far.samples)
+        is_under = so_far.pairs >= enough and is_close and not self._is_large(so_far)
+        return is_under or few_runs.is_negligible(so_far, min(part.whole_seconds))
 
     def _leave(self, part: _Part, reason: str) -> None:
         for each in part.estimates:
@@ -215,6 +226,7 @@ def _is_costly(part: Workload, latest: Sequence[Comparison]) -> bool:
     timed = [each.values for each in latest if each.ratio and each.metric.noise == "timed"]
     is_asked = part.task is Task.TIMINGS is part.series[0].task  # The suite's take all pairs.
     is_long = is_asked and any(sum(each) > 2 * _LONG_CALL_SECONDS for each in timed)
+    is_long |= part.task is Task.PEAK_MEMORY and not part.series[0].benchmark
     return is_long or COSTLY in part.tags or part.task in (Task.REPEATED, Task.IMPORT)
 
 

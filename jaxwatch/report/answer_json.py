@@ -21,7 +21,7 @@ def dump(answer: Answer, plot: str | None) -> str:
     content = {
         "verdict": None if answer.question == "scale" else conclusion.verdict,
         "summary": headline(answer),
-        "seconds": _seconds(answer.seconds),
+        "seconds": _seconds(answer.seconds, answer.has_a_trade),
         "changes": [_change(change) for change in conclusion.changes],
         "not_compared": [{"what": each.what, "why": each.why} for each in conclusion.not_compared],
         "revisions": [
@@ -58,7 +58,7 @@ def dump_error(message: str) -> str:
     )
 
 
-def _seconds(workloads: Sequence[Seconds]) -> dict[str, Any] | None:
+def _seconds(workloads: Sequence[Seconds], has_a_trade: bool) -> dict[str, Any] | None:
     """Of several workloads it gives the sums, which have no break-even."""
     if not workloads:
         return None
@@ -66,7 +66,7 @@ def _seconds(workloads: Sequence[Seconds]) -> dict[str, Any] | None:
     return {
         "once": summed([each.once for each in workloads]),
         "repeated": summed([each.repeated for each in workloads]),
-        "break_even": only and only.break_even,
+        "break_even": only.break_even if only and has_a_trade else None,
         "program": (only and only.program) or None,
         "calls": only and only.calls,
         "accounted": only and only.accounted,

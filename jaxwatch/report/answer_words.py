@@ -50,7 +50,7 @@ def headline(answer: Answer) -> str:
     verdict, head = f"{conclusion.verdict.capitalize()} {span}", seconds_words.second_side(answer)
     seconds = answer.seconds[0] if len(answer.seconds) == 1 else None
     is_of_time = lead.series.unit == "seconds"
-    if seconds and is_of_time and conclusion.verdict == "mixed" and seconds.break_even is not None:
+    if seconds and is_of_time and answer.has_a_trade and seconds.break_even is not None:
         here = f" Here {seconds_words.on_the_run(seconds)}." * (seconds.accounted is not None)
         return f"{verdict}: {seconds_words.trade(seconds, head)}{here}"
     has_moved = any(each.metric is WALL_TIME for each in conclusion.changes)

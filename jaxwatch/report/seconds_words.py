@@ -22,10 +22,12 @@ def lines_of(answer: Answer) -> list[str]:
         wholes = [each.whole for each in workloads]
         return [f"{'In all:':12}{_from_to(summed(wholes))}"] if wholes else []
     (seconds,) = workloads
+    # Without a finding on each side of it, a break-even may be made of noise.
+    even = break_even(seconds, head) if answer.has_a_trade else ""
     once = f"{'Paid once:':12}{_from_to(seconds.once)}"
     if seconds.accounted is None:  # A case, whose run is one call.
         each = f"{'Each call:':12}{_from_to(seconds.repeated)}"
-        return [f"{once} for tracing and compiling", f"{each}. {break_even(seconds, head)}".strip()]
+        return [f"{once} for tracing and compiling", f"{each}. {even}".strip()]
     helpers = ""
     if seconds.helpers:
         helpers = f" JAX's own helpers compile in {_from_to(seconds.of_helpers)}."
@@ -34,7 +36,7 @@ def lines_of(answer: Answer) -> list[str]:
     has_steps = bool(seconds.program) or max(seconds.repeated) >= FELT["seconds"]
     return [
         f"{once} for imports, compiling and all else that is not repeated.{helpers}",
-        *[f"{steps}. {break_even(seconds, head)}".strip()] * has_steps,
+        *[f"{steps}. {even}".strip()] * has_steps,
         f"{whole}.{_accounting(seconds)}",
     ]
 

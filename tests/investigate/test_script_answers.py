@@ -232,4 +232,4 @@ def test_at_the_break_even_both_sides_cost_the_same(once, other_once, steps, oth
     else:
         is_trade = (once - other_once) * (steps - other_steps) < 0
         ratios = [max(a, b) / min(a, b) for a, b in ((once, other_once), (steps, other_steps))]
-        assert not (is_trade and min(ratios) > 1.11 and abs(once - other_once) > 0.11)
+        assert not (is_trade and min(ratios) > 1.21 and abs(once - other_once) > 0.11)

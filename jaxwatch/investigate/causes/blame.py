@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Literal
 
 from jaxwatch.analysis import shares
-from jaxwatch.analysis.conclusion import Harm, ranked
+from jaxwatch.analysis.conclusion import FELT, Harm, ranked
 from jaxwatch.investigate.causes import crossing
 from jaxwatch.investigate.causes.experiments import Experiment, Experiments
 from jaxwatch.investigate.results import differs
 from jaxwatch.investigate.runner import Runner, environment_for
 from jaxwatch.investigate.script_results import moves_with_the_jaxlib
 from jaxwatch.investigate.trial import LITTLE, MOST, is_same_failure
-from jaxwatch.metrics import FIRST_CALL, RESULT, STATUS, ratio_of
+from jaxwatch.metrics import FIRST_CALL, RESULT, STATUS, Threshold, ratio_of
 from jaxwatch.model import Build, Cause, Comparison, Layer, Workload
 from jaxwatch.probe.outcome import Outcome
 from jaxwatch.probe.subjects import Exported
@@ -27,7 +27,8 @@ log = logging.getLogger(__name__)
 
 Share = Literal["all", "part", "none"]
 
-_FEWEST_PAIRS = 5  # A wrong cause is worse than none, so blame is in no hurry.
+# A wrong cause is worse than none, so blame is in no hurry.
+_FEWEST_PAIRS, _FEWEST_PAIRS_IF_PLAIN = 5, 3
 _SECONDS_FOR_SLIGHT = 5.0  # After which a script's indicators get no cause.
 _MORE_PYTHON = 1.1
 _MOST_LIBRARIES = 5  # That are exchanged one by one. Each takes an installation.
@@ -224,7 +225,8 @@ class _Examiner:
     def _try(self, experiment: Experiment, change: Comparison) -> tuple[Share, str] | None:
         """How much of the change the experiment shows, and that in words."""
         trial = experiment.trial
-        most = trial.shows(change, MOST, fewest_pairs=_FEWEST_PAIRS)
+        fewest = _FEWEST_PAIRS_IF_PLAIN if _is_plain(change) else _FEWEST_PAIRS
+        most = trial.shows(change, MOST, fewest_pairs=fewest)
         if not most.values:  # It is a failure or a result, or there is nothing to go by.
             is_other = change.metric is STATUS and most.reason
             if most.answer == "unknown" or (
@@ -238,7 +240,7 @@ class _Examiner:
             )
         share: Share = "all"
         if most.answer != "yes":
-            ask = functools.partial(trial.shows, change, fewest_pairs=_FEWEST_PAIRS)
+            ask = functools.partial(trial.shows, change, fewest_pairs=fewest)
             if (most := ask(LITTLE)).answer == "no":
                 share = "none"
             elif (ask(LITTLE, slack=0).answer, (most := ask(MOST, slack=0)).answer) == (
@@ -291,3 +293,9 @@ class _Examiner:
             return None
         only_one = set(map(tuple, old.get("lines"))) ^ set(map(tuple, new.get("lines")))
         return "{}, line {}".format(*min(only_one)) if only_one else None
+
+
+def _is_plain(change: Comparison) -> bool:
+    """Whether each single value is large, and far from the other side's."""
+    floor = FELT.get(change.series.unit)
+    return change.is_step and bool(floor) and Threshold(4, floor or 0).is_met(*change.values)

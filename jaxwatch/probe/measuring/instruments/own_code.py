@@ -54,11 +54,24 @@ class OwnCode:
 
     @contextlib.contextmanager
     def following(self) -> Iterator[None]:
+        machinery = vars(sys.modules["importlib._bootstrap"])
+        load = machinery["_find_and_load"]
+
+        def unfollowed(*arguments: Any) -> Any:  # Following an import would double its time.
+            tracer = sys.gettrace()
+            sys.settrace(None)
+            try:
+                return load(*arguments)
+            finally:
+                sys.settrace(tracer)
+
+        machinery["_find_and_load"] = unfollowed
         sys.settrace(self._on_call)
         try:
             yield
         finally:
             sys.settrace(None)
+            machinery["_find_and_load"] = load
 
     def answer(self) -> dict[str, Any]:
         lines = sorted({(Path(file).name, number) for file, number in self._passes})

@@ -31,14 +31,16 @@ def growth_for_each_call(program: Repeatable) -> float | None:
     """Give 0 once memory stands still, and None where it grew too briefly to tell from a cache."""
     gc.freeze()  # Or each collection would walk all of JAX.
     start, first = time.monotonic(), memory.settled_bytes()
-    last, calls, rates = first, 0, []
+    last, calls, rates, readings = first, 0, [], [first]
     while calls < ENOUGH_CALLS and time.monotonic() < start + MOST_REPEATED_SECONDS:
         count = _one_window(program)
         now = memory.settled_bytes()
         is_flat = now - last < max(_FLAT_BYTES, count * _FLAT_BYTES_A_CALL)
         rates.append(0.0 if is_flat else (now - last) / count)
         calls, last = calls + count, now
-        if rates[-2:] == [0, 0]:
+        readings.append(now)
+        # Memory that goes up and down, and is no higher than it was, is not growing either.
+        if rates[-2:] == [0, 0] or (len(readings) > 4 and now - readings[-5] < _FLAT_BYTES):
             return 0.0
         if now - first > MOST_BYTES and len(rates) > 1:
             break

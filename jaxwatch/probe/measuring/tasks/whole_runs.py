@@ -32,8 +32,10 @@ def traced(job: Job, pause: Pause) -> Values:
     if watcher := code.watcher:
         values |= watcher.survey() | {"recompilations": watcher.recompilations()}
         values["saved_as_compiled"] = recording.write(Path(job.saved_in), watcher.programs)
-    hooks.require_events(phases)
-    hooks.require_watching(code.watcher)
+    if not values["compilations"]:
+        hooks.require_events(phases)
+    if not any(values.get("calls", {}).values()):
+        hooks.require_watching(code.watcher)
     return values
 
 
