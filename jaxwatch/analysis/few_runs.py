@@ -10,14 +10,14 @@ from collections.abc import Sequence
 
 from jaxwatch.analysis import paired, shares
 from jaxwatch.analysis.conclusion import FELT
-from jaxwatch.metrics import RUN_TIME, Threshold
+from jaxwatch.metrics import RUN_TIME, WALL_TIME, Threshold
 from jaxwatch.model import Comparison, Pair
 
 _ACCOUNTED = 0.7
 # How far apart the two sides' nearest runs must lie, with two pairs and with more.
 _APART_IN_TWO, _APART = math.log(2.0), math.log(1.2)
 _TIMES_THE_SCATTER = 2
-_NEGLIGIBLE_SHARE = 0.05  # Of the whole run.
+_OF_THE_RUN, _OF_THE_CHANGE = 0.05, 0.1  # The shares that are negligible.
 
 
 def judge(
@@ -42,7 +42,7 @@ def judge(
     return outcome if _lie_apart(pairs) else None
 
 
-def is_negligible(so_far: Comparison, whole_seconds: float) -> bool:
+def is_negligible(so_far: Comparison, whole: Pair) -> bool:
     """Whether a series is too small a part of the run to be worth another run."""
     # Noise may cancel a change in the median of a few pairs, but hardly in each of them.
     rise, series = max(abs(after - before) for before, after in so_far.samples), so_far.series
@@ -53,7 +53,9 @@ def is_negligible(so_far: Comparison, whole_seconds: float) -> bool:
         if series.is_loop or so_far.size >= _APART_IN_TWO:
             return False
         rise *= series.calls or 1
-    return rise < max(FELT["seconds"], _NEGLIGIBLE_SHARE * whole_seconds)
+    # The whole is no small part of its own change.
+    beside = 0 if series.metric is WALL_TIME else _OF_THE_CHANGE * abs(whole[1] - whole[0])
+    return rise < max(FELT["seconds"], _OF_THE_RUN * min(whole), beside)
 
 
 def _lie_apart(pairs: Sequence[Pair]) -> bool:

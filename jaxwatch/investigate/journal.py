@@ -61,7 +61,9 @@ class Journal:
         return self._entries[key][self._asked[key] - 1]
 
     def keep(self, request: object, entry: Entry) -> None:
-        read = (path for each in entry.outcomes for path in each.values.pop("files_read", ()))
+        read = [path for each in entry.outcomes for path in each.values.pop("files_read", ())]
+        if not self.folder:
+            return
         ours = (str(cache_dir()),)
         stamps = _stamps(path for path in read if not path.startswith(ours))
         outcomes = [vars(each) for each in entry.outcomes]

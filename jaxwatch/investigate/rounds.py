@@ -134,8 +134,12 @@ class Rounds:
         return paired.judge_few(so_far.samples, threshold, large)
 
     def _has_enough_runs(self, part: _Part, pairs: int) -> bool:
-        """A long run evens out the noise by itself, unless the machine is busy."""
-        return pairs > 1 or (part.was_quiet and sum(part.whole_seconds) > LONG_PAIR_SECONDS)
+        """On a quiet machine one pair does, if it is long or bears out what replays have shown."""
+        is_borne_out = _FAR.is_met(*part.whole_seconds) and any(
+            each.is_step and each.series.task in REPLAYED for each in self._found_in(part)
+        )
+        is_long = sum(part.whole_seconds) > LONG_PAIR_SECONDS
+        return pairs > 1 or (part.was_quiet and (is_long or is_borne_out))
 
     def _leave_the_rest_if_due(self, part: _Part) -> None:
         """End a costly part whose open series cannot change the answer, or take too long."""
@@ -160,7 +164,7 @@ class Rounds:
         enough = _WHOLE_PAIRS_IN_ANY_CASE if part.was_quiet else paired.CLEARING_COUNTS[0]
         is_close = not any(_FAR.is_met(*each) for each in so_far.samples)
         is_under = so_far.pairs >= enough and is_close and not self._is_large(so_far)
-        return is_under or few_runs.is_negligible(so_far, min(part.whole_seconds))
+        return is_under or few_runs.is_negligible(so_far, part.whole_seconds)
 
     def _leave(self, part: _Part, reason: str) -> None:
         for each in part.estimates:

@@ -1,8 +1,6 @@
 """Runs workloads on builds, each time in a fresh process."""
 
 import logging
-import shutil
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -21,6 +19,7 @@ from jaxwatch.files import require_room
 from jaxwatch.investigate import progress
 from jaxwatch.investigate.answer import Answer
 from jaxwatch.investigate.journal import Entry, Journal
+from jaxwatch.investigate.recordings import Recordings
 from jaxwatch.model import Build, Reading, Revision, Workload
 from jaxwatch.probe.caller.client import Probe, measure_in_turns
 from jaxwatch.probe.outcome import Outcome
@@ -34,8 +33,6 @@ log = logging.getLogger(__name__)
 _PROBES_KEPT = 5
 # In how many processes a lowered text must be the same. More, before that is called a change.
 _STABLE_IN, _SCRIPT_STABLE_IN, _SURELY_STABLE_IN = 4, 2, 12
-# A traced run's programs may take gigabytes. The first two are those of the question's own sides.
-_RECORDINGS_KEPT, _FIRST_RECORDINGS = 8, 2
 
 
 @dataclass(frozen=True)
@@ -87,8 +84,7 @@ class Runner:
         self.answers: list[Answer] = []
         self.on_verdict: Callable[[Answer], None] = lambda _: None  # Before any search for causes.
         self._recalled_seconds = 0.0
-        self._scratch = tempfile.TemporaryDirectory(prefix="jaxwatch-recordings-")
-        self._recordings: list[Path] = []
+        self._recordings = Recordings()
         self._whole_pairs: dict[tuple[Subject, Build, Build], dict[object, list[Outcome]]] = {}
         self._lowerings: dict[tuple[Build, int, Subject], list[str]] = defaultdict(list)
 
@@ -98,7 +94,7 @@ class Runner:
     def __exit__(self, *_: object) -> None:
         while self._probes:
             self._probes.popitem()[1].close()
-        self._scratch.cleanup()
+        self._recordings.close()
 
     def now(self) -> float:
         """The clock for limits on time. What a finished command has spent counts as spent again."""
@@ -193,15 +189,6 @@ class Runner:
             self.correct(outcome, outcome := self.measure(traced, build)[0])
         return str(outcome.get("recording") or "")
 
-    def can_replay(self, workload: Workload, program: str, build: Build) -> bool:
-        """Whether a script's program can be called by itself. One that may call out is tried."""
-        (traced,) = self.measure_once(workload.doing(Task.PROGRAMS), build)
-        seen = (traced.get("programs") or {}).get(program, {})
-        if not (seen.get("can_be_replayed") and seen.get("calls_out")):
-            return bool(seen.get("can_be_replayed"))
-        alone = replace(workload, subject=Replay(self.recording(workload, build)))
-        return self.measure_once(alone.doing(Task.OWN_RUNS, [program]), build)[0].ran
-
     def restart(self) -> None:
         """Let the next processes be forked from new parents."""
         for probe in self._probes.values():
@@ -256,15 +243,9 @@ class Runner:
         return entry
 
     def _recorded(self, job: Job) -> Job:
-        """Give a traced run a folder for its programs, in place of the oldest."""
         if job.task is not Task.TRACED_RUN:
             return job
-        self._recordings.append(
-            Path(tempfile.mkdtemp(dir=self.journal.folder or self._scratch.name))
-        )
-        if len(self._recordings) > _RECORDINGS_KEPT:
-            shutil.rmtree(self._recordings.pop(_FIRST_RECORDINGS), ignore_errors=True)
-        return replace(job, saved_in=str(self._recordings[-1]))
+        return replace(job, saved_in=self._recordings.new_folder(self.journal.folder))
 
     def _replayed(self, sides: Sequence[_Side]) -> list[Outcome]:
         """Time a script's programs without the script, or within it where that fails."""

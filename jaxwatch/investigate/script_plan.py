@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from jaxwatch.analysis.conclusion import FELT, NotCompared
 from jaxwatch.investigate.runner import Runner
-from jaxwatch.investigate.survey import Survey
+from jaxwatch.investigate.survey import Survey, can_replay
 from jaxwatch.metrics import CALLS, RUN_TIME, WALL_TIME, Threshold
 from jaxwatch.model import Build, Series, Workload
 from jaxwatch.probe.outcome import Outcome, Values
@@ -107,7 +107,7 @@ def _is_replayed(
         replays += (seen["call"] or 0) + (0 if is_ready else seen["compile"])
     if replays > max(_WORTH_A_REPLAY * runs, _CHEAP_SECONDS):
         return False
-    return all(runner.can_replay(workload, name, build) for build in builds)
+    return all(can_replay(runner, workload, name, build) for build in builds)
 
 
 def _with_timed_runs(series: Series, pair: Sequence[Outcome]) -> Series:

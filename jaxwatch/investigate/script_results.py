@@ -5,10 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from jaxwatch.investigate.runner import Runner
-from jaxwatch.investigate.survey import Survey
+from jaxwatch.investigate.survey import Survey, can_replay, saved_by
 from jaxwatch.model import Build, Workload
 from jaxwatch.probe.recorded import BesideAnother
-from jaxwatch.probe.subjects import Replay
 from jaxwatch.probe.tasks import Task
 
 # Coarse rounding errs 16 times as much as a build does, so this leaves a wide margin.
@@ -65,9 +64,9 @@ def moves_with_the_jaxlib(
     runner: Runner, workload: Workload, program: str, older: Build, newer: Build
 ) -> bool | None:
     """Whether the newer jaxlib alone gives another result for the older side's lowered text."""
-    if not runner.can_replay(workload, program, older):
+    if not can_replay(runner, workload, program, older):
         return None
-    saved = replace(workload, subject=Replay(runner.recording(workload, older)))
+    saved = saved_by(runner, workload, older)
     own, other = (
         each.get(program)
         for each in runner.measure(saved.doing(Task.REPLAYED_RESULTS, [program]), older, newer)
@@ -114,7 +113,7 @@ class _Examiner:
         is_alike = old["digest"] == new["digest"] or (
             not is_jaxs_own and old["used_arguments"] == new["used_arguments"]
         )
-        return bool(is_alike) and self.runner.can_replay(self.workload, name, self.head)
+        return bool(is_alike) and can_replay(self.runner, self.workload, name, self.head)
 
     def _excuse(self, name: str, seen: dict[str, Any]) -> str | None:
         """Why a difference is no finding, with the cheapest checks first."""
@@ -141,9 +140,10 @@ class _Examiner:
 
     def _by_rounding(self, name: str, gaps: list[float]) -> str | None:
         moved = None
-        if self.runner.can_replay(self.workload, name, self.base):
-            subject = Replay(self.runner.recording(self.workload, self.base))
-            asked = replace(self.workload, subject=subject).doing(Task.COARSE_RESULTS, [name])
+        if can_replay(self.runner, self.workload, name, self.base):
+            asked = saved_by(self.runner, self.workload, self.base).doing(
+                Task.COARSE_RESULTS, [name]
+            )
             moved = self.runner.measure_once(asked, self.base)[0].get(name)
         if not moved or len(moved) != len(gaps):
             # Without a loop no chain is long, and no rounding makes a NaN or another shape.

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.model import Build, Workload
 from jaxwatch.probe.outcome import Values
+from jaxwatch.probe.subjects import Replay
 from jaxwatch.probe.tasks import Task
 
 # One of JAX's own helper programs counts by itself only if its calls are so long, or so many.
@@ -64,6 +65,21 @@ class Survey:
     def _cost(self, name: str) -> float:
         sides = (side[name] for side in self.programs)
         return max(float(each["compile"] + (each["call"] or 0) * each["calls"]) for each in sides)
+
+
+def can_replay(runner: Runner, workload: Workload, program: str, build: Build) -> bool:
+    """Whether a script's program can be called by itself. One that may call out is tried."""
+    (traced,) = runner.measure_once(workload.doing(Task.PROGRAMS), build)
+    seen = (traced.get("programs") or {}).get(program, {})
+    if not (seen.get("can_be_replayed") and seen.get("calls_out")):
+        return bool(seen.get("can_be_replayed"))
+    alone = saved_by(runner, workload, build).doing(Task.OWN_RUNS, [program])
+    return runner.measure_once(alone, build)[0].ran
+
+
+def saved_by(runner: Runner, workload: Workload, build: Build) -> Workload:
+    """The programs that a script's traced run on one build has saved, for any build to replay."""
+    return replace(workload, subject=Replay(runner.recording(workload, build)))
 
 
 def _function(name: str) -> str:

@@ -85,11 +85,11 @@ def changes(answer):
     return {(c["program"], c["metric"]): (c["kind"], c["cause"]) for c in answer["changes"]}
 
 
-def test_a_threefold_program_is_named_and_blamed_from_three_runs_a_side(script):
+def test_a_threefold_program_is_named_and_blamed_from_two_runs_a_side(script):
     script.new["step"] = 0.003
     answer = script.compare()
     assert changes(answer) == {(None, "wall_time"): WORSE, ("step", "run_time"): WORSE}
-    assert (script.tasks["traced_run"], script.tasks["timed_run"]) == (2, 4)
+    assert (script.tasks["traced_run"], script.tasks["timed_run"]) == (2, 2)
     assert answer["changes"][0]["place"] == "train.py:7"
     assert answer["seconds"] == {
         "once": pytest.approx([0.5, 0.5], abs=0.01),
@@ -197,7 +197,7 @@ def test_the_answer_is_short_however_much_changed(script):
 
 
 def test_an_interrupted_command_says_what_it_knows_and_goes_on_from_there(script):
-    script.new["step"], script.interrupt_at = 0.003, ("timed_run", 3)
+    script.new["step"], script.interrupt_at = 0.0015, ("timed_run", 3)
     answer = script.compare(status=130)
     assert list(changes(answer)) == [("step", "run_time")]
     assert answer["not_compared"][0]["why"].startswith("the command was interrupted")

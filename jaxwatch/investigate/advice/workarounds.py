@@ -14,7 +14,9 @@ from jaxwatch.investigate.advice.switches import Setting, Switches, candidates
 from jaxwatch.investigate.comparison import Comparer
 from jaxwatch.investigate.results import Difference, differs, result_difference
 from jaxwatch.investigate.runner import Runner
+from jaxwatch.investigate.survey import can_replay, saved_by
 from jaxwatch.investigate.trial import Trial, share_of
+from jaxwatch.metrics import RUN_TIME
 from jaxwatch.model import Build, Comparison, Workaround, Workload
 from jaxwatch.probe.tasks import BEYOND_ONE_CALL, Task
 from jaxwatch.probe.variables import COMPILER_OPTIONS, OTHER_SCAN
@@ -131,10 +133,28 @@ class Search:
         trial = Trial(self.runner, workload, change.base, other)
         return trial.shows(change, bar, expected="yes" if is_screening else None).answer == "no"
 
+    def _leaves_the_replay_alone(self, setting: Setting, other: Build) -> bool:
+        """Whether one of XLA's flags does nothing for a script's program, which spares a run."""
+        change, name = self.change, str(self.change.series.program)
+        is_of_a_program = change.is_step and change.series.of_one_program
+        if not (setting[0] == "XLA_FLAGS" and is_of_a_program and self.workload.subject.runs_whole):
+            return False
+        if not can_replay(self.runner, self.workload, name, change.head):
+            return False
+        task = Task.REPLAY if change.metric is RUN_TIME else Task.REPLAY_COMPILING
+        replay = saved_by(self.runner, self.workload, change.head).doing(task, [name])
+        without, new = self.runner.pair(replay, change.head, other, self.tried)
+        before, after = (each.get(change.metric.name) for each in (without, new))
+        if not before or before < change.values[0] + change.rise / 2:  # It does not show there.
+            return False
+        return after is None or before - after < _HELPS / 2 * (before - change.values[0])
+
     def _cures(self, setting: Setting) -> list[tuple[Comparison, Workaround]]:
         """Each change that a setting undoes, if it undoes the main one and is worth its price."""
         change, name = self.change, _named(setting)
-        if not ((other := self._with(setting)) and self._is_without_it(other, _HELPS)):
+        if not (other := self._with(setting)) or self._leaves_the_replay_alone(setting, other):
+            return []
+        if not self._is_without_it(other, _HELPS):
             return []
         log.info("Confirming %s", name)
         # Against the bad side, unless that does not run.

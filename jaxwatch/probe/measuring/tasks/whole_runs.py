@@ -21,7 +21,9 @@ def traced(job: Job, pause: Pause) -> Values:
     start = time.perf_counter()
     with own.following():
         phases = code.run(loops, keeps_all=True)
-    values = {"traced_seconds": time.perf_counter() - start} | own.answer() | _of_any_run(code)
+    values: Values = (
+        {"traced_seconds": time.perf_counter() - start} | own.answer() | _of_any_run(code)
+    )
     values |= {"compilations": phases.compilations(), "loops": list(loops.best)}
     if own.lines_run < MOST_LINES:  # There the counting stops.
         values["python_calls"] = own.python_calls
