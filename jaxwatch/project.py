@@ -14,14 +14,18 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from jaxwatch.builds.environments import Builds
 from jaxwatch.builds.revisions.history import History
-from jaxwatch.errors import JaxwatchError
+from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import cache_dir, cache_in_use, short_digest, write_whole
 from jaxwatch.model import Checkout, library_in
 from jaxwatch.orphans import no_orphans
+from jaxwatch.probe.caller.client import Probe
 from jaxwatch.probe.caller.conditions import Conditions
+from jaxwatch.probe.outcome import ProbeFailure, Values
 from jaxwatch.probe.sandbox import protections
+from jaxwatch.probe.tasks import Task
 from jaxwatch.store.folder import Store
-from jaxwatch.workloads import shipped
+from jaxwatch.workloads import shipped, tracked_members
+from jaxwatch.workloads.members import Members
 from jaxwatch.workloads.suite import Setting, Suite, discover
 
 log = logging.getLogger(__name__)
@@ -37,6 +41,7 @@ class Config(BaseModel):
     pinned_jax: str | None = None
     library: str | None = None  # Its name in pyproject.toml, if the project is a library's own.
     pinned_library: str | None = None  # Its commit or tag, under which JAX's releases are recorded.
+    tests: list[str] = []  # Its own tests and benchmarks: each a path, with any arguments.
     main_branch: str = "main"
     unsteady_machines: list[str] = []
     branches: list[str | None] = [None]
@@ -116,6 +121,32 @@ class Project:
     @functools.cached_property
     def suite(self) -> Suite:
         """Every benchmark of the working tree, read once, so that an edit cannot split a run."""
+        suite = self.cases
+        for entry in self.config.tests:
+            collection = tracked_members.selected(entry, self.root.resolve())
+            listed = self._members_of(collection)
+            found = tracked_members.definitions(
+                collection, listed["members"], {*listed["benchmarks"]}
+            )
+            suite = suite.with_collection(collection, found, self.store.benchmarks())
+        return suite
+
+    def _members_of(self, collection: Members) -> Values:
+        """Have the library's tests listed, on its pinned JAX."""
+        log.info("Listing %s", collection.name)
+        builds, subject = self.working_builds, replace(collection.subject, only_lists=True)
+        build = builds.of(self.history.resolve(f"jax-v{self.config.pinned_jax}"))
+        try:
+            with Probe(
+                builds.install(build.requiring(collection.requirements)).interpreter
+            ) as probe:
+                return {"members": [], "benchmarks": []} | probe.measure(subject, Task.MEMBERS)
+        except (BrokenRevision, ProbeFailure) as error:
+            raise JaxwatchError(f"{collection.name} cannot be listed: {error}") from None
+
+    @functools.cached_property
+    def cases(self) -> Suite:
+        """That suite without a library's own tests, which it takes a build to list."""
         if self.config.benchmark_dir == shipped.FOR_A_LIBRARY:
             shipped.write_for_library(self.root)
         return self.suite_in((self.root / self.config.benchmark_dir).resolve())

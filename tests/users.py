@@ -28,8 +28,8 @@ class User:
         assert done.returncode in allowed and "Traceback" not in done.stderr, done
         return done
 
-    def ask(self, *args, **options):
-        return json.loads(self.run(*args, "--json", **options).stdout)
+    def ask(self, command, *args, **options):
+        return json.loads(self.run(command, "--json", *args, **options).stdout)
 
     def spawn(self, *command):
         subprocess.run(command, cwd=self.folder, env=self.env, check=True)

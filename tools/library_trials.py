@@ -111,16 +111,24 @@ def gate(repository: Path, programs: Path, status: int) -> None:
             print(f"  {state}, {time.monotonic() - start:.0f} s: {headline}", flush=True)
 
 
-def try_library(name: str, library: Library, scratch: Path) -> None:
-    programs, repository = install_jaxwatch(scratch, name == "optax"), scratch / name
-    archive = f"{name}-{library.version}"
+def source_archive(name: str, version: str) -> sources.Files:
+    archive = f"{name}-{version}"
     (file,) = (each for each in index.list_files(name) if each.filename == f"{archive}.tar.gz")
-    for path, content in sources.read_tar(index.download(file, file.sha256 or ""), archive).items():
+    return sources.read_tar(index.download(file, file.sha256 or ""), archive)
+
+
+def start_repository(repository: Path, files: sources.Files) -> None:
+    for path, content in files.items():
         write_whole(repository / path, content)
-    (repository / "PKG-INFO").unlink()
+    (repository / "PKG-INFO").unlink(missing_ok=True)
     run(repository, "git", "init", "--quiet", "--initial-branch=main")
     commit(repository, "The source archive")
     run(repository, "git", "tag", "v1.0")
+
+
+def try_library(name: str, library: Library, scratch: Path) -> None:
+    programs, repository = install_jaxwatch(scratch, name == "optax"), scratch / name
+    start_repository(repository, source_archive(name, library.version))
     run(repository, programs / "jaxwatch", "init", "--library")
     (repository / "cases/example.py").unlink()
     for each in library.names:

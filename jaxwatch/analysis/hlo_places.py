@@ -1,7 +1,7 @@
 """Reads XLA's own texts: where an instruction comes from, and which buffers a program holds."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath
 
 _COMPUTATION = re.compile(r"(?:ENTRY )?%?([\w.\-]+) .*\{$")
@@ -15,11 +15,19 @@ _VALUE = re.compile(r"value: <\d+ ([\w.\-]+).*?\(size=(\d+),offset=(\d+)\): (\w+
 _OF_A_LIBRARY = re.compile(r"site-packages|/libraries/|jaxwatch/probe/|^<")
 _MOST_HOPS = 200
 
+# By a file's path in its repository: each edit's lines on one side, and as the head numbers them.
+ChangedLines = Mapping[str, Sequence[tuple[range, range]]]
+
 
 class Places:
-    """The source lines of one compiled program's instructions."""
+    """The source lines of one compiled program's instructions.
 
-    def __init__(self, hlo: str) -> None:
+    Among the calls that led to one, a line that a branch has `changed` counts first. Lines are
+    numbered as on the head, so that the two sides' places match.
+    """
+
+    def __init__(self, hlo: str, changed: ChangedLines | None = None) -> None:
+        self._changed = changed or {}
         self._tables = {
             title: dict(row.split(" ", 1) for row in rows.splitlines())
             for title, rows in _TABLE.findall(hlo)
@@ -40,15 +48,41 @@ class Places:
         for name in waiting:
             line = self._lines.get(name, "")
             if frames := list(self._frames(line)):
-                file, number = next(
-                    (f for f in frames if not _OF_A_LIBRARY.search(f[0])), frames[0]
-                )
-                return f"{PurePath(file).name}:{number}"
+                file, number = max(frames, key=lambda frame: self._interest(*frame))
+                return f"{PurePath(file).name}:{self._on_the_head(file, int(number))}"
             called = [
                 m for each in _CALLED.findall(line) for m in self._members.get(each, [])[::-1]
             ]
             waiting += (called or _OPERAND.findall(line))[: _MOST_HOPS - len(waiting)]
         return ""
+
+    def changed_within(self, instruction: str) -> str:
+        """A changed line among all that an instruction calls, such as a loop's body. Or empty."""
+        waiting = [instruction]
+        for name in waiting:
+            line = self._lines.get(name, "")
+            for file, number in self._frames(line):
+                if self._interest(file, number)[0]:
+                    return f"{PurePath(file).name}:{number}"
+            waiting += (m for each in _CALLED.findall(line) for m in self._members.get(each, []))
+        return ""
+
+    def _edits_in(self, file: str) -> list[tuple[range, range]]:
+        paths = (p for p in self._changed if file.endswith(f"/{p.removeprefix('src/')}"))
+        return [edit for path in paths for edit in self._changed[path]]
+
+    def _interest(self, file: str, number: str) -> tuple[bool, bool, bool]:
+        edits = self._edits_in(file)
+        is_changed = any(int(number) in own for own, _ in edits)
+        return is_changed, bool(edits), not _OF_A_LIBRARY.search(file)
+
+    def _on_the_head(self, file: str, number: int) -> int:
+        for own, heads in reversed(self._edits_in(file)):
+            if number >= own.stop:
+                return number + heads.stop - own.stop
+            if number in own:
+                return min(number + heads.start - own.start, max(heads, default=heads.start))
+        return number
 
     def _frames(self, line: str) -> Iterator[tuple[str, str]]:
         """Innermost first. Older releases give only that one."""

@@ -5,10 +5,11 @@ for the jaxlib, a tree with `jax`, a tree with the checkouts and the probe, and 
 libraries. Nothing is ever installed over something else, so any number can run side by side.
 """
 
+import contextlib
 import functools
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -18,14 +19,16 @@ from packaging.version import Version
 
 from jaxwatch.builds.cache import code, disk, seals, venvs
 from jaxwatch.builds.git import Git
-from jaxwatch.builds.libraries import declarations, installing, requirements, wheels
-from jaxwatch.builds.packages.pythons import PYTHON_VERSION
+from jaxwatch.builds.libraries import beside, declarations, installing, requirements, wheels
+from jaxwatch.builds.libraries.keeping import Imported, Keeper, Kept
+from jaxwatch.builds.packages.pythons import PYTHON_VERSION, NoPython
 from jaxwatch.builds.releases import backends, pairing
 from jaxwatch.builds.releases.catalog import resolve
 from jaxwatch.builds.releases.manifest import Jaxlib
 from jaxwatch.builds.revisions import nightlies, outside
 from jaxwatch.builds.revisions.history import History, fork_point_in
 from jaxwatch.errors import BrokenRevision, JaxwatchError
+from jaxwatch.files import cache_dir
 from jaxwatch.model import Build, Checkout, Line, Revision, library_in
 from jaxwatch.probe.caller.conditions import Conditions
 from jaxwatch.probe.caller.interpreter import Interpreter
@@ -47,6 +50,7 @@ class Environment:
     pins: dict[str, str]
     python: str = PYTHON_VERSION
     users_own: outside.Installation | None = None
+    venv: Path | None = None  # jaxwatch's own, from which it has its jaxlib.
 
     @property
     def cuda(self) -> str | None:
@@ -67,23 +71,21 @@ class Environment:
 
     def require_intact(self) -> None:
         """Raise if its folders are damaged. Call this before a failure is laid on the build."""
-        if self.users_own:
-            seals.require_intact(Path(self.interpreter.paths[0]))
-        else:
-            seals.require_intact(
-                self._venv, *map(Path, self.interpreter.paths + self.interpreter.libraries)
-            )
+        folders = map(Path, self.interpreter.paths + self.interpreter.libraries)
+        ours = (folder for folder in folders if folder.is_relative_to(cache_dir()))
+        seals.require_intact(*filter(None, [self.venv]), *ours)
 
     @property
-    def _venv(self) -> Path:
-        return Path(self.interpreter.executable).parents[1]
+    def site_packages(self) -> Path:
+        assert self.venv
+        return self.venv / f"lib/python{self.python}/site-packages"
 
     def _folder_of(self, package: str) -> Path:
         if self.users_own:
             return self.users_own.jax if package == "jax" else self.users_own.jaxlib
         if package == "jax":
             return Path(self.interpreter.paths[0], "jax")
-        return self._venv / f"lib/python{self.python}/site-packages/jaxlib"
+        return self.site_packages / "jaxlib"
 
 
 class Builds:
@@ -101,6 +103,7 @@ class Builds:
         self.library = library or Checkout(own if own.is_dir() else _LIBRARIES / own.name)
         self.history, self._pinned_jax = history, pinned_jax
         self.conditions = conditions or Conditions.chosen()
+        self.kept = Kept()
         self._installed: dict[Build, Environment | BrokenRevision] = {}
         # Read once, so that an edit cannot split a run.
         self._wheel = functools.cache(wheels.of)
@@ -109,6 +112,12 @@ class Builds:
         )
         self._without_libraries = functools.cache(self._with_jax_and_checkouts)
         self._jax_tree = functools.cache(functools.partial(code.tree_of_jax, history))
+
+    def keep(self, kept: Kept) -> None:
+        """From now on, give every build these libraries of the user's, in their versions."""
+        if kept != self.kept:
+            self.kept = kept
+            self._installed.clear()
 
     def of(self, revision: Revision) -> Build:
         """Return a revision's build: a JAX with the library, or the library on the pinned JAX."""
@@ -147,6 +156,10 @@ class Builds:
             raise found
         return found
 
+    def target_of(self, build: Build) -> installing.Target:
+        """Return what the version of a library is chosen by, for this build."""
+        return self._target(self.install(build), build)
+
     def on_one_cuda(self, builds: Sequence[Build]) -> list[Build]:
         """Return these builds on the CUDA of a user's environment among them, if they have it."""
         owns = [self.install(each) for each in builds if each.revision.kind == "environment"]
@@ -183,21 +196,67 @@ class Builds:
             build = replace(under.build, settings=build.settings)
             return replace(under, build=build, interpreter=interpreter)
         if build.revision.kind == "environment":
-            return _as_it_is(build, self._with_paths(*[self._code_tree(build.checkouts)] * 2))
+            return self._as_it_is(build)
+        if self.kept.environment and (found := self._in_users_environment(build)):
+            return found
         if build.jaxlib_of:
             under = self.install(replace(build, jaxlib_of=None))
-            other = self._without_libraries(
-                Build(build.jaxlib_of, python=build.python, cuda=build.cuda)
-            )
             build = replace(under.build, jaxlib_of=build.jaxlib_of)
-            return _verified(
-                build,
-                other.pins,
-                other.python,
-                replace(under.interpreter, conditions=other.interpreter.conditions),
-            )
+            return self._on_other_jaxlib(build, under.interpreter)
         under = self._without_libraries(replace(build, requirements=(), overrides=()))
         return self._with_libraries(under, build)
+
+    def _on_other_jaxlib(self, build: Build, interpreter: Interpreter) -> Environment:
+        assert build.jaxlib_of
+        other = self._without_libraries(
+            Build(build.jaxlib_of, python=build.python, cuda=build.cuda)
+        )
+        interpreter = replace(interpreter, conditions=other.interpreter.conditions)
+        return _verified(build, other.pins, other.python, interpreter)
+
+    def _as_it_is(self, build: Build) -> Environment:
+        """Return a user's environment, whose libraries are its own too."""
+        python, code = build.revision.commit, self._code_tree(build.checkouts)
+        found = outside.installation(python)
+        interpreter = _on_users_python(self._with_paths(code, code), python)
+        packages = venvs.identify(interpreter) | {"python": found.python}
+        packages |= backends.cuda_among(found.distributions, self.conditions.backend)
+        libraries = self._imported_in(build.revision, build).versions
+        build = replace(build, packages=packages, libraries=libraries)
+        return Environment(build, interpreter, {}, found.python, found)
+
+    def _imported_in(self, environment: Revision, build: Build) -> Imported:
+        python, code = environment.commit, self._code_tree(build.checkouts)
+        interpreter = _on_users_python(self._with_paths(code, code), python)
+        state = sorted(outside.installation(python).distributions.items())
+        return Imported.of(self.kept.modules, interpreter, state)
+
+    def _in_users_environment(self, build: Build) -> Environment | None:
+        """Return the user's environment with this build's JAX. None if its Python cannot run it."""
+        assert self.kept.environment
+        python = self.kept.environment.commit
+        users = outside.installation(python)
+        if build.python not in (None, users.python):
+            return None
+        bare = replace(build, requirements=(), overrides=(), python=users.python)
+        try:
+            under = self._without_libraries(replace(bare, jaxlib_of=None))
+        except (BrokenRevision, venvs.LacksWheels, NoPython):
+            return None
+        if build.jaxlib_of:
+            under = self._on_other_jaxlib(bare, under.interpreter)
+        base, target = _on_users_python(under.interpreter, python), self._target(under, build)
+        for folder in beside.folders_to_try(
+            under.site_packages, under.pins, target.fixed["jax"], users.distributions
+        ):
+            interpreter = replace(base, libraries=(str(folder), *base.libraries))
+            with contextlib.suppress(BrokenRevision):
+                packages = {**under.build.packages, **venvs.identify(interpreter)}
+                break
+        else:
+            return None
+        under = replace(under, build=replace(bare, packages=packages), interpreter=interpreter)
+        return self._with_libraries(under, build, users.distributions)
 
     def _with_jax_and_checkouts(self, build: Build) -> Environment:
         """Install a build without its libraries, on the first jaxlib on which its jax runs."""
@@ -255,8 +314,13 @@ class Builds:
             raised = resolve(wanted, date + timedelta(days=1), "--resolution=lowest-direct")
             yield jaxlib, pins | raised
 
-    def _with_libraries(self, under: Environment, build: Build) -> Environment:
-        """Add what the workload, the options and the checkouts ask for."""
+    def _with_libraries(
+        self, under: Environment, build: Build, installed: Mapping[str, str] | None = None
+    ) -> Environment:
+        """Add what the workload, the options and the checkouts ask for.
+
+        Where it runs in the user's environment, that has `installed` all but the options' choice.
+        """
         built = {each: self._wheel(each) for each in build.checkouts if each.distribution}
         own = {}
         for checkout, wheel in built.items():
@@ -266,41 +330,44 @@ class Builds:
                 raise BrokenRevision(f"{checkout.distribution} needs jax>={floor}{advice}")
         asked = {*map(requirements.without_declarer, build.requirements)}
         asked |= {text for wheel in built.values() for text in wheel.libraries}
+        unmovable = set(own)
+        if environment := self.kept.environment:
+            places = outside.installation(environment.commit).places
+            there = self._imported_in(environment, build)
+            unmovable |= {*places, *there.culprits()}
+            again = {f"{n} @ {places[n]}" if n in places else n for n in there.versions}
+            # On another Python it takes what is loaded there, and what a project lists of the rest.
+            rest = self.kept.versions.keys() - there.versions.keys()
+            asked = set() if installed else again | {t for t in asked if library_in(t) in rest}
         settled = {*own, *map(library_in, build.overrides)}
         wanted = sorted({*build.overrides, *(t for t in asked if library_in(t) not in settled)})
         declared = [wheel.declaration for wheel in built.values()]
         declared += declarations.behind(build.requirements, wanted)
-        interpreter, versions = (
-            self._install_libraries(under, build, installing.Libraries(wanted, declared))
-            if wanted
-            else (under.interpreter, {})
-        )
-        installed = replace(build, packages=under.build.packages, libraries=versions | own)
-        return replace(under, build=installed, interpreter=interpreter)
+        libraries, target = installing.Libraries(wanted, declared), self._target(under, build)
+        interpreter, versions = under.interpreter, dict[str, str]()
+        if self.kept.versions:
+            firm = {library_in(text) for text in build.overrides if library_in(text) != text}
+            keeper = Keeper(self.kept, target, interpreter, installed or {}, unmovable)
+            interpreter, versions = keeper.add(libraries, firm)
+        elif wanted:
+            interpreter, versions = installing.add(interpreter, libraries, target)
+        build = replace(build, packages=under.build.packages, libraries=versions | own)
+        return replace(under, build=build, interpreter=interpreter)
 
-    def _install_libraries(
-        self, under: Environment, build: Build, wanted: installing.Libraries
-    ) -> tuple[Interpreter, dict[str, str]]:
+    def _target(self, under: Environment, build: Build) -> installing.Target:
         # A nightly is on no index that has libraries, so the release before it stands for it.
         released = (lib.version for lib in self.history.catalog.jaxlibs)
         jaxlib = max(version for version in released if version <= Version(under.pins["jaxlib"]))
         later = [lib.date for lib in self.history.catalog.jaxlibs if lib.version > jaxlib]
         fixed = {"jax": str((build.pinned_jax or build.revision).release or jaxlib), **under.pins}
         fixed["jaxlib"] = str(jaxlib)
-        superseded = min(later, default=None)
-        return installing.add(under.interpreter, wanted, fixed, superseded, under.python)
+        return installing.Target(fixed, min(later, default=None), under.python)
 
 
-def _as_it_is(build: Build, base: Interpreter) -> Environment:
-    """Return a user's environment, whose libraries are its own too."""
-    python = build.revision.commit
-    found, inherited = outside.installation(python), os.environ.get("PYTHONPATH", "")
-    own = tuple(map(os.path.abspath, filter(None, inherited.split(os.pathsep))))
-    variables = outside.python_variables(python)
-    interpreter = replace(base, executable=python, libraries=own, python_variables=variables)
-    packages = venvs.identify(interpreter) | {"python": found.python}
-    packages |= backends.cuda_among(found.distributions, base.conditions.backend)
-    return Environment(replace(build, packages=packages), interpreter, {}, found.python, found)
+def _on_users_python(base: Interpreter, python: str) -> Interpreter:
+    inherited = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    own, variables = tuple(map(os.path.abspath, inherited)), outside.python_variables(python)
+    return replace(base, executable=python, libraries=own, python_variables=variables)
 
 
 def _verified(build: Build, pins: dict[str, str], python: str, base: Interpreter) -> Environment:
@@ -316,4 +383,4 @@ def _verified(build: Build, pins: dict[str, str], python: str, base: Interpreter
         raise BrokenRevision(f"with jaxlib {pins['jaxlib']}, {error}") from None
     packages |= {} if python == PYTHON_VERSION else {"python": python}
     packages |= backends.cuda_among(pins, base.conditions.backend) if build.cuda else {}
-    return Environment(replace(build, packages=packages), interpreter, pins, python)
+    return Environment(replace(build, packages=packages), interpreter, pins, python, venv=venv)

@@ -81,7 +81,7 @@ def history(
     releases = spans.between(runner.builds.history, *question.revisions(first, last))
     runner.builds.announce_downloads(releases)
     progress.expect(runs=5 * len(releases))
-    return sweep(runner, question.workloads, releases)
+    return sweep(runner, question.case.to_follow(runner, releases), releases)
 
 
 @command(app, without=["plot"])
@@ -99,7 +99,8 @@ def bisect(
     releases = spans.between(runner.builds.history, *question.revisions(good, bad))
     runner.builds.announce_downloads(releases, 2 + math.ceil(math.log2(len(releases) - 1)))
     progress.expect(runs=4 * math.log2(len(releases)) + 8)
-    answer = find_culprit(runner, question.workloads, releases, wanted, upstream)
+    workloads = question.case.to_follow(runner, releases)
+    answer = find_culprit(runner, workloads, releases, wanted, upstream)
     if worst := worst_of(answer.changes):
         if later:
             workload = workload_of(worst, question.workloads)

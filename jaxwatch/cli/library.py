@@ -14,6 +14,7 @@ import jinja2
 from jaxwatch.builds.git import Git, GitError
 from jaxwatch.builds.libraries import requirements
 from jaxwatch.builds.releases.catalog import Catalog
+from jaxwatch.cli import existing_tests
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import write_whole
 from jaxwatch.model import Line
@@ -80,6 +81,7 @@ def _configuration(git: Git, name: str, branch: str, results: str) -> str:
         "library": name,
         "main_branch": branch,
         "pinned_library": next(filter(None, tips)),
+        "tests": existing_tests.entries_for(git.path),
     }
     return json.dumps(settings | {"pinned_jax": str(catalog.newest.version)}, indent=4) + "\n"
 

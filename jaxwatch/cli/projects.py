@@ -61,6 +61,8 @@ def _opened(
         try:
             project = Project(root, config, is_shared, conditions)
             project.history.typed_in = typed_in
+            if is_shared:
+                project.history.serve_without_a_project(typed_in)
             yield project
         finally:
             console.end_line()

@@ -91,6 +91,7 @@ def explain(
     answer = install_and_compare(
         question, runner, workloads, (good, bad), (env_a, env_b), (with_a, with_b)
     )
+    workloads = followed(question.workloads, metric)[0]  # Of tests, now those that changed.
     answer.changes = changes = with_causes(runner, workloads, answer.changes)
     changes = explaining.with_costs(runner, workloads, changes, folder)
     # What else a setting costs is judged on all that the case offers.

@@ -14,6 +14,7 @@ from jaxwatch.cli import library
 from jaxwatch.cli.template import create_project
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import cache_dir, cache_in_use, scratch_folder
+from jaxwatch.project import CONFIG_FILE, Config
 from jaxwatch.report.numbers import format_value
 
 app = typer.Typer()
@@ -47,6 +48,8 @@ def _init_library(root: Path, install_from: str | None) -> None:
         written = library.create_in(root, install_from)
         end_line()
     print("Wrote:", *written, sep="\n  ")
+    if tests := Config.read(root / CONFIG_FILE).tests:
+        print(f'The gate will run these, which are "tests" in {CONFIG_FILE}:', *tests, sep="\n  ")
     print("Put your own cases in cases/, and commit all this. Then, on a branch:")
     print("  asv continuous main HEAD")
 

@@ -9,11 +9,11 @@ from jaxwatch.cli.options import parse_settings, repeatable
 from jaxwatch.cli.questions import Question
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.investigate.answer import Answer
-from jaxwatch.investigate.questions.cases import compare_cases
 from jaxwatch.investigate.questions.culprit import needed_for
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.metrics import RESULT, STATUS, Metric
 from jaxwatch.model import Workload
+from jaxwatch.workloads.members import OF_A_TEST, Members
 
 Texts = list[str] | None
 EnvA = Annotated[Texts, repeatable("--env-a", "NAME=VALUE", "On the first side only.")]
@@ -39,11 +39,11 @@ def install_and_compare(
     `names`, `settings` and `libraries` each hold what was typed for the first side and the second.
     """
     variables = list(map(parse_settings, settings))
-    own = [list(map(question.case.library, texts or [])) for texts in libraries]
+    own = [question.case.libraries.of_one_side(texts or []) for texts in libraries]
     revisions = question.revisions(*names)
     runner.builds.announce_downloads(revisions)
     builds = runner.together(*map(runner.install, revisions, variables, own))
-    return compare_cases(runner, workloads, *builds)
+    return question.case.compare(runner, workloads, *builds)
 
 
 def followed(
@@ -51,6 +51,7 @@ def followed(
 ) -> tuple[list[Workload], Metric | None]:
     """What --metric leaves of the workloads, and that metric."""
     own = [each for w in workloads for each in (*w.metrics, *w.program_metrics)]
+    own += OF_A_TEST if any(isinstance(each, Members) for each in workloads) else ()
     known = {each.name: each for each in (*own, RESULT, STATUS)}
     wanted = STATUS if name == "crash" else known.get(name or "")
     if name and not wanted:

@@ -15,7 +15,18 @@ from typing import Any
 MAX_BYTES = 5_000_000
 _LIST_METHODS = ("append", "extend", "insert", "remove", "pop", "clear", "add", "update")
 _TIMEIT_OPTIONS = re.compile(r"(?:\s*-(?:[nrp]\s*\d+|[qoct]+)(?=\s|$))*")
+ASV_PREFIXES = ("time_", "timeraw_", "track_", "mem_", "peakmem_")
 EXAMPLE = "def build(): return fn, (x, y)"
+# Well-known modules whose distribution has another name.
+DISTRIBUTIONS = {
+    "absl": "absl-py",
+    "cv2": "opencv-python",
+    "haiku": "dm-haiku",
+    "PIL": "pillow",
+    "sklearn": "scikit-learn",
+    "tree": "dm-tree",
+    "yaml": "pyyaml",
+}
 
 
 class BadCase(Exception):
@@ -32,6 +43,12 @@ def parse(path: Path) -> ast.Module:
         return ast.parse(source, str(path))
     except SyntaxError as error:
         raise BadCase(f"{place(path, error.lineno or 1)}: SyntaxError: {error.msg}") from None
+
+
+def module_of(file: Path) -> tuple[Path, str]:
+    """Return the folder from which a file is imported, and its name there."""
+    root = next(folder for folder in file.parents if not (folder / "__init__.py").is_file())
+    return root, ".".join(file.relative_to(root).with_suffix("").parts)
 
 
 def may_define_build(tree: ast.Module) -> bool:

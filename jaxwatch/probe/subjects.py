@@ -159,6 +159,27 @@ class Notebook(Script):
 
 
 @dataclass(frozen=True)
+class Module(Script):
+    """The module `name` in the folder `root`, which runs as `python -m` would run it."""
+
+    name: str = ""
+    root: str = ""
+
+    def load(self, job: Job) -> "Code":
+        from jaxwatch.probe.measuring.loading import code, script
+
+        return code.WholeCode(job, lambda loops: script.run_module(self))
+
+    @property
+    def folders(self) -> tuple[str, ...]:
+        return self.start_in, self.root
+
+    def seen_from(self, inside: Callable[[str], str]) -> "Module":
+        path, folder, root = map(inside, (self.path, self.folder, self.root))
+        return dataclasses.replace(self, path=path, folder=folder, root=root)
+
+
+@dataclass(frozen=True)
 class Exported(Subject):
     """A case's inputs, with the exported program in the file `path` in place of its function."""
 

@@ -69,6 +69,9 @@ class Task(Enum):
     COARSE_RESULTS = "saved_results.with_coarse_rounding", FORK, "how far rounding moves those"
     # Of generated programs.
     SCREEN = "screening.screen", FORK, "one cheap look at each of many programs"
+    # Of a collection of tests or benchmarks, all in one process.
+    MEMBERS = "members.survey", BARE, "whether each one runs, and the sizes of its programs"
+    MEMBER_TIMINGS = "members.timings", BARE, "the time of each one, or of its programs"
     # Of JAX itself.
     IMPORT = "imports.import_time", BARE, "the time of `import jax`"
     PYTHON_OF_IMPORT = "imports.python_of_import", BARE, "Python's stacks in `import jax`"

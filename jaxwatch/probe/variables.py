@@ -7,6 +7,7 @@ BACKEND = "JAXWATCH_BACKEND"
 CHOSEN_SETTINGS = "JAXWATCH_SETTINGS"  # Those of --env, as JSON.
 EXPECTED_JAX = "JAXWATCH_EXPECTS"  # Where jax must come from, and the jaxlib's version.
 OTHER_SCAN = "JAXWATCH_OTHER_SCAN"  # A scan of scan_impls, to use in place of JAX's.
+INNER_LINES = "JAXWATCH_INNER_LINES"  # Set, a profile sees the lines within a custom primitive.
 COMPILER_OPTIONS = "JAXWATCH_COMPILER_OPTIONS"  # As JSON: a function's name, and its options.
 JAX_PREFIXES = ("JAX_", "XLA_", "TF_", "PJRT_", "ENABLE_PJRT_")
 NO_DEVICE_STATUS = 3  # With which a trial import says that the back end is missing.

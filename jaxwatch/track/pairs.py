@@ -69,7 +69,7 @@ class Pairs:
         old, new = runner.install_together(base, head)
         comparer = Comparer(runner, old, new, shortcut=False, most_pairs=most_pairs)
         comparer.on_settled = lambda found: self.store(found, int(time.time() * 1000))
-        comparer.compare(suite.workloads())
+        comparer.compare(suite.batches())
 
     def store(self, found: Comparison, taken_at: int | None) -> None:
         """Store a comparison. One without values is left out, so that a later run tries again."""

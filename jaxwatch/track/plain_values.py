@@ -91,7 +91,7 @@ class PlainMeasurer:
         self.runner = Runner(builds, on_measured=self._keep)
         self.build = self.runner.install(revision)
         self._suite, self._sampling = suite, sampling
-        parts = (part for workload in suite.workloads() for part in workload.by_task())
+        parts = (part for workload in suite.batches() for part in workload.by_task())
         self._parts = {series.name: part for part in parts for series in part.series}
         # Both by a workload's name and a task.
         self._answers: dict[tuple[str, Task], list[Outcome]] = defaultdict(list)

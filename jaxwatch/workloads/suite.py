@@ -10,7 +10,7 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -29,6 +29,7 @@ from jaxwatch.probe.tasks import Task
 from jaxwatch.workloads.asv_script import run_script
 from jaxwatch.workloads.case_files import requirements_in
 from jaxwatch.workloads.fingerprint import script_trees
+from jaxwatch.workloads.members import Members, MemberSeries
 from jaxwatch.workloads.versions import Definition, Versions
 
 log = logging.getLogger(__name__)
@@ -63,6 +64,22 @@ class Suite:
     series: Sequence[Series]
     setting: Setting
     sources: Mapping[str, Mapping[str, str]]  # By benchmark: digests of what made its version.
+    collections: Mapping[str, Members] = field(default_factory=dict)  # A library's own tests.
+
+    def with_collection(
+        self, collection: Members, found: Iterable[Definition], stored: Mapping[str, Definition]
+    ) -> Self:
+        """Add a library's tests, as these benchmarks. Of two that select one, the first counts."""
+        added = {each["name"]: each for each in found if each["name"] not in self.benchmarks}
+        sources = {name: {"its file": each["version"][:8]} for name, each in added.items()}
+        _settle_versions(added, sources, self.setting, stored)
+        return replace(
+            self,
+            benchmarks={**self.benchmarks, **added},
+            series=[*self.series, *(s for name in sorted(added) for s in series_of(added[name]))],
+            sources={**self.sources, **sources},
+            collections={**self.collections, collection.name: collection},
+        )
 
     def select(self, patterns: Patterns = None, tier: str | None = None) -> Self:
         """The series that `-b` and JAXWATCH_TIER ask for."""
@@ -101,6 +118,15 @@ class Suite:
             grouped.setdefault(key, []).append(series)
         return [self._workload(series) for series in grouped.values()]
 
+    def batches(self) -> list[Workload]:
+        """The workloads, with all the members of one collection in one, which share processes."""
+        shared: dict[str, list[Series]] = {}
+        for series in self.series:
+            name = self.benchmarks[series.benchmark].get("collection", "")
+            shared.setdefault(name, []).append(series)
+        alone = replace(self, series=shared.pop("", [])).workloads()
+        return [*alone, *(self.collections[name].only(own) for name, own in shared.items())]
+
     def begin_run(self) -> None:
         """Says which selected series start anew and why, and notes their versions for next time."""
         restarted: dict[str, list[str]] = {}
@@ -120,6 +146,9 @@ class Suite:
 
     def _workload(self, series: list[Series]) -> Workload:
         first, benchmark = series[0], self.benchmarks[series[0].benchmark]
+        if isinstance(first, MemberSeries):
+            member = self.collections[benchmark["collection"]].member(first.member)
+            return replace(member, name=first.workload).only(series)
         if first.task is Task.ASV:
             name, is_cached = first.name, bool(benchmark.get("setup_cache_key"))
             case: Subject = AsvBenchmark(str(self.folder), runner_id(first), is_cached)
@@ -143,13 +172,16 @@ def series_of(benchmark: Definition) -> list[Series]:
     by_type = _METRIC_BY_TYPE.get(benchmark["type"], "value")
     metric = metric_named(benchmark.get("metric") or by_type)
     task = Task.named(benchmark["task"]) if benchmark.get("task") else Task.ASV
-    found = []
+    found: list[Series] = []
     for index, params in enumerate(itertools.product(*benchmark["params"])):
         call = f"({', '.join(params)})" if params else ""
         workload = name.rpartition(".")[0] + call
-        found.append(
-            Series(name + call, workload, metric, unit, task, version, name, params, index)
-        )
+        fields = (name + call, workload, metric, unit, task, version, name, params, index)
+        if members := benchmark.get("members"):
+            is_benchmark = not metric.is_exact
+            found.append(MemberSeries(*fields, member=members[index], is_benchmark=is_benchmark))
+        else:
+            found.append(Series(*fields))
     return found
 
 
@@ -172,6 +204,18 @@ def discover(folder: Path, code: Path, setting: Setting, stored: Mapping[str, De
     """Reads a suite. `code` holds its library, and `stored` is what the last run listed."""
     log.info("Discovering benchmarks")
     benchmarks, sources = read_benchmarks(folder, code)
+    _settle_versions(benchmarks, sources, setting, stored)
+    series = [series for name in sorted(benchmarks) for series in series_of(benchmarks[name])]
+    return Suite(folder, benchmarks, series, setting, sources)
+
+
+def _settle_versions(
+    benchmarks: Mapping[str, Definition],
+    sources: dict[str, dict[str, str]],
+    setting: Setting,
+    stored: Mapping[str, Definition],
+) -> None:
+    """Add the project's pins and the libraries to each version, and note what was last run."""
     for name, benchmark in benchmarks.items():
         old, needs = stored.get(name, {}), benchmark["requirements"]
         if moving := _moving_parts(setting, benchmark):
@@ -192,8 +236,6 @@ def discover(folder: Path, code: Path, setting: Setting, stored: Mapping[str, De
         if last and last["version"] == benchmark["version"]:
             last = {**last, "sources": sources[name]}
         benchmark["last_run"] = last
-    series = [series for name in sorted(benchmarks) for series in series_of(benchmarks[name])]
-    return Suite(folder, benchmarks, series, setting, sources)
 
 
 def _moving_parts(setting: Setting, benchmark: Definition) -> dict[str, str | None]:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxwatch.files import short_digest
+from jaxwatch.probe.case_text import ASV_PREFIXES
 from jaxwatch.workloads import methods
 from jaxwatch.workloads.fingerprint import Name, Sources, script_shapes, shape_of
 
@@ -20,7 +21,6 @@ Definition = dict[str, Any]  # A benchmark, as in asv's benchmarks.json.
 
 # Parameters are matched one by one, so more sizes continue the series. More scans do not.
 _NOT_MEASURED = ("params", "param_names", "timeout", "case_file")
-_BENCHMARK_PREFIXES = ("time_", "timeraw_", "track_", "mem_", "peakmem_")
 _text_of = functools.cache(ast.unparse)
 
 
@@ -123,7 +123,7 @@ def _class_with(definition: ast.ClassDef, body: tuple[ast.stmt, ...]) -> ast.Cla
 
 
 def _is_relevant(name: str, method: str) -> bool:
-    return name == method or not (name in _NOT_MEASURED or name.startswith(_BENCHMARK_PREFIXES))
+    return name == method or not (name in _NOT_MEASURED or name.startswith(ASV_PREFIXES))
 
 
 def _name_of(statement: ast.stmt) -> str:

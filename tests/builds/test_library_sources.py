@@ -3,20 +3,18 @@
 Two indexes on the loopback have a package named `secret`. The public one's is a stranger's.
 """
 
-import base64
-import http.server
-import io
 import json
 import os
-import threading
-import zipfile
 
 import pytest
+from package_index import listing, serving, wheel
 from projects import git, replace_in
 
 from jaxwatch.builds.environments import Builds
-from jaxwatch.builds.libraries import requirements
+from jaxwatch.builds.libraries import folders, requirements
+from jaxwatch.builds.libraries.keeping import Kept
 from jaxwatch.builds.revisions.history import History
+from jaxwatch.errors import BrokenRevision
 from jaxwatch.model import Checkout
 from jaxwatch.project import Config, Project
 from jaxwatch.workloads import standalone
@@ -42,53 +40,13 @@ dependencies = {}
 """
 
 
-def wheel(name, version):
-    buffer, info = io.BytesIO(), f"{name}-{version}.dist-info"
-    with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr(f"{name}.py", "")
-        archive.writestr(
-            f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
-        )
-        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-        archive.writestr(f"{info}/RECORD", "")
-    return buffer.getvalue()
-
-
-class Handler(http.server.BaseHTTPRequestHandler):
-    """Serves `server.indexes`: the upload time by index, package and version."""
-
-    def do_GET(self):
-        index, name = self.path.strip("/").split("/")
-        login = "Basic " + base64.b64encode(b"me:password").decode()
-        if index == "locked" and self.headers["Authorization"] != login:
-            return self.send_error(401)
-        if name.endswith(".whl"):
-            body = wheel(*name.split("-")[:2])
-        elif versions := self.server.indexes[index].get(name):
-            named = {
-                f"{name.replace('-', '_')}-{v}-py3-none-any.whl": t for v, t in versions.items()
-            }
-            files = [
-                {"filename": file, "url": f"../{file}", "hashes": {}}
-                | ({"upload-time": time} if time else {})
-                for file, time in named.items()
-            ]
-            body = json.dumps(
-                {"meta": {"api-version": "1.0"}, "name": name, "files": files}
-            ).encode()
-        else:
-            return self.send_error(404)
-        self.send_response(200)
-        self.send_header("Content-Type", "application/vnd.pypi.simple.v1+json")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def do_HEAD(self):
-        self.send_error(405)
-
-    def log_message(self, *args):
-        pass
+def wheel_named(file):
+    """`fussy` imports only from its version 3 on, and needs `common`."""
+    name, version = file.split("-")[:2]
+    if name != "fussy":
+        return wheel(name, version)
+    code = "import common\n" + "from jax import gone\n" * (int(version) < 3)
+    return wheel(name, version, {"fussy.py": code}, requires=["common"])
 
 
 @pytest.fixture(scope="module")
@@ -104,10 +62,15 @@ def served(jax, tmp_path, monkeypatch):
     public = {name: {version: EARLY} for name, version in {"jax": JAX, **jax.pins}.items()}
     public |= {"secret": {"0.1": EARLY}, "common": {"1": EARLY, "2": LATE}}
     private = {"secret": {"0.9": None, "1.0": None}, "common": {"2": None}}
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.indexes = {"public": public, "private": private, "locked": private}
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        address = f"http://127.0.0.1:{server.server_port}"
+    public["fussy"] = dict.fromkeys("123456", EARLY)
+    indexes = {"public": public, "private": private, "locked": private}
+
+    def answer(index, name):
+        if name.endswith(".whl"):
+            return wheel_named(name)
+        return listing(name, indexes[index][name]) if name in indexes[index] else None
+
+    with serving(answer, {"locked": b"me:password"}) as address:
         for name in [name for name in os.environ if name.startswith(("PIP_", "UV_"))]:
             monkeypatch.delenv(name)
         for name, value in {
@@ -120,7 +83,6 @@ def served(jax, tmp_path, monkeypatch):
         }.items():
             monkeypatch.setenv(name, value)
         yield address
-        server.shutdown()
 
 
 @pytest.fixture
@@ -128,8 +90,9 @@ def install(jax, served, tmp_path, monkeypatch):
     """Installs libraries on that JAX, as a new command would."""
     monkeypatch.setattr(Builds, "_with_jax_and_checkouts", lambda self, build: jax)
 
-    def install(needed=(), overrides=(), library=None):
+    def install(needed=(), overrides=(), library=None, kept=None):
         builds = Builds(History(tmp_path), JAX, library)
+        builds.keep(kept or Kept())
         build = builds.of(jax.build.revision).requiring(needed).overridden(overrides)
         return builds.install(build)
 
@@ -223,3 +186,17 @@ def test_an_edit_to_any_file_of_a_folder_or_of_its_local_dependency_is_installed
         (folder / "src" / folder.name / "table.csv").write_text("1,2")
         installed = install(overrides=asked).interpreter.libraries[-1]
         assert (tmp_path / installed / folder.name / "table.csv").read_text() == "1,2"
+
+
+def test_locked_versions_are_kept_and_one_that_cannot_run_moves_least(install):
+    kept = Kept(("fussy",), {"fussy": "1", "common": "2"})  # By date, common would be 1.
+    assert install(["fussy"], kept=kept).build.libraries == {"fussy": "3", "common": "2"}
+    with pytest.raises(BrokenRevision, match="cannot import name 'gone'"):
+        install(["fussy"], ["fussy==2"], kept=kept)
+
+
+def test_a_build_leaves_no_metadata_among_the_users_files(tmp_path):
+    (kept := tmp_path / "old.egg-info").mkdir()
+    with folders.fresh_build([tmp_path]):
+        (tmp_path / "src/lib.egg-info").mkdir(parents=True)
+    assert list(tmp_path.rglob("*.egg-info")) == [kept]

@@ -1,19 +1,15 @@
 """A fault of the cache, the index or the user's settings is never laid on a revision."""
 
-import base64
-import http.server
 import io
-import json
 import os
 import shutil
 import struct
 import subprocess
 import sys
-import threading
-import zipfile
 from datetime import UTC, datetime
 
 import pytest
+from package_index import listing, serving, wheel
 from packaging import tags
 from projects import ROOT
 
@@ -30,54 +26,18 @@ PINS, LATER = {"jaxlib": "90.0", "numpy": "90.0"}, datetime(2099, 1, 1, tzinfo=U
 LIBRARY = struct.pack("<6s26xQ14xHH6xII48x", b"\x7fELF\x02\x01", 64, 56, 1, 0x6474E551, 7)
 
 
-def wheel(name, tag):
-    buffer, info = io.BytesIO(), f"{name}-90.0.dist-info"
-    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: 90.0\n"
-    with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr(f"{name}/__init__.py", "X = 1\n")
-        archive.writestr(f"{name}/core.so", LIBRARY)
-        archive.writestr(f"{info}/METADATA", metadata)
-        archive.writestr(
-            f"{info}/WHEEL", f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n"
-        )
-        archive.writestr(f"{info}/RECORD", "")
-    return buffer.getvalue()
-
-
-class Handler(http.server.BaseHTTPRequestHandler):
+def answer(kind, name):
     """The first part of a path says what kind of index this is."""
-
-    def do_GET(self):
-        kind, name = self.path.strip("/").split("/")
-        login = "Basic " + base64.b64encode(b"me:p@ss").decode()
-        if kind == "private" and self.headers["Authorization"] != login:
-            return self.send_error(401)
-        content_type, tag = "application/vnd.pypi.simple.v1+json", "py3-none-any"
-        if kind == "newer-python" and name == "jaxlib":
-            tag = f"cp313-cp313-{next(tags.platform_tags())}"
-        is_lacking = kind == "lacking" and name == "jaxlib"
-        if kind == "login-page":
-            content_type, body = "text/html", b"<html><body>Please sign in.</body></html>"
-        elif name.endswith(".whl"):
-            project, _, tag = name.removesuffix(".whl").split("-", 2)
-            body = wheel(project, tag)
-        else:
-            file = f"{name.replace('-', '_')}-{'89.0' if is_lacking else '90.0'}-{tag}.whl"
-            entry = {"filename": file, "url": f"../{file}", "hashes": {}}
-            entry |= {} if kind == "timeless" else {"upload-time": "2090-01-01T00:00:00Z"}
-            body = json.dumps({"meta": {"api-version": "1.0"}, "name": name, "files": [entry]})
-            body = body.encode()
-        self.send_response(200)
-        self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def do_HEAD(self):
-        self.send_error(405)
-
-    def log_message(self, *args):
-        pass
+    if kind == "login-page":
+        return b"<html><body>Please sign in.</body></html>"
+    if name.endswith(".whl"):
+        project, _, tag = name.removesuffix(".whl").split("-", 2)
+        files = {f"{project}/__init__.py": "X = 1\n", f"{project}/core.so": LIBRARY}
+        return wheel(project, "90.0", files, tag)
+    is_newer = (kind, name) == ("newer-python", "jaxlib")
+    tag = f"cp313-cp313-{next(tags.platform_tags())}" if is_newer else "py3-none-any"
+    version = "89.0" if (kind, name) == ("lacking", "jaxlib") else "90.0"
+    return listing(name, {version: None if kind == "timeless" else "2090-01-01T00:00:00Z"}, tag)
 
 
 @pytest.fixture(autouse=True)
@@ -91,11 +51,9 @@ def served(tmp_path, monkeypatch):
     monkeypatch.setattr(venvs, "TOOLS", ())
     (tmp_path / "project").mkdir()
     monkeypatch.chdir(tmp_path / "project")
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setenv("UV_DEFAULT_INDEX", f"http://127.0.0.1:{server.server_port}/good")
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with serving(answer, {"private": b"me:p@ss"}) as address:
+        monkeypatch.setenv("UV_DEFAULT_INDEX", f"{address}/good")
+        yield address
 
 
 def installed(name):
@@ -196,7 +154,7 @@ def test_an_empty_note_in_the_cache_is_written_anew(tmp_path):
 
 def test_damage_during_a_run_is_not_the_revisions_failure():
     file, venv = installed("__init__.py"), venvs.install(PINS, "3.12")
-    environment = Environment(None, Interpreter(str(venv / "bin/python"), ()), PINS)
+    environment = Environment(None, Interpreter(str(venv / "bin/python"), ()), PINS, venv=venv)
     environment.require_intact()
     file.unlink()
     with pytest.raises(JaxwatchError, match="damaged or deleted during this run") as error:

@@ -203,3 +203,44 @@ def test_a_library_is_varied_and_blamed_outside_its_project(tmp_path, monkeypatc
     replace_in(old.code, "STEPS = 0", "STEPS = 2")
     assert "A new series starts" in user.asv("run", "0.12.2^!", "-b", SIZE)
     assert str(tmp_path) not in "".join(map(bytes.decode, user.stored_bytes().values()))
+
+
+TESTS = """import jax, numpy, tiny_lib
+def test_smooth(): jax.jit(tiny_lib.smooth)(numpy.ones(8, "f"))
+def test_edited(): jax.jit(lambda x: x + 1)(1.0)
+def test_old_name(): assert tiny_lib.OLD
+def test_removed(): pass
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.long
+def test_the_gate_and_the_record_use_a_librarys_own_tests(tmp_path):
+    project = make_library(tmp_path)
+    project.code.write_text(f"{CODE}OLD = 1\n")
+    (tests := project.root / "tests/test_lib.py").parent.mkdir()
+    tests.write_text(TESTS)
+    (project.root / "tests/__init__.py").touch()  # So pytest puts the root on the path.
+    project.commit("Add tests")
+    initialised(project)
+    replace_in(project.code, "STEPS = 0", "STEPS = 6")
+    replace_in(project.code, "OLD", "NEW")
+    replace_in(tests, "OLD", "NEW")
+    replace_in(tests, "x + 1", "jax.numpy.sort(x * jax.numpy.ones(9)).cumsum()")
+    replace_in(tests, "def test_removed(): pass\n", "")
+    project.commit("Grow, and edit the tests")
+    project.asv("continuous", "HEAD^", "HEAD", "-b", "test_lib", status=1)
+    report = json.loads((project.root / ".asv/gate/report.json").read_text())
+    found = {(row["case"].partition("::")[2], row["kind"]) for row in report["findings"]}
+    assert {
+        ("test_smooth", "regression"),
+        ("test_old_name", "lost"),
+        ("test_removed", "removed"),
+    } <= found
+    assert ("test_edited", "regression") not in found
+    project.asv("run", "HEAD^!", "-b", "test_smooth.track_hlo_chars")
+    (file,) = project.root.glob("results/*/*-jaxwatch*.json")
+    assert (
+        json.loads(file.read_text())["results"]["tests.test_lib.test_smooth.track_hlo_chars"][0][0]
+        > 500
+    )

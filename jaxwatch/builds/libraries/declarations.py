@@ -28,10 +28,12 @@ class Declaration:
 
     @classmethod
     def of(cls, file: Path, home: Path | None = None) -> Self:
-        """Read a script or a pyproject.toml.
+        """Read a script, a pyproject.toml or a requirements.txt.
 
         Where that is a copy from the folder `home`, a path that leads outside starts there.
         """
+        if file.suffix in (".txt", ".in"):
+            return cls({}, [{"url": url} for url in requirements.indexes_in_file(file)])
         folder, home = file.parent.resolve(), home or file.parent
         is_project = file.name == "pyproject.toml"
         data = requirements.project_in(folder) if is_project else requirements.metadata_of(file)

@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from jaxwatch.builds.libraries.declarations import Declaration
@@ -48,19 +48,26 @@ def digest_of_all_files(libraries: Iterable[Path]) -> str:
 
 
 @contextlib.contextmanager
-def fresh_build(libraries: Iterable[Path]) -> Iterator[dict[str, str]]:
+def fresh_build(libraries: Sequence[Path]) -> Iterator[dict[str, str]]:
     """Yield the variables with which setuptools builds each library in a new, passing folder.
 
-    In its usual build/, a file lives on after it was renamed or deleted, and is installed.
+    In its usual build/, a file lives on after it was renamed or deleted, and is installed. The
+    .egg-info that a build leaves among the user's files is removed too.
     """
+
+    def metadata() -> set[Path]:
+        places = (folder for each in libraries for folder in (each, *each.glob("*/")))
+        return {path for folder in places for path in folder.glob("*.egg-info")}
+
+    before = metadata()
     name = f".jaxwatch-build-{uuid.uuid4().hex}"
     with tempfile.NamedTemporaryFile("w", suffix=".cfg") as settings:
         print(f"[build]\nbuild_base = {name}", file=settings, flush=True)
         try:
             yield {"DIST_EXTRA_CONFIG": settings.name}
         finally:
-            for library in libraries:
-                shutil.rmtree(library / name, ignore_errors=True)
+            for left in (*(library / name for library in libraries), *(metadata() - before)):
+                shutil.rmtree(left, ignore_errors=True)
 
 
 def _files_of(library: Path) -> Iterator[Path]:

@@ -5,11 +5,12 @@ from the time when that JAX was current. It is kept only if it imports.
 """
 
 import dataclasses
+import importlib.metadata
 import json
 import logging
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from jaxwatch.builds.packages.index import NoUploadTimes
 from jaxwatch.builds.packages.uv import run_uv
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.files import cache_dir, new_folder, short_digest
+from jaxwatch.model import library_in
 from jaxwatch.probe.caller.interpreter import Interpreter
 
 log = logging.getLogger(__name__)
@@ -51,29 +53,21 @@ class Libraries:
         return index_settings.hide_passwords(", ".join(self.wanted))
 
 
-def add(
-    interpreter: Interpreter,
-    libraries: Libraries,
-    fixed: Mapping[str, str],
-    superseded: datetime | None,
-    python: str,
-) -> tuple[Interpreter, dict[str, str]]:
-    """Return an interpreter that has these libraries too, and the versions that were chosen.
+@dataclasses.dataclass(frozen=True)
+class Target:
+    """The JAX that libraries are installed for."""
 
-    `fixed` has the versions of jax and its dependencies, and `superseded` is when the next jaxlib
-    came out.
-    """
-    indexes = index_settings.settings_for_uv(libraries.indexes)["index"]
-    key = short_digest(
-        *(libraries.wanted, libraries.declarations, sorted(fixed.items()), superseded, python),
-        index_settings.hide_passwords(repr(indexes)),  # A token may change by the hour.
-        folders.digest_of_all_files(libraries.local_paths),
-    )
-    folder = cache_dir() / "libraries" / key
-    # uv would reuse its last build of a local folder, although a file there has changed.
-    options = ["--refresh"] if libraries.local_paths else []
-    if seals.remove_if_damaged(folder):
-        options = ["--no-cache"]
+    fixed: Mapping[str, str]  # The versions of jax and its dependencies.
+    superseded: datetime | None  # When the next jaxlib came out.
+    python: str
+
+
+def add(
+    interpreter: Interpreter, libraries: Libraries, target: Target
+) -> tuple[Interpreter, dict[str, str]]:
+    """Return an interpreter that has these libraries too, and the versions that were chosen."""
+    fixed, superseded, python = target.fixed, target.superseded, target.python
+    folder, options = _folder_for(libraries, sorted(fixed.items()), superseded, python)
     failure: Exception | None = None
     for cut_off in dict.fromkeys([superseded, None]):
         try:
@@ -82,6 +76,7 @@ def add(
                 with new_folder(folder) as draft:
                     pins = _choose_versions(libraries, interpreter, fixed, cut_off)
                     _install(draft, libraries, interpreter, fixed, pins, options)
+                    write_metadata_of_jax(draft, fixed["jax"])
                     trees.compile_folder(draft, python=python)
                     _vouch_for(draft, interpreter, libraries.wanted)
         except NoUploadTimes as error:
@@ -92,6 +87,64 @@ def add(
             versions = json.loads((folder / _VERSIONS_FILE).read_text())
             return _with_path(interpreter, folder), versions
     raise BrokenRevision(f"no {libraries} fits jax {fixed['jax']}: {failure}")
+
+
+def add_in_front(
+    interpreter: Interpreter,
+    libraries: Libraries,
+    target: Target,
+    installed: Mapping[str, str],
+    preferred: Mapping[str, str],
+) -> tuple[Interpreter, dict[str, str]]:
+    """Return an interpreter in which these libraries take the place of any that it has `installed`.
+
+    Each package gets its `preferred` version where it can. No date applies, and no bound on jax.
+    """
+    fixed = sorted({*requirements.FIXED, *target.fixed})
+    choice = sorted(installed.items()), sorted(preferred.items())
+    folder, options = _folder_for(libraries, choice, target.fixed["jax"], target.python)
+    if not folder.exists():
+        log.info("Installing %s for jax %s", libraries, target.fixed["jax"])
+        with new_folder(folder) as draft, tempfile.TemporaryDirectory() as scratch:
+            # uv keeps the versions that it finds in the file which it is about to write.
+            earlier = "\n".join(f"{name}=={version}" for name, version in preferred.items())
+            (chosen := Path(scratch, "chosen.txt")).write_text(earlier)
+            (excludes := Path(scratch, "excludes.txt")).write_text("\n".join(fixed))
+            limits = ("--no-annotate", f"--output-file={chosen}", f"--excludes={excludes}")
+            _ask_uv("compile", libraries, interpreter, [], *limits)
+            pins = re.findall(r"(?m)^\S+==\S+", chosen.read_text("utf-8"))
+            there = [library_in(pin) for pin in pins if requirements.is_met(pin, installed)]
+            _install(draft, libraries, interpreter, [*fixed, *there], pins, options)
+            write_metadata_of_jax(draft, target.fixed["jax"])
+            if "PYTHONPYCACHEPREFIX" not in interpreter.python_variables:  # Or it would go unused.
+                trees.compile_folder(draft, python=target.python)
+            seals.seal(draft)
+    found = importlib.metadata.distributions(path=[str(folder)])
+    versions = {library_in(each.name): each.version for each in found if each.name != "jax"}
+    first = (str(folder), *interpreter.libraries)
+    return dataclasses.replace(interpreter, libraries=first), dict(sorted(versions.items()))
+
+
+def write_metadata_of_jax(folder: Path, version: str) -> None:
+    """Some libraries ask for jax's metadata, which a bare source tree lacks."""
+    metadata = folder / f"jax-{version}.dist-info/METADATA"
+    metadata.parent.mkdir()
+    metadata.write_text(f"Metadata-Version: 2.1\nName: jax\nVersion: {version}\n")
+
+
+def _folder_for(libraries: Libraries, *choice: object) -> tuple[Path, list[str]]:
+    """Return where libraries that were chosen in this way are kept, and uv's options to fill it."""
+    indexes = index_settings.settings_for_uv(libraries.indexes)["index"]
+    key = short_digest(
+        *(libraries.wanted, libraries.declarations, *choice),
+        index_settings.hide_passwords(repr(indexes)),  # A token may change by the hour.
+        folders.digest_of_all_files(libraries.local_paths),
+    )
+    folder = cache_dir() / "libraries" / key
+    if seals.remove_if_damaged(folder):
+        return folder, ["--no-cache"]
+    # uv would reuse its last build of a local folder, although a file there has changed.
+    return folder, ["--refresh"] if libraries.local_paths else []
 
 
 def _choose_versions(
@@ -128,21 +181,17 @@ def _install(
     folder: Path,
     libraries: Libraries,
     interpreter: Interpreter,
-    fixed: Mapping[str, str],
+    left_out: Iterable[str],
     pins: Sequence[str],
     options: Sequence[str],
 ) -> None:
     """Fill the folder. uv is asked as before, since a pin alone has lost its index."""
     with tempfile.TemporaryDirectory() as scratch:
         (constraints := Path(scratch, "constraints.txt")).write_text("\n".join(pins))
-        (excludes := Path(scratch, "excludes.txt")).write_text("\n".join(fixed))
+        (excludes := Path(scratch, "excludes.txt")).write_text("\n".join(left_out))
         limits = ("--constraints", str(constraints), "--excludes", str(excludes))
         target = ("--target", str(folder), "--no-editable")
         _ask_uv("install", libraries, interpreter, [], *target, *limits, *options)
-    # Some libraries ask for jax's metadata, which a bare source tree lacks.
-    metadata = folder / f"jax-{fixed['jax']}.dist-info/METADATA"
-    metadata.parent.mkdir()
-    metadata.write_text(f"Metadata-Version: 2.1\nName: jax\nVersion: {fixed['jax']}\n")
 
 
 def _ask_uv(

@@ -4,10 +4,11 @@ A requirement is a line as in pip's requirements.txt. Where a script says which 
 it comes from, a comment names that script: `mylib>=1 # /home/me/train.py`.
 """
 
+import codecs
 import contextlib
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,31 @@ def from_script(script: Path) -> list[str]:
     return _dependencies_in(metadata_of(script))
 
 
+def in_file(file: Path) -> list[str]:
+    """Return the requirements in a file of pip's. Raises ValueError at a faulty line."""
+    found: list[str] = []
+    for line, folder in _lines_in(file):
+        text = re.sub(r"^(-e|--editable)[\s=]+|\s+--\w.*", "", line)
+        if is_folder(text):
+            found.append(_of_folder(re.sub(r"\[.*\]$", "", text), folder))
+        elif not text.startswith("-"):
+            found.append(text if is_direct(text) else str(Requirement(text)))
+    return found
+
+
+def indexes_in_file(file: Path) -> list[str]:
+    """Return the addresses of the indexes that a file of pip's names."""
+    options = (re.match(r"(?:-i|--(?:extra-)?index-url)[\s=]+(\S+)", t) for t, _ in _lines_in(file))
+    return [option[1] for option in options if option]
+
+
+def is_met(text: str, installed: Mapping[str, str]) -> bool:
+    """Return whether a requirement is met by these versions. One that names a place never is."""
+    if is_direct(text) or not (version := installed.get(library_in(text))):
+        return False
+    return Requirement(text).specifier.contains(version, prereleases=True)
+
+
 def with_declarers(
     texts: Iterable[str], script: Path, others: Iterable[Path] = ()
 ) -> tuple[str, ...]:
@@ -66,9 +92,12 @@ def with_declarers(
             declaring |= {file} if metadata.get("tool", {}).get("uv") else set()
     files = {text: listers.get(library_in(text), script) for text in texts}
     return tuple(
-        f"{text}{_COMMENT}{file.resolve()}" if file in declaring else text
-        for text, file in files.items()
+        declared_by(text, file) if file in declaring else text for text, file in files.items()
     )
+
+
+def declared_by(text: str, file: Path) -> str:
+    return f"{text}{_COMMENT}{file.resolve()}"
 
 
 def declarer_of(text: str) -> Path | None:
@@ -112,15 +141,17 @@ def name_in(project: Mapping[str, Any]) -> str | None:
     return name if isinstance(name, str) else None
 
 
-def from_option(text: str) -> str:
+def from_option(text: str, start: Path | None = None) -> str:
     """Check what --with was given: a requirement, or the folder of a local package."""
-    if is_folder(text) or (text.endswith("/") and Path(text).is_dir()):
-        return _of_folder(text, Path.cwd())
+    start = start or Path.cwd()
+    if is_folder(text) or (text.endswith("/") and (start / text).is_dir()):
+        return _of_folder(text, start)
     try:
         name = canonicalize_name(Requirement(text).name)
     except InvalidRequirement:
         raise JaxwatchError(
-            f"--with {text!r} is not a requirement, such as diffrax, equinox==0.13.0 or ./mylib."
+            f"--with {text!r} is not a requirement, such as diffrax, equinox==0.13.0 or ./mylib, "
+            "or a file that lists some."
         ) from None
     if name in FIXED:
         raise JaxwatchError(f"--with {text}: each revision brings its own {name}. Leave it out.")
@@ -129,6 +160,18 @@ def from_option(text: str) -> str:
 
 def without_fixed(requirements: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(text for text in set(requirements) if library_in(text) not in FIXED))
+
+
+def _lines_in(file: Path) -> Iterator[tuple[str, Path]]:
+    """Yield each line of a file of pip's and of those that it includes, with its folder."""
+    content = file.read_bytes()
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # From PowerShell.
+    text = re.sub(r"\\\r?\n", " ", content.decode("utf-16" if is_wide else "utf-8-sig", "replace"))
+    for line in (re.sub(r"(^|\s)#.*", "", each).strip() for each in text.splitlines()):
+        if included := re.fullmatch(r"(?:-r|--requirement)[\s=]*(.+)", line):
+            yield from _lines_in(file.parent / included[1])
+        elif line:
+            yield line, file.parent
 
 
 def _dependencies_in(metadata: Mapping[str, Any]) -> list[str]:

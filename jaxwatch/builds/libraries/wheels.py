@@ -78,7 +78,7 @@ def of(checkout: Checkout) -> Wheel:
     with new_folder(folder) as draft:
         source = draft / _SOURCE_FOLDER
         if commit:
-            _export(git, commit, source)
+            export(git, commit, source)
         else:
             _copy(git.path, list(listing), source)
         if not any((source / name).exists() for name in ("pyproject.toml", "setup.py")):
@@ -112,7 +112,8 @@ def _on_disk(git: Git) -> dict[str, str]:
     return {name: f"{git.path} {stat.st_size} {stat.st_mtime_ns}" for name, stat in stats.items()}
 
 
-def _export(git: Git, commit: str, source: Path) -> None:
+def export(git: Git, commit: str, source: Path) -> None:
+    """Write a commit's files to a folder."""
     archive = git.archive(git.text("rev-parse", f"{commit}:./"))
     with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
         for member in tar:

@@ -45,8 +45,15 @@ class History:
         self.upstream = Upstream(self.state)
         self.project = Git(root)
         self.main_branch = Line.PROJECT.value  # What the line of that name follows.
+        self._clone: Git | None = None
         self._release_line: ReleaseLine | None = None
         self._remembered: dict[str, tuple[int, int]] = {}
+
+    def serve_without_a_project(self, typed_in: Path) -> None:
+        """Inside a clone of JAX, that is the history, and its branches go by their own names."""
+        clone = outside.clone_around(typed_in)
+        self._clone = Git(clone) if clone else None
+        self.upstream.keep_to(clone)
 
     def remember(self, commits: Mapping[str, tuple[int, int]]) -> None:
         """Note the place and time of commits of jax/main, so that drawing them needs no clone."""
@@ -249,6 +256,8 @@ class History:
             return self._release(Version(spelled["version"]))
         if _HASH.fullmatch(name) and (found := self.find(name)):
             return found
+        if self._clone and (commit := self._clone.find_commit(name)):
+            return Revision(Line.UPSTREAM, commit)
         if commit := self._find_in_project(name):
             return Revision(Line.PROJECT, commit)
         if spelled:
@@ -301,6 +310,7 @@ class History:
             )
         known = [*(line.value for line in HISTORIES), "HEAD", "latest", *self.project.ref_names()]
         known += [release.tag for release in self.catalog.releases]
+        known += self._clone.ref_names() if self._clone else []
         if upstream := self.upstream.git:
             known += [f"jax/{ref}" for ref in upstream.ref_names()]
         nearest = difflib.get_close_matches(name, dict.fromkeys(k for k in known if k != name), n=3)

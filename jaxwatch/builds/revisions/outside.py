@@ -13,10 +13,11 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from jaxwatch.builds.packages.index_settings import path_of
 from jaxwatch.builds.releases import pairing
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.files import cache_dir, short_digest
-from jaxwatch.model import Line, Outside, Revision
+from jaxwatch.model import Line, Outside, Revision, library_in
 
 INSTALLED = "installed"
 OLDEST_PYTHON = Version("3.10")
@@ -27,8 +28,9 @@ import json, sys
 found = {"python": "%d.%d" % sys.version_info[:2]}
 if sys.version_info >= (3, 10):
     import importlib.metadata, importlib.util, runpy
-    every = [each.metadata for each in importlib.metadata.distributions()]
-    found["distributions"] = {each["Name"]: each["Version"] for each in every if "Name" in each}
+    every = [each for each in importlib.metadata.distributions() if "Name" in each.metadata][::-1]
+    found["distributions"] = {each.metadata["Name"]: each.version for each in every}
+    found["places"] = {each.metadata["Name"]: each.read_text("direct_url.json") for each in every}
     for name in ("jax", "jaxlib"):
         spec = importlib.util.find_spec(name)
         found[name] = spec and spec.origin and spec.submodule_search_locations[0]
@@ -47,6 +49,7 @@ class Installation:
     jaxlib: Path
     version: Version
     distributions: dict[str, str]  # The version of each, by its name.
+    places: dict[str, str]  # The address of each that came from a folder or a repository.
 
 
 def find(name: str, folder: Path) -> Revision | None:
@@ -57,7 +60,7 @@ def find(name: str, folder: Path) -> Revision | None:
     if name == INSTALLED:
         return _environment(name, _active_python())
     path = Path(os.path.normpath(folder / os.path.expanduser(name)))  # noqa: PTH111
-    if (path / "jax/version.py").is_file() and (path / ".git").exists():
+    if clone_around(path) == path:
         return _working_tree(name, path)
     if (path / "bin/python").is_file():
         return _environment(name, path / "bin/python")
@@ -69,6 +72,12 @@ def find(name: str, folder: Path) -> Revision | None:
             "or a clone's top folder."
         )
     return None
+
+
+def clone_around(folder: Path) -> Path | None:
+    """Return the top of the clone of JAX that a folder lies in."""
+    tops = (each for each in (folder, *folder.parents) if (each / ".git").exists())
+    return top if (top := next(tops, None)) and (top / "jax/version.py").is_file() else None
 
 
 @functools.cache
@@ -94,9 +103,9 @@ def installation(python: str) -> Installation:
             f"{python} lacks jax or jaxlib. Activate your own environment, or name its path."
         )
     folders = Path(found["jax"]), Path(found["jaxlib"])
-    return Installation(
-        found["python"], *folders, Version(found["version"]), found["distributions"]
-    )
+    versions = {library_in(name): version for name, version in found["distributions"].items()}
+    places = {library_in(k): place for k, v in found["places"].items() if (place := _address(v))}
+    return Installation(found["python"], *folders, Version(found["version"]), versions, places)
 
 
 def python_variables(python: str) -> dict[str, str]:
@@ -114,6 +123,14 @@ def code_digest(package: Path) -> str:
             with path.open("rb") as stream:
                 whole.update(hashlib.file_digest(stream, "sha256").digest())
     return whole.hexdigest()
+
+
+def _address(direct_url: str | None) -> str | None:
+    """Return where pip would get a package again. conda notes folders that only its builder had."""
+    noted = json.loads(direct_url or "{}")
+    if vcs := noted.get("vcs_info"):
+        return f"{vcs['vcs']}+{noted['url']}@{vcs['commit_id']}"
+    return noted["url"] if "dir_info" in noted and path_of(noted["url"]).is_dir() else None
 
 
 def _environment(name: str, python: Path) -> Revision:

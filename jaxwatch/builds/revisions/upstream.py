@@ -25,16 +25,23 @@ class Upstream:
         self._state = state
         self._last_used_note = state / "upstream-last-used"
         self._chosen = os.environ.get("JAXWATCH_JAX_REPO", "").strip()
+        self._in_use: Path | None = None  # Another command may change the note meanwhile.
         self._fetched: set[str] = set()
         self.may_refresh = True
 
     @property
     def git(self) -> Git | None:
         """The repository in use, or None before its first use. Never touches the network."""
-        if not self._last_used_note.exists():
-            return None
-        path = self._state / self._last_used_note.read_text("utf-8")
-        return Git(path) if path.is_dir() and path != self._state else None
+        if not self._in_use and self._last_used_note.exists():
+            self._in_use = self._state / self._last_used_note.read_text("utf-8")
+        path = self._in_use
+        return Git(path) if path and path.is_dir() and path != self._state else None
+
+    def keep_to(self, clone: Path | None) -> None:
+        """Read this clone, or else the one that the setting names, whatever was used last."""
+        self._chosen = str(clone or self._chosen)
+        if (local := self._chosen and _local_path(self._chosen)) and _is_a_repository(local):
+            self._in_use = local
 
     def find(self, name: str) -> str | None:
         """Return the commit of a branch or hash, among those that are here already."""
@@ -102,7 +109,7 @@ class Upstream:
                     log.debug("%s", error)
 
     def _checked_clone(self, path: Path) -> Path:
-        if not ((path / ".git").exists() or (path / "objects").is_dir()):
+        if not _is_a_repository(path):
             raise JaxwatchError(
                 f"JAXWATCH_JAX_REPO={self._chosen} is not a git repository. "
                 "Set it to the top folder of a clone of JAX, or to a URL."
@@ -110,7 +117,12 @@ class Upstream:
         return path
 
     def _use(self, path: Path) -> None:
+        self._in_use = self._state / path
         write_whole(self._last_used_note, str(path))
+
+
+def _is_a_repository(path: Path) -> bool:
+    return (path / ".git").exists() or (path / "objects").is_dir()
 
 
 def _local_path(source: str) -> Path | None:

@@ -32,7 +32,10 @@ def with_costs(
     most: int = _MOST_PROFILED,
 ) -> list[Comparison]:
     """Profiles the worst regressions. A whole gets the list of its largest part."""
-    findings = ranked([c for c in changes if c.verdict == "regression"], len(workloads) > 1)
+    # An ordinary asv benchmark is not the probe's to profile.
+    names = {each.name for each in workloads if each.task is not Task.ASV}
+    risen = [c for c in changes if c.verdict == "regression" and c.workload in names]
+    findings = ranked(risen, len(workloads) > 1)
     steps = [each for finding in findings for each in (finding.lead, *finding.alike)]
     found: dict[str, Explanation] = {}
     for change in [each for each in steps if not _main_part(each, steps)][:most]:

@@ -15,14 +15,16 @@ from pathlib import Path
 
 from jaxwatch.analysis import costs
 from jaxwatch.analysis.costs import Profile
-from jaxwatch.analysis.hlo_places import Places, temporary_buffers, without_number
+from jaxwatch.analysis.hlo_places import ChangedLines, Places, temporary_buffers, without_number
 from jaxwatch.files import write_unasked
+from jaxwatch.investigate.changed_lines import changed_lines
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.metrics import FIRST_CALL, RUN_TIME, WALL_TIME
 from jaxwatch.model import Build, Comparison, Cost, Explanation, Workload
 from jaxwatch.probe.outcome import Values
 from jaxwatch.probe.subjects import TRACE_FILE
 from jaxwatch.probe.tasks import Task
+from jaxwatch.probe.variables import INNER_LINES
 
 log = logging.getLogger(__name__)
 
@@ -127,18 +129,25 @@ class Profiler:
     def _kernels(self, change: Comparison, python: Explanation) -> Explanation:
         sides = self._take(change, Task.KERNELS, 1)
         names: dict[str, Counter[str]] = defaultdict(Counter)  # Of the head's kernels, by place.
+        held: dict[str, str] = defaultdict(str)  # A changed line in what those kernels call.
 
         def by_place(answer: Values) -> Iterator[tuple[Sequence[str], float]]:
-            places = {module: Places(text) for module, text in answer["hlo"].items()}
+            edits = self._edits(change, change.head if answer is sides[1][0] else change.base)
+            places = {module: Places(text, edits) for module, text in answer["hlo"].items()}
             for (module, kernel), seconds in answer["stacks"]:
                 line = places[module].of(kernel) if module in places else ""
                 place = _program(module) + (f" at {line}" if line else "")
                 if answer is sides[1][0]:
                     names[place][without_number(kernel)] += seconds
+                    inner = places[module].changed_within(kernel) if edits and line else ""
+                    held[place] = held[place] or (inner != line) * inner
                 yield [place], seconds
 
         def with_kernels(place: str) -> str:
-            return f"{', '.join(n for n, _ in names[place].most_common(_KERNELS_NAMED))} in {place}"
+            kernels = ", ".join(n for n, _ in names[place].most_common(_KERNELS_NAMED))
+            return f"{kernels} in {place}" + f", around the changed {held[place]}" * bool(
+                held[place]
+            )
 
         old, new = _profiles(change, sides, by_place)
         if not new.stacks:
@@ -169,13 +178,15 @@ class Profiler:
 
     def _buffers_on(self, change: Comparison, build: Build) -> Profile:
         """Programs run one after the other, so the one with the most stands for all."""
-        programs = []
+        programs, edits = [], self._edits(change, build)
         with tempfile.TemporaryDirectory() as folder:
-            dumping = build.with_settings({"XLA_FLAGS": f"--xla_dump_to={folder}"})
+            dumping = self._with_inner_lines(change, build).with_settings(
+                {"XLA_FLAGS": f"--xla_dump_to={folder}"}
+            )
             self._answer(self._part(change, Task.PROGRAM_TEXT, folder), dumping)
             for file in sorted(Path(folder).glob("*-buffer-assignment.txt")):
                 hlo = file.with_name(file.name.replace("-buffer-assignment", ""))
-                places, found = Places(hlo.read_text() if hlo.exists() else ""), []
+                places, found = Places(hlo.read_text() if hlo.exists() else "", edits), []
                 for name, kind, size in temporary_buffers(file.read_text()):
                     line = places.of(name)
                     found.append(([f"{kind} from {line or without_number(name)}"], size))
@@ -183,6 +194,13 @@ class Profiler:
         if not programs:
             raise _NoProfile(f"XLA lists no buffers on {build.label}.")
         return programs[-1] if change.series.program else max(programs, key=lambda p: p.total)
+
+    def _edits(self, change: Comparison, build: Build) -> ChangedLines:
+        old, new = changed_lines(self.runner.builds.history, change.base, change.head)
+        return new if build is change.head else old
+
+    def _with_inner_lines(self, change: Comparison, build: Build) -> Build:
+        return build.with_settings({INNER_LINES: "1"}) if self._edits(change, build) else build
 
     def _take(self, change: Comparison, task: Task, rounds: int) -> list[list[Values]]:
         """Each side's answers. The sides take turns, or one would slow the other."""
@@ -193,7 +211,8 @@ class Profiler:
         ):
             for answers, build in zip(sides, (change.base, change.head), strict=True):
                 with tempfile.TemporaryDirectory() as folder:
-                    answers.append(self._answer(self._part(change, task, folder), build))
+                    used = self._with_inner_lines(change, build) if task is Task.KERNELS else build
+                    answers.append(self._answer(self._part(change, task, folder), used))
                     trace = Path(folder, TRACE_FILE)
                     if trace.exists() and (path := self._path(change, build, "xla")):
                         write_unasked(path, trace.read_bytes())

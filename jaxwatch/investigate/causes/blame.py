@@ -86,15 +86,15 @@ class _Examiner:
             return Cause("unknown", "build() itself gives other inputs on the two sides.")
         if (own := self._of_the_project(old.build, new.build)) is not None:
             return own
-        libraries = (
-            [] if old.users_own or new.users_own else crossing.differing(old.build, new.build)
-        )
+        # Two environments of the user's own take no other libraries, so nothing can be crossed.
+        are_both_users = old.users_own and new.users_own
+        libraries = [] if are_both_users else crossing.differing(old.build, new.build)
         if libraries and old.python == new.python and self._base.revision == self._head.revision:
             return self._which_library(change, old.build, new.build, "Both sides run on one JAX.")
         others = None  # What else differs.
         if old.python != new.python:
             others = f"They run on Python {old.python} and {new.python}, so it may be Python's."
-        elif old.users_own or new.users_own:
+        elif (old.users_own or new.users_own) and not libraries:
             others = self._other_libraries()
         if old.has_the_same("jaxlib", new):
             if old.has_the_same("jax", new) and not libraries:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from jaxwatch.builds.environments import Builds
 from jaxwatch.builds.libraries import requirements
 from jaxwatch.builds.packages.index import PackageRefused
+from jaxwatch.builds.revisions.history import UnknownRevision
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.model import Build, library_in
 
@@ -46,7 +47,10 @@ def one_at_a_time(builds: Builds, old: Build, new: Build) -> Iterator[tuple[str,
 
 
 def _with(builds: Builds, build: Build, chosen: Mapping[str, str]) -> Build | None:
+    """A user's environment takes no other libraries, so the release of its JAX stands for it."""
     try:
+        if (origin := build.revision.outside) and origin.kind == "environment":
+            build = replace(build, revision=builds.history.resolve(f"jax-v{origin.version}"))
         return builds.install(replace(build, overrides=tuple(sorted(chosen.values())))).build
-    except (BrokenRevision, PackageRefused):
+    except (BrokenRevision, PackageRefused, UnknownRevision):
         return None

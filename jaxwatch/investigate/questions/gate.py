@@ -1,5 +1,6 @@
 """`asv continuous`: compares two revisions on the suite. It never touches the stored results."""
 
+import contextlib
 import logging
 import os
 import shlex
@@ -16,10 +17,11 @@ from jaxwatch.investigate.answer import Answer
 from jaxwatch.investigate.comparison import Comparer
 from jaxwatch.investigate.questions.committed_suite import folder_of_suite, passed_over
 from jaxwatch.investigate.questions.edited_suite import compare_suites
+from jaxwatch.investigate.questions.own_tests import OwnTests
 from jaxwatch.investigate.results import compare_results
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.metrics import metric_named
-from jaxwatch.model import Build, Comparison, Line, Revision, Series, Workload
+from jaxwatch.model import Build, Comparison, Line, Revision, Series
 from jaxwatch.probe.tasks import Task
 from jaxwatch.project import CONFIG_FILE, Project
 from jaxwatch.workloads.suite import Suite
@@ -56,7 +58,7 @@ class Gate:
         answer.notes += self._notes(old, new)
         for note in answer.notes:
             log.warning("%s", note)
-        with Runner(self.project.working_builds) as runner:
+        with contextlib.ExitStack() as cleanup, Runner(self.project.working_builds) as runner:
             try:
                 answer.builds[0] = runner.install(old)
             except BrokenRevision as error:
@@ -71,7 +73,7 @@ class Gate:
                 ]
             else:
                 answer.builds = runner.together(*answer.builds)
-                self._compare(runner, *answer.builds)
+                self._compare(runner, cleanup, *answer.builds)
         conclusion = answer.conclusion
         verdict = gate_verdict(conclusion, os.environ.get("JAXWATCH_ACCEPT") == "true")
         if verdict == "error":
@@ -91,7 +93,9 @@ class Gate:
         )
         return Revision(old.line, shared)
 
-    def _compare(self, runner: Runner, base: Build, head: Build) -> None:
+    def _compare(
+        self, runner: Runner, cleanup: contextlib.ExitStack, base: Build, head: Build
+    ) -> None:
         answer, shortcut = self.answer, os.environ.get("JAXWATCH_SHORTCUT") != "0"
         answer.notes += remarks.on_revisions(self.project.history, (base, head))
         if base.jaxlib != head.jaxlib and base.revision.is_source and head.revision.is_source:
@@ -119,10 +123,21 @@ class Gate:
                 answer.comparisons += [result] * bool(result.direction)
                 if not result.is_settled:
                     answer.left_out.append(NotCompared(result.series.name, result.reason, False))
+        tests = OwnTests(self.project, comparer, self.patterns or (), cleanup)
+        answer.comparisons += tests.compare()
+        answer.left_out += tests.answer.left_out
+        if not (answer.comparisons or answer.left_out):
+            raise JaxwatchError(self._nothing_matches)
         answer.left_out += remarks.on_mishaps(runner)
         answer.notes += (f"Not compared: {each.what}: {each.why}." for each in answer.left_out)
-        answer.comparisons = _with_costs(runner, new.workloads(), answer.comparisons)
+        answer.comparisons = with_costs(
+            runner, [*new.workloads(), *tests.changed], answer.comparisons, most=_MOST_PROFILED
+        )
         answer.notes += remarks.on_libraries(runner, new.workloads(), (base, head))
+
+    @property
+    def _nothing_matches(self) -> str:
+        return f"No benchmark matches {' or '.join(self.patterns or ['anything'])}."
 
     def _has_edited_the_probe(self, old: Revision, new: Revision) -> bool:
         if not (old.line is new.line is Line.PROJECT):
@@ -138,12 +153,12 @@ class Gate:
             and project.config.library
             and not project.history.project.folder_id(new.commit, "cases")
         ):
-            self.answer.notes.append(f"{new.label} has no cases, so those on disk are used.")
+            note = f"{new.label} has no cases, so those on disk are used."
+            self.answer.notes += [note] * (project.root / "cases").is_dir()
             both_ours = False
-        whole = project.suite_in(folder_of_suite(project, new)) if both_ours else project.suite
-        if not (head := whole.select(self.patterns)).series:
-            wanted = " or ".join(self.patterns or ["anything"])
-            raise JaxwatchError(f"No benchmark matches {wanted}.")
+        whole = project.suite_in(folder_of_suite(project, new)) if both_ours else project.cases
+        if not ((head := whole.select(self.patterns)).series or project.config.tests):
+            raise JaxwatchError(self._nothing_matches)
         self.answer.left_out += passed_over(whole, head, self.patterns)
         try:
             if both_ours and (folder := folder_of_suite(project, old)) != head.folder:
@@ -194,13 +209,3 @@ def _why_no_verdict(gaps: Sequence[NotCompared]) -> str:
             "or accept that with JAXWATCH_ACCEPT=true."
         )
     return "Nothing was measured: each benchmark is skipped, or fails on both sides."
-
-
-def _with_costs(
-    runner: Runner, workloads: Sequence[Workload], found: Sequence[Comparison]
-) -> list[Comparison]:
-    """An ordinary asv benchmark is not the probe's to profile."""
-    names = {each.name for each in workloads if each.task is not Task.ASV}
-    ours = [each for each in found if each.workload in names]
-    others = [each for each in found if each.workload not in names]
-    return with_costs(runner, workloads, ours, most=_MOST_PROFILED) + others

@@ -5,21 +5,10 @@ import traceback
 from pathlib import Path
 
 from jaxwatch.probe.case import WrongResult
-from jaxwatch.probe.case_text import BadCase, place, users_frames
+from jaxwatch.probe.case_text import DISTRIBUTIONS, BadCase, place, users_frames
 from jaxwatch.probe.measuring.loading.script import Exited
 from jaxwatch.probe.outcome import FailureKind, Outcome
 from jaxwatch.probe.subjects import UsersFile
-
-# Well-known modules whose distribution has another name.
-_DISTRIBUTIONS = {
-    "absl": "absl-py",
-    "cv2": "opencv-python",
-    "haiku": "dm-haiku",
-    "PIL": "pillow",
-    "sklearn": "scikit-learn",
-    "tree": "dm-tree",
-    "yaml": "pyyaml",
-}
 
 
 def describe(error: BaseException, file: UsersFile | None) -> Outcome:
@@ -40,7 +29,7 @@ def describe(error: BaseException, file: UsersFile | None) -> Outcome:
         # A missing submodule may just be missing from this revision.
         missing = error.name or "."
         if "." not in missing:
-            package = _DISTRIBUTIONS.get(missing, missing)
+            package = DISTRIBUTIONS.get(missing, missing)
             return Outcome(failure="bad_case", reason=reason, missing_package=package)
     if isinstance(error, MemoryError) or re.search("RESOURCE_EXHAUSTED|Out of memory", reason):
         return Outcome.failed("out_of_memory", reason, details)

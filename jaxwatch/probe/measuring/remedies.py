@@ -6,7 +6,8 @@ import os
 import sys
 from typing import Any
 
-from jaxwatch.probe.variables import COMPILER_OPTIONS, OTHER_SCAN
+from jaxwatch.probe.measuring.instruments import inner_lines
+from jaxwatch.probe.variables import COMPILER_OPTIONS, INNER_LINES, OTHER_SCAN
 
 
 def apply_if_asked() -> None:
@@ -15,6 +16,8 @@ def apply_if_asked() -> None:
         _replace_scan(name)
     if asked := os.environ.get(COMPILER_OPTIONS):
         _add_compiler_options(*json.loads(asked))
+    if os.environ.get(INNER_LINES):
+        inner_lines.keep()
 
 
 def _replace_scan(name: str) -> None:

@@ -8,17 +8,21 @@ import importlib.util
 import inspect
 import linecache
 import os
+import runpy
 import sys
 import threading
 from collections.abc import Iterator
+from importlib import machinery
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from jaxwatch.probe.case_text import parse
+from jaxwatch.probe.measuring import origins
 from jaxwatch.probe.measuring.instruments.loops import Loops
 from jaxwatch.probe.measuring.loading.magics import Shell
-from jaxwatch.probe.subjects import Notebook, Script
+from jaxwatch.probe.subjects import Module, Notebook, Script
+from jaxwatch.probe.variables import EXPECTED_JAX
 
 
 class Exited(Exception):
@@ -29,6 +33,11 @@ def run_file(script: Script) -> None:
     with as_main(script) as module:
         module.__file__ = script.path
         exec(compile(parse(Path(script.path)), script.path, "exec"), vars(module))
+
+
+def run_module(module: Module) -> None:
+    with as_main(module, module.root):
+        runpy.run_module(module.name, run_name="__main__", alter_sys=True)
 
 
 def run_cells(notebook: Notebook, loops: Loops) -> None:
@@ -45,12 +54,13 @@ def run_cells(notebook: Notebook, loops: Loops) -> None:
 
 
 @contextlib.contextmanager
-def as_main(script: Script) -> Iterator[ModuleType]:
+def as_main(script: Script, first_on_path: str = "") -> Iterator[ModuleType]:
     """Yield the module `__main__` for the code to run in, and then wait for its threads."""
     module = ModuleType("__main__")
     os.chdir(script.folder)
     os.environ.setdefault("MPLBACKEND", "agg")  # Or showing a plot would wait for a click.
-    sys.path.insert(0, str(Path(script.path).parent))
+    sys.path.insert(0, first_on_path or str(Path(script.path).parent))
+    _hide_working_trees({Path(sys.path[0]), Path(script.folder), Path(script.folder, "src")})
     sys.argv = [script.path, *script.arguments]
     sys.modules["jaxwatch_server"], sys.modules["__main__"] = sys.modules["__main__"], module
     errors: list[BaseException] = []
@@ -72,3 +82,28 @@ def as_main(script: Script) -> Iterator[ModuleType]:
             thread.join()
     if errors:  # Python would exit with 0, and the work that was left undone would read as a gain.
         raise errors[0]
+
+
+def _hide_working_trees(folders: set[Path]) -> None:
+    """Have JAX and the library come from the build, although the user's folders come first.
+
+    That is in a clone of either. It holds for a plug-in that searches the path by itself, too.
+    """
+    hidden = {Path(path).stem for path in origins.LIBRARY_PATHS}
+    hidden |= {"jax", "jaxlib"} if EXPECTED_JAX in os.environ else set()
+    clones = {each.resolve() for each in folders if any((each / name).exists() for name in hidden)}
+
+    class WithoutThose(machinery.FileFinder):
+        def find_spec(self, name: str, target: Any = None) -> Any:
+            return None if name in hidden else super().find_spec(name, target)
+
+    def finder_for(folder: str) -> Any:
+        if Path(folder).resolve() not in clones:
+            raise ImportError
+        return WithoutThose(
+            folder,
+            (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
+            (machinery.SourceFileLoader, machinery.SOURCE_SUFFIXES),
+        )
+
+    sys.path_hooks[:0] = [finder_for] * bool(clones)
