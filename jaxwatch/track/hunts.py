@@ -12,7 +12,7 @@ from jaxwatch.investigate.hunting.generator.recipes import plan_of
 from jaxwatch.investigate.hunting.glances import THRESHOLDS
 from jaxwatch.investigate.hunting.hunt import Hunt
 from jaxwatch.investigate.hunting.reproducers import script_of
-from jaxwatch.investigate.hunting.suspects import kinds_in
+from jaxwatch.investigate.hunting.grouping import are_one
 from jaxwatch.metrics import RESULT, STATUS
 from jaxwatch.model import Build, Line, Revision
 from jaxwatch.project import Project
@@ -59,13 +59,14 @@ def add_cases(project: Project, families: Iterable[Family]) -> list[Path]:
     """Write a case file for each explained family that the tier `found` does not have yet."""
     folder = project.root / project.config.benchmark_dir / _CASES
     stored = [family for line in stored_hunts(project) for family in line.families]
-    tracked = {_identity(f) for f in filter(_is_usable, stored) if _path(folder, f).exists()}
+    tracked = [each for each in filter(_is_usable, stored) if _path(folder, each).exists()]
     added = []
     for family in filter(_is_usable, families):
-        if _identity(family) not in tracked and not (path := _path(folder, family)).exists():
+        path = _path(folder, family)
+        if not (path.exists() or any(are_one(each, family) for each in tracked)):
             constants = f"METRIC = {family.metric!r}\nOPERATIONS = {list(family.operations)!r}"
             write_whole(path, script_of(family, constants))
-            tracked.add(_identity(family))
+            tracked.append(family)
             added.append(path)
     return added
 
@@ -88,12 +89,6 @@ def _is_usable(family: Family) -> bool:
     """A stored family may come from another machine, or from a jaxwatch with other operations."""
     is_known = family.metric in (*THRESHOLDS, STATUS.name, RESULT.name)
     return family.is_explained and is_known and bool(plan_of(family.recipe))
-
-
-def _identity(family: Family) -> tuple[object, ...]:
-    """What stays when another hunt finds the family again, through another program."""
-    cures = [sorted(each.env.items()) for each in family.explanation.workarounds[:1]]
-    return family.metric, family.first_bad, kinds_in(family.recipe), repr(cures)
 
 
 def _path(folder: Path, family: Family) -> Path:

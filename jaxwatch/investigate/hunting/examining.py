@@ -12,7 +12,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from jaxwatch.builds.revisions import spans
-from jaxwatch.errors import JaxwatchError
+from jaxwatch.errors import BrokenRevision, JaxwatchError
 from jaxwatch.files import short_digest
 from jaxwatch.investigate.advice.explaining import with_workarounds
 from jaxwatch.investigate.causes.bisection import Bisection, is_most_of
@@ -64,15 +64,17 @@ class Examiner:
         if (family := self.compared(recipe, metric)).is_explained:
             return family
         workload, change = self._workload(family), change_of(family, self._base, self._head)
-        step = self._first_step(workload, change)
-        if step:
-            family = replace(family, last_good=step.base.label, first_bad=step.head.label)
-        cause = self._cause(workload, step or change)
         (cured,) = with_workarounds(self._runner, [workload], [change], _SECONDS_FOR_A_WORKAROUND)
         # That hint speaks of the option of `explain`.
         hints = tuple(hint for hint in cured.explanation.hints if "--budget" not in hint)
         told = replace(cured.explanation, hints=hints)
-        family = replace(family, cause=cause, explanation=told, is_explained=True)
+        try:
+            if step := self._first_step(workload, change):
+                family = replace(family, last_good=step.base.label, first_bad=step.head.label)
+            family = replace(family, cause=self._cause(workload, step or change))
+        except (JaxwatchError, BrokenRevision) as error:  # That must not end the whole hunt.
+            told = told.with_hint(f"The search for its cause stopped: {error}")
+        family = replace(family, explanation=told, is_explained=True)
         self._logbook.add({_key(recipe, metric): family})
         return family
 
@@ -91,6 +93,7 @@ class Examiner:
     def _first_step(self, workload: Workload, change: Comparison) -> Comparison | None:
         if not self.line:
             return None
+        self._runner.builds.announce_downloads(self.line, 2 + int(math.log2(len(self.line))))
         search = Bisection(self._runner, self._narrowed(workload, change))
         found = search.locate([change], self.line)
         return (

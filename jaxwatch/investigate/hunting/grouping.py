@@ -72,6 +72,9 @@ class Grouping:
                 left.append(first)
         for topic in by_topic(left):
             self._add_unexplained(topic)
+        self.families = [
+            replace(f, sentence=sentence_on(f, self.head.label)) for f in self.families
+        ]
 
     @property
     def _has_time(self) -> bool:
@@ -85,48 +88,51 @@ class Grouping:
             self.cleared += first.programs * is_cleared
             self.unsteady += first.programs * (not is_cleared)
             return others
-        log.info("Family %d, with %d suspects left", len(self.families) + 1, len(others))
+        log.info("Explaining one suspect, with %d more to go", len(others))
         family = self.examiner.explained(first.recipe, first.metric)
-        around = drawing.neighbours(first.recipe)
+        for index, earlier in enumerate(self.families):
+            if are_one(earlier, family):  # Screening was too noisy to see that.
+                self.families[index] = replace(earlier, programs=earlier.programs + first.programs)
+                return self._without_members(index, others)
+        self._add(family, [first])
+        others = self._without_members(len(self.families) - 1, others)
+        return in_order([*others, *self._look_around(first)])
+
+    def _look_around(self, first: Suspect) -> list[Suspect]:
+        """Find out what the newest family hits and spares. Return the suspects that this brings."""
+        around, newest = drawing.neighbours(first.recipe), len(self.families) - 1
         seen = dict(zip(around, self.screen.look(around), strict=True))
         new = suspects_among(self.screen, [each for each in around if each not in self.neighbours])
-        self.neighbours |= {first.recipe, *around}
-        members = self._members(family, first, in_order([*others, *new]))
-        taken = {(each.recipe, each.metric) for each in members}
-        self._add(
-            replace(
-                family,
-                hits=tuple(each for each in around if (each, first.metric) in taken),
-                spares=tuple(each for each in around if _is_spared(seen[each], first.metric)),
-            ),
-            [first, *members],
+        self.neighbours |= set(around)
+        left = self._without_members(newest, new)
+        self.families[newest] = replace(
+            self.families[newest],
+            hits=tuple(r for r in around if any(e.recipe == r and e not in left for e in new)),
+            spares=tuple(r for r in around if _is_spared(seen[r], first.metric)),
         )
-        others, new = (
-            [each for each in group if (each.recipe, each.metric) not in taken]
-            for group in (others, new)
-        )
-        found = {(each.recipe, each.metric) for each in self.families}
-        smaller = [e for e in shrunk(self.screen, new) if (e.recipe, e.metric) not in found]
-        return in_order([*others, *smaller])
+        left = shrunk(self.screen, left) if self._has_time else left
+        for index in range(newest):
+            left = self._without_members(index, left)
+        return left
 
-    def _members(self, family: Family, first: Suspect, others: list[Suspect]) -> list[Suspect]:
-        """Screen the others on each side of the family's first bad revision, and with its cure."""
-        kinds, metric = kinds_in(first.recipe), first.metric
-        cures = (each.env for each in family.explanation.workarounds if each.recovered >= _CURES)
-        cure = next(cures, None)
+    def _without_members(self, index: int, suspects: list[Suspect]) -> list[Suspect]:
+        """Count those that belong to one of the families, and return the others."""
+        family = self.families[index]
+        members = self._members(family, suspects)
+        count = family.programs + sum(each.programs for each in members)
+        self.families[index] = replace(family, programs=count)
+        return [each for each in suspects if each not in members]
 
-        def is_related(other: frozenset[str]) -> bool:
-            """A shared cure is evidence enough where they share any kind of operation."""
-            return bool(kinds & other) if cure else kinds <= other or other <= kinds
-
-        members = [e for e in others if e.metric == metric and is_related(kinds_in(e.recipe))]
+    def _members(self, family: Family, suspects: list[Suspect]) -> list[Suspect]:
+        """Screen suspects on each side of the family's first bad revision, and with its cure."""
+        members = [e for e in suspects if e.metric == family.metric and _is_like(family, e.recipe)]
         with contextlib.suppress(BrokenRevision):
             if members and family.first_bad and len(self.examiner.line) > 2:
                 labels = family.last_good, family.first_bad
                 ends = (each for each in self.examiner.line if each.label in labels)
                 showing = self._showing(members, *self.runner.install_together(*ends))
                 members = [each for each in members if each in showing]
-            if members and cure:
+            if members and (cure := _cure_of(family)):
                 cured = self.runner.builds.install(self.head.with_settings(cure)).build
                 showing = self._showing(members, self.base, cured)
                 members = [each for each in members if each not in showing]
@@ -146,8 +152,24 @@ class Grouping:
     def _add(self, family: Family, members: Sequence[Suspect]) -> None:
         """The first of the members is the one that was confirmed."""
         programs = sum(each.programs for each in members)
-        family = replace(family, operations=members[0].glance.primitives, programs=programs)
-        self.families.append(replace(family, sentence=sentence_on(family, self.head.label)))
+        primitives = members[0].glance.primitives
+        self.families.append(replace(family, operations=primitives, programs=programs))
+
+
+def are_one(family: Family, other: Family) -> bool:
+    """Whether two explained families are one regression, as far as can be told."""
+    signs = [(each.metric, each.first_bad, _cure_of(each)) for each in (family, other)]
+    return signs[0] == signs[1] and _is_like(family, other.recipe)
+
+
+def _cure_of(family: Family) -> dict[str, str] | None:
+    return next((w.env for w in family.explanation.workarounds if w.recovered >= _CURES), None)
+
+
+def _is_like(family: Family, recipe: Recipe) -> bool:
+    """Where a cure can tell members from others, one shared kind of operation is enough."""
+    own, other = kinds_in(family.recipe), kinds_in(recipe)
+    return bool(own & other) if _cure_of(family) else own <= other or other <= own
 
 
 def _is_spared(glance: Glance, metric: str) -> bool:

@@ -28,7 +28,8 @@ def sentence_on(family: Family, head: str) -> str:
         for each in recipe.contexts
     ]
     around = ", ".join(contexts + ["with its input donated"] * recipe.donates)
-    subject = f"{operations} on {recipe.dtype}{list(recipe.shape)}" + f", {around}," * bool(around)
+    array = f"{recipe.dtype}{list(recipe.shape)}" if recipe.shape else f"{recipe.dtype} scalars"
+    subject = f"{operations} on {array}" + f", {around}," * bool(around)
     start = f"Since {family.first_bad}" if family.first_bad else f"On {head}"
     hits, spares = (_variations(recipe, each) for each in (family.hits, family.spares))
     reach = [f"it also hits {hits}"] * bool(hits) + [f"it spares {spares}"] * bool(spares)
@@ -68,13 +69,16 @@ def _variations(recipe: Recipe, others: Sequence[Recipe]) -> str:
     dtypes = (each.dtype for each in others if each.dtype != recipe.dtype)
     shapes = (str(list(each.shape)) for each in others if each.shape != recipe.shape)
     names = (name for each in others for name in each.operations if name not in recipe.operations)
-    listed = [
-        *_at_most(dtypes),
-        *_at_most(shape.replace("[]", "scalars") for shape in shapes),
-        *_at_most(name.replace("_", " ") for name in names),
+    groups = [
+        _listed("", dtypes),
+        _listed("the shape{} ", shapes),
+        _listed("the operation{} ", (name.replace("_", " ") for name in names)),
     ]
-    return " and ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))
+    return ", ".join(filter(None, groups))
 
 
-def _at_most(words: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(words))[:_MOST_LISTED]
+def _listed(heading: str, words: Iterable[str]) -> str:
+    *first, last = list(dict.fromkeys(words))[:_MOST_LISTED] or [""]
+    if not first:
+        return last and heading.format("") + last
+    return f"{heading.format('s')}{', '.join(first)} and {last}"
