@@ -7,13 +7,15 @@ from jaxwatch.investigate.hunting.glances import THRESHOLDS, Glance
 from jaxwatch.store.hunts import Estimate, Shares
 
 _TAIL = 0.025
+_FEWEST_PROGRAMS = 6  # A median of fewer has no such interval.
 
 
 def shares_of(glances: Sequence[Glance]) -> dict[str, Shares]:
-    """Return the shares for each metric that any program gave on both sides."""
+    """Return the shares for each metric that enough programs gave on both sides."""
     found = {}
     for metric in THRESHOLDS:
-        if ratios := [each.ratio(metric) for each in glances if metric in each.values]:
+        ratios = [each.ratio(metric) for each in glances if metric in each.values]
+        if len(ratios) >= _FEWEST_PROGRAMS:
             moved = [each.ratio(metric) for each in glances if metric in each.moved]
             worse = sum(ratio > 1 for ratio in moved)
             found[metric] = Shares(
@@ -33,7 +35,7 @@ def _share(count: int, total: int) -> Estimate:
 
 
 def _median(ordered: Sequence[float]) -> Estimate:
-    """The interval is between two of the values. Of fewer than six it is their whole range."""
+    """The interval is between two of the values."""
     from scipy import stats
 
     outside = max(int(stats.binom.ppf(_TAIL, len(ordered), 0.5)) - 1, 0)

@@ -21,6 +21,7 @@ from jaxwatch.probe.outcome import Values
 from jaxwatch.probe.subjects import Job
 
 _CALL_SECONDS, _FEWEST_CALLS, _LONG_CALL_SECONDS = 0.002, 2, 0.01
+_MOST_SECONDS_OF_CALLS = 0.15  # Of one program. A long call needs few turns to even out the noise.
 _SAMPLED_VALUES, _STRETCHES = 1024, 64
 # These primitives only hold others, under names that change from release to release.
 _WRAPPERS = ("pjit", "jit", "closed_call", "core_call", "custom_jvp_call", "custom_vjp_call")
@@ -39,15 +40,17 @@ def screen(job: Job, pause: Pause) -> Values:
         jax.config.update("jax_enable_x64", usual_x64)
         with _turn_of(index, batch, looks[index]):
             compiled[index] = _compile_and_call(text, looks[index]), _is_x64()
+    spent = [0.0] * len(looks)
     pause()
     # A program's turns are spread over time, so that one burst of noise cannot spoil them all.
     for _, (index, look) in itertools.product(range(batch.turns), enumerate(looks)):
         start, times = time.process_time(), []
-        if "failure" not in look:
+        if "failure" not in look and spent[index] < _MOST_SECONDS_OF_CALLS:
             program, is_x64 = compiled[index]
             jax.config.update("jax_enable_x64", is_x64)
             with _turn_of(index, batch, look):
                 start, times = time.process_time(), _call_times(program)
+        spent[index] += sum(times)
         pause()
         if times and jax.default_backend() == "cpu":
             # On a busy machine a call waits for a core, which its processor time leaves out.
