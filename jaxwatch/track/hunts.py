@@ -10,9 +10,9 @@ from packaging.version import Version
 from jaxwatch.files import write_whole
 from jaxwatch.investigate.hunting.generator.recipes import plan_of
 from jaxwatch.investigate.hunting.glances import THRESHOLDS
+from jaxwatch.investigate.hunting.grouping import are_one
 from jaxwatch.investigate.hunting.hunt import Hunt
 from jaxwatch.investigate.hunting.reproducers import script_of
-from jaxwatch.investigate.hunting.grouping import are_one
 from jaxwatch.metrics import RESULT, STATUS
 from jaxwatch.model import Build, Line, Revision
 from jaxwatch.project import Project
