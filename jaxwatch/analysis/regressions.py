@@ -170,13 +170,14 @@ class SeriesHistory:
         if left.before is None or left.after is None:
             return False
         threshold = self.levels.threshold(start, point)
-        if recovery(rise.values, left.values, threshold) == "fixed":
-            return left.verdict != "regression"
-        if not (left.evidence == "chain" and left.verdict == "unconfirmed"):
-            return False
-        # One processor's rise and another's fall can leave a remainder that neither has seen.
-        own = self.levels.ratios_by_hardware(start, point)
-        return {recovery(rise.values, (1, ratio), threshold) for ratio in own} == {"fixed"}
+        found = recovery(rise.values, left.values, threshold)
+        if found == "mostly fixed" and (left.evidence, left.verdict) == ("chain", "unconfirmed"):
+            # One processor's rise and another's fall can leave a remainder that neither has seen.
+            own = self.levels.ratios_by_hardware(start, point)
+            return len(own) > 1 and all(
+                recovery(rise.values, (1, ratio), threshold) == "fixed" for ratio in own
+            )
+        return left.verdict != "regression" and found == "fixed"
 
     def _slow_rises(self) -> Iterator[Edge]:
         """Yield the ends of slow creep, between steps and among points that comparisons join."""

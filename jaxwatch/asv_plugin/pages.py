@@ -125,10 +125,13 @@ def _small_graphs(graphs: Sequence[Any]) -> Iterator[Any]:
     for each in graphs:
         by_benchmark[each.benchmark_name].append(each)
     for own in by_benchmark.values():
-        first = min(
-            own, key=lambda g: (order.get(g.params["branch"], len(order)), -len(g.data_points))
-        )
+        first = min(own, key=lambda g: (order.get(g.params["branch"], len(order)), -_count(g)))
         yield graph.make_summary_graph([first])
+
+
+def _count(line: Any) -> int:
+    """Return at how many revisions a graph has a value."""
+    return sum(map(bool, line.data_points.values()))
 
 
 def _choices(variants: Sequence[Content]) -> dict[str, list[Any]]:

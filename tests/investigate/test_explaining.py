@@ -1,5 +1,6 @@
 """Workarounds, later fixes and pins, on the made-up JAX."""
 
+import json
 import re
 from pathlib import Path
 
@@ -221,6 +222,15 @@ def test_the_records_open_regressions_are_explained_once(scripted, offered):
     scripted.asv("publish")
     site = "".join(path.read_text() for path in scripted.root.glob(".asv/html/**/data*.js"))
     assert CURE["XLA_FLAGS"] in site
+
+
+def test_an_older_regression_gets_a_search_of_its_own_on_the_newest_release(scripted, offered):
+    scripted.asv("run", "jax-v0.4.30..jax-v0.4.34", "-b", "slow_loop.track_run_time")
+    assert "newly explained: 2" in scripted.run("jaxwatch", "explain", "--record")
+    assert "newly explained: 0" in scripted.run("jaxwatch", "explain", "--record")
+    (listed,) = json.loads(scripted.run("jaxwatch", "regressions", "--json"))["regressions"]
+    found = [(each["env"], each["works_on"][0]) for each in listed["explanation"]["workarounds"]]
+    assert listed["explanation"]["costs"] and found == [(CURE, "0.4.34"), (CURE, "0.4.33")]
 
 
 def test_changed_defaults_come_first_and_nothing_that_trades_accuracy():

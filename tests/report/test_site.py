@@ -153,6 +153,18 @@ def test_a_site_of_only_frozen_series_keeps_its_changes(published, project):
     assert ODD in [releases["rows"][change["row"]]["name"] for change in releases["changes"]]
 
 
+def test_asvs_graph_has_no_line_across_a_release_that_was_left_out(published, project):
+    shutil.copytree(published.root / "results", project.root / "results")
+    path = next(p for p in project.result_files() if '"jax": "0.4.33"' in p.read_text())
+    content = json.loads(path.read_text())
+    del content["results"][HLO]
+    path.write_text(json.dumps(content))
+    project.asv("publish", "jax-v0.4.30..jax-v0.12.1")
+    graphs = project.root.glob(f".asv/html/graphs/**/*jaxwatch-py3.12/**/{HLO}.json")
+    (points,) = (json.loads(graph.read_text()) for graph in graphs)
+    assert [values[0] is None for _, values in points] == [False, True, False]
+
+
 def test_the_feed_tells_the_overviews_regressions(site):
     titles = [t.text for t in ET.parse(site / "regressions.xml").findall("{*}entry/{*}title")]
     assert f"3.00x in 0.4.33: {ODD}" in titles

@@ -16,6 +16,7 @@ from jaxwatch.report.regressions.listing import entries_of
 from jaxwatch.report.site.about import About
 from jaxwatch.report.site.overview import write_overview
 from jaxwatch.store.explanations import key_of
+from jaxwatch.store.hunts import Estimate, Family, HuntLine, Recipe, Shares
 
 pytestmark = pytest.mark.slow
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -81,9 +82,7 @@ def test_the_entrance_gives_a_verdict_what_is_open_and_what_to_avoid(page):
     open_view(page, "index.html")
     assert page.inner_text("h1") == "JAX 0.3 is worse than 0.2"
     assert [*entries(page, ".verdict")] == ["confirmed"]
-    assert "3 series of 3 benchmarks: no alternating pairs join its values" in page.inner_text(
-        ".not-compared"
-    )
+    assert "3 benchmarks: no alternating pairs join its values" in page.inner_text(".not-compared")
     assert "0.4 is out, and has no results here" in page.inner_text(".verdict")
     assert [*entries(page, ".columns > :first-child")] == ["mixed", "confirmed"]
     (avoided,) = entries(page, ".columns > :last-child").values()
@@ -233,6 +232,26 @@ def test_the_answer_follows_the_kinds_of_program_and_says_where_they_were_measur
         assert page.inner_text(".verdict h2") == "Recurrent networks: JAX 0.3 is worse than 0.1"
         assert [*entries(page)] == ["real_programs.lstm.time"] and "kinds=recurrent" in page.url
         assert page.inner_text(".command code") == "jaxwatch compare your_script.py 0.1 0.3"
+
+
+def test_a_hunted_pair_says_how_common_a_change_is_and_is_never_called_the_same(visit):
+    shares = Shares(900, *(Estimate(x, (x / 2, x * 2)) for x in (0.034, 0.12, 0.8)))
+    recipe = Recipe(("power",), (8, 8), "float32")
+    family = Family(recipe, "compile_time", "regression", (1, 23), 23, sentence=MARKUP)
+    hunt = HuntLine("0.1", "0.2", "cpu", 0, 0, "A", 900, {"run_time": shares}, (family,))
+    rows = [row_of("s", "run_time", [1] * 3, chain(1, 1))]
+    with visit(rows, About(hunts={"x": [hunt, replace(hunt, backend="cuda", base="0.0")]})) as page:
+        open_view(page, "#home")
+        assert page.inner_text("h1") == "JAX 0.2 has no verdict against 0.1"
+        assert "found 1 regression, up to 23.0× worse" in page.inner_text(".verdict > p")
+        assert "Run time\t3.4% (1.7% to 6.8%)\t12% (6% to 24%)\t0.800×" in page.inner_text(".hunt")
+        assert MARKUP in page.inner_text(".hunt .entry")
+        open_view(page, "#upgrade?from=0.2&to=0.1")
+        assert "Run time\t12% (6% to 24%)\t3.4% (1.7% to 6.8%)\t1.25×" in page.inner_text(".hunt")
+        for start, end, verdict in [("0.0", "0.1", "same"), ("0.0", "0.2", "unknown")]:
+            open_view(page, f"#upgrade?from={start}&to={end}")
+            assert page.get_attribute(".verdict", "data-verdict") == verdict
+            assert "generated" not in page.inner_text("main")
 
 
 def test_a_series_with_gaps_blames_no_release_that_it_cannot_single_out(visit):

@@ -1,6 +1,7 @@
 """What the site tells of a project beside its results."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
@@ -10,6 +11,7 @@ from packaging.version import Version
 from jaxwatch.model import Line
 from jaxwatch.project import Project
 from jaxwatch.report.site.descriptions import Json, scans_in
+from jaxwatch.store.hunts import HuntLine
 from jaxwatch.workloads.versions import Definition
 
 _SET_UP = "make setup && . .venv/bin/activate"
@@ -28,17 +30,22 @@ class About:
     scans: Sequence[Json] = ()
     library: str | None = None
     pinned_library: str | None = None
+    hunts: Mapping[str, Sequence[HuntLine]] = field(default_factory=dict)  # By architecture.
     set_up: str = ""  # What gives a fresh clone its commands, if the project brings that along.
 
     @classmethod
     def of(cls, project: Project) -> Self:
-        config = project.config
+        config, store = project.config, project.store
+        hunts: dict[str, list[HuntLine]] = defaultdict(list)
+        for machine in store.machines():
+            hunts[str((store.machine(machine) or {}).get("arch"))] += store.hunts(machine)
         return cls(
-            project.store.require_benchmarks(),
+            store.require_benchmarks(),
             releases_of(project),
             [] if config.library else scans_in(project.builds.working_code / "scan_impls"),
             config.library,
             config.pinned_library,
+            dict(hunts),
             _SET_UP if all((project.root / name).is_file() for name in _SET_UP_FILES) else "",
         )
 

@@ -37,7 +37,7 @@ KINDS = (
     Kind("callbacks", "Host callbacks", "host_feed ScanIoCallback"),
     Kind("eager", "Eager code and dispatch",
          "eager_operations import_jax many_arguments static_indexing"),
-    Kind("found", "Found by the hunt", "found."),
+    FOUND := Kind("found", "Found by the hunt", "found."),
     OTHER := Kind("other", "Other benchmarks"),
 )
 # fmt: on

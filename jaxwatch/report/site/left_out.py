@@ -10,6 +10,8 @@ from jaxwatch.analysis.conclusion import WHY_NOT, NotCompared
 from jaxwatch.model import Comparison, Line
 from jaxwatch.report.regressions.coverage import NO_PAIRS
 from jaxwatch.report.site.about import About
+from jaxwatch.report.site.hunts import benchmark_name, hunted_pairs
+from jaxwatch.report.site.kinds import FOUND
 from jaxwatch.report.site.layout import Layout
 from jaxwatch.report.site.moves import Ends
 from jaxwatch.workloads.suite import series_of, tags_of
@@ -24,29 +26,30 @@ class LeftOut:
         self._layout = layout
         series = [versions[0][1].series for versions in layout.versions]
         series += (each for benchmark in about.benchmarks.values() for each in series_of(benchmark))
-        self.names = sorted({layout.benchmark_of(each) for each in series})
+        subjects = {s.name: (min(tags_of(s), default=""), layout.benchmark_of(s)) for s in series}
+        families = (each for pair in hunted_pairs(layout, about) for each in pair.families)
+        subjects |= {name: (FOUND.name, name) for name in map(benchmark_name, families)}
+        self.names = sorted({benchmark for _, benchmark in subjects.values()})
         numbers = {name: number for number, name in enumerate(self.names)}
-        self._subjects = {
-            each.name: (min(tags_of(each), default=""), numbers[layout.benchmark_of(each)])
-            for each in series
-        }
+        self._subjects = {what: (tier, numbers[name]) for what, (tier, name) in subjects.items()}
 
     def data(self, gaps: Sequence[NotCompared], ends: Ends, compared: Collection[str]) -> Json:
         """Return the gaps, those that matter first, and how many benchmarks have no answer."""
-        groups: dict[tuple[str, str], list[int]] = defaultdict(list)
+        groups: dict[tuple[str, str], set[int]] = defaultdict(set)
         firsts: dict[tuple[str, str], NotCompared] = {}  # Those that matter come first.
         missed = set()
         for gap in gaps:
             tier, benchmark = self._subjects[gap.what]
             key = _reason(gap.of) if gap.of else gap.why, tier
-            groups[key].append(benchmark)
+            groups[key].add(benchmark)
             firsts.setdefault(key, gap)
             if gap.matters:
                 missed.add(self.names[benchmark])
         order = sorted(groups, key=lambda key: (not firsts[key].matters, -len(groups[key])))
         told = [
             {"why": key[0], "tier": key[1], "matters": firsts[key].matters}
-            | {"series": len(groups[key]), "benchmarks": sorted(set(groups[key]))}
+            | {"benchmarks": sorted(groups[key])}
+            | {"isPartial": any(self.names[each] in compared for each in groups[key])}
             | {"nearest": self._nearest(firsts[key].what, *ends) if firsts[key].matters else []}
             for key in order
         ]

@@ -11,7 +11,8 @@ from jaxwatch.metrics import ratio_of
 from jaxwatch.model import FAILURES, Comparison, Line, Reading, Series, Verdict
 from jaxwatch.report.regressions.coverage import NO_PAIRS, never_measured
 from jaxwatch.report.site.about import About
-from jaxwatch.report.site.kinds import OTHER, kind_of
+from jaxwatch.report.site.hunts import hunted_pairs, suspects
+from jaxwatch.report.site.kinds import FOUND, OTHER, kind_of
 from jaxwatch.report.site.layout import Layout
 from jaxwatch.store.timelines import Row
 from jaxwatch.workloads.suite import FULL_TIER, series_of, tags_of
@@ -37,7 +38,8 @@ class Move:
     """What is known of some series, or of all, from one revision to a later one."""
 
     differences: list[Comparison] = field(default_factory=list)  # Confirmed or not.
-    left_out: list[NotCompared] = field(default_factory=list)
+    # One for each benchmark, reason and weight. Its first series stands for the others.
+    left_out: dict[tuple[str, str, bool], NotCompared] = field(default_factory=dict)
     unchanged: int = 0  # How many were compared, and show no step.
     # For the upgrade check's list: the row, evidence and ratio of each series that reads the same.
     steady: list[tuple[int, str, float]] = field(default_factory=list)
@@ -49,11 +51,14 @@ class Move:
         whole = cls()
         for part in parts.values():
             whole.differences += part.differences
-            whole.left_out += part.left_out
+            whole.left_out |= part.left_out
             whole.unchanged += part.unchanged
             whole.steady += part.steady
             whole.steady_benchmarks |= part.steady_benchmarks
         return whole
+
+    def leave_out(self, benchmark: str, gap: NotCompared) -> None:
+        self.left_out.setdefault((benchmark, gap.why, gap.matters), gap)
 
     def reversed(self) -> "Move":
         """Return the downgrade."""
@@ -68,7 +73,11 @@ class Move:
         if line is not Line.PROJECT:
             changes = [each for each in changes if each.verdict != "now_skipped"]
         return conclude(
-            found, self.left_out, changes=changes, across_programs=True, unchanged=self.unchanged
+            found,
+            self.left_out.values(),
+            changes=changes,
+            across_programs=True,
+            unchanged=self.unchanged,
         )
 
 
@@ -86,10 +95,11 @@ def moves_of(layout: Layout, about: About) -> dict[Ends, Parts]:
         return kind_of(series).name if is_releases else OTHER.name  # Commits have no upgrade check.
 
     today = {s.name: s for benchmark in about.benchmarks.values() for s in series_of(benchmark)}
+    lacking: dict[str, Move] = defaultdict(Move)
     for gap in never_measured(layout.timeline, about.benchmarks):
-        kind = part_of(today[gap.what])
-        for parts in moves.values():
-            parts[kind].left_out.append(gap)
+        lacking[part_of(today[gap.what])].leave_out(layout.benchmark_of(today[gap.what]), gap)
+    for parts, (kind, move) in itertools.product(moves.values(), lacking.items()):
+        parts[kind].left_out |= move.left_out
     # One series at a time, since the fit of only one is kept in memory.
     for versions in layout.versions:
         series, kind = _SeriesOnLine(layout, versions), part_of(versions[0][1].series)
@@ -99,7 +109,23 @@ def moves_of(layout: Layout, about: About) -> dict[Ends, Parts]:
                 series.add_answer(parts[kind], *answer)
             else:
                 series.add_without_values(parts[kind], *ends)
+    _add_what_hunts_found(moves, layout, about)
     return dict(moves)
+
+
+def _add_what_hunts_found(
+    moves: Mapping[Ends, dict[str, Move]], layout: Layout, about: About
+) -> None:
+    """Keep a move from being called the same or better, where a hunt has found a regression in it.
+
+    That holds until the regression's reproducer is in the record, which then speaks for it.
+    """
+    measured = {layout.benchmark_of(row.series) for row in layout.rows}
+    for name, low, high in sorted(set(suspects(layout, hunted_pairs(layout, about)))):
+        gap = NotCompared(name, "a hunt found it, and the record has no values of it yet")
+        for ends, parts in moves.items() if name not in measured else ():
+            if ends[0] <= low and high <= ends[1]:
+                parts[FOUND.name].leave_out(name, gap)
 
 
 def backwards(found: Comparison) -> Comparison:
@@ -167,13 +193,13 @@ class _SeriesOnLine:
         if found is None:
             self._add_unchanged(move)
         elif found.ratio is None:
-            move.left_out.append(self._gap(NO_PAIRS, self._is_essential))
+            move.leave_out(self._benchmark, self._gap(NO_PAIRS, self._is_essential))
         elif found.verdict != "unchanged":
             move.differences.append(found)
         else:
             move.steady.append((row, evidence := found.evidence, found.ratio))
             if evidence == "none":
-                move.left_out.append(self._gap(NO_PAIRS, self._is_essential))
+                move.leave_out(self._benchmark, self._gap(NO_PAIRS, self._is_essential))
             else:
                 self._add_unchanged(move)
 
@@ -181,14 +207,14 @@ class _SeriesOnLine:
         """Add the series to a move on one end of which it failed, was skipped or was not run."""
         if low not in self._measured and high not in self._measured:
             if self._is_in_suite:
-                move.left_out.append(self._on_neither)
+                move.leave_out(self._benchmark, self._on_neither)
             return
         for series, readings in self._readings:
             if (old := readings.get(low)) and (new := readings.get(high)):
                 if old.value is None and new.value is None:
                     has_failed = bool(old.failure or new.failure)
                     why = "it fails, and runs on neither" if has_failed else "skipped on both"
-                    move.left_out.append(self._gap(why, has_failed))
+                    move.leave_out(self._benchmark, self._gap(why, has_failed))
                 else:
                     move.differences.append(judge(series, old, new))
                 return
@@ -197,7 +223,9 @@ class _SeriesOnLine:
             why = f"not measured on {self._layout.labels[lacking]}"
             if lacking in self._measured:
                 why = "the benchmark was edited in between"
-            move.left_out.append(self._gap(why, self._is_expected or high in self._troubled))
+            move.leave_out(
+                self._benchmark, self._gap(why, self._is_expected or high in self._troubled)
+            )
 
     def _add_unchanged(self, move: Move) -> None:
         move.unchanged += 1

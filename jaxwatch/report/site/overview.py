@@ -17,6 +17,7 @@ from jaxwatch.report.regressions.listing import Entry
 from jaxwatch.report.site.about import About
 from jaxwatch.report.site.data import cells, outline
 from jaxwatch.report.site.findings import findings
+from jaxwatch.report.site.hunts import hunt_data, hunted_pairs
 from jaxwatch.report.site.layout import Layout
 from jaxwatch.report.site.left_out import LeftOut
 from jaxwatch.report.site.links import ASV_PAGE, place_of
@@ -74,6 +75,7 @@ def _write_timeline(folder: Path, layout: Layout, about: About) -> str:
     rows = (_compact(cells(layout, row)) for row in layout.rows)  # One at a time, to save memory.
     scripts = {"upgrades": tables, "cells": _script(folder, "cells", f"[{','.join(rows)}]")}
     data = outline(layout, about) | findings(layout, about) | conclusions | scripts
+    data["hunts"] = list(map(hunt_data, hunted_pairs(layout, about)))
     return _script(folder, "data", _compact(data))
 
 

@@ -50,6 +50,7 @@ class Conclusions:
         down = {
             kind: self._findings(move.conclusion(line), is_downgrade=True)
             for kind, move in {"": Move.of(back), **back}.items()
+            if move.differences  # Or else it is that of the upgrade.
         }
         return {"answers": answers[::-1] + steady, "up": up, "down": down}
 

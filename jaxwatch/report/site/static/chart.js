@@ -124,10 +124,11 @@ function scale(low, high, isLog, start, end) {
   return (value) => start + ((bend(value) - bend(low)) / (bend(high) - bend(low))) * (end - start);
 }
 
+/** Powers of ten, and over a short range their doubles and fivefolds too. */
 function logTicks(low, high) {
-  return range(Math.floor(Math.log10(low)), Math.ceil(Math.log10(high))).map(
-    (power) => 10 ** power,
-  );
+  const sizes = high / low > 100 ? [1] : [1, 2, 5];
+  const all = range(Math.floor(Math.log10(low)) - 1, Math.ceil(Math.log10(high)) + 1).flatMap((power) => sizes.map((size) => size * 10 ** power));
+  return all.slice(all.findLastIndex((tick) => tick <= low), all.findIndex((tick) => tick >= high) + 1);
 }
 
 function linearTicks(low, high) {

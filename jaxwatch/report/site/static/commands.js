@@ -2,9 +2,10 @@
 "use strict";
 
 /** It brings its own set-up where the project has one, and so runs in a fresh clone. */
-function projectCommand(...commands) {
-  const needs = site.setUp ? "In a clone of this repository, with Python and make:" : "In a clone of this repository, with jaxwatch installed:";
-  return [note(needs), commandBox([site.setUp, ...commands].filter(Boolean).join("\n"))];
+function projectCommand(timeline, command) {
+  const tools = site.setUp ? "Python and make" : "jaxwatch installed";
+  const network = timeline.place.line === "jax/main" ? "a package index and GitHub" : "a package index";
+  return [note(`In a clone of this repository, with ${tools}, and with access to ${network}:`), commandBox([site.setUp, command].filter(Boolean).join("\n"))];
 }
 
 function settingsFor(timeline, row) {

@@ -130,7 +130,7 @@ function costFacts(timeline, change) {
     return [
       inPhase,
       p("This series has not been profiled.", row.isInSuite && " The command finds its costs, and looks for a workaround."),
-      row.isInSuite && projectCommand(explainCommand(timeline, change)),
+      row.isInSuite && projectCommand(timeline, explainCommand(timeline, change)),
       other && note("One that got worse with it has been: ", link(regressionAddress(timeline, other), title)),
     ];
   }
@@ -157,7 +157,7 @@ function reproduction(timeline, change) {
   const { row, from, left, until } = change;
   if (!row.isInSuite) return p("This benchmark is no longer in the suite, so no command reproduces it.");
   return [
-    projectCommand(compareCommand(timeline, left ?? change, row)),
+    projectCommand(timeline, compareCommand(timeline, left ?? change, row)),
     !left && !change.fixedByRelease && [note("Then, to see that it is gone:"), commandBox(compareCommand(timeline, { from, to: until }, row))],
     row.age > 0 && note("The benchmark has been edited since. The command measures today's version."),
   ];

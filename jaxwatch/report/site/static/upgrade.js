@@ -41,6 +41,7 @@ function upgradeAnswer(timeline, from, to) {
   const turns = (groups) => entryList(groups, (group) => breakEntry(timeline, group));
   return [
     (picked.length ? picked : [""]).map((kind) => verdictBox(timeline, conclusions[kind], { from, to, kind })),
+    picked.length > 0 && titled("hunt", "Programs of any kind", huntBlock(timeline, from, to)),
     spanNote(timeline, from, to),
     !picked.length && kindsSection(timeline, conclusions, from, to),
     titled("failing", "Fails", turns(ofTurn("error"))),
@@ -53,7 +54,7 @@ function upgradeAnswer(timeline, from, to) {
     section(
       "Your own script",
       p("Only your own program gives your answer. Put its path in place of ", code("your_script.py"), "."),
-      projectCommand(ownScriptCommand(timeline, from, to)),
+      projectCommand(timeline, ownScriptCommand(timeline, from, to)),
     ),
   ];
 }
@@ -99,7 +100,7 @@ function kindsSection(timeline, conclusions, from, to) {
       const lead = found.find((each) => isForTheWorse(each) === isWorse);
       if (!moved[side]) return lead || (isWorse && verdict === "mixed") ? "only indicators" : compared > 0 && "none";
       if (lead.verdict in BREAKS) return `${moved[side]} (one ${BREAKS[lead.verdict]})`;
-      return `${moved[side]} (${timeline.metrics[lead.row.metric].title.toLowerCase()} ${moved[side] > 1 ? "up to " : ""}${formatChange(lead)})`;
+      return `${moved[side]} (${timeline.metrics[lead.row.metric].title.toLowerCase()} ${moved[side] > 1 ? "up to " : ""}${formatChange(lead).replace(/ (worse|better)$/, "")})`;
     });
     return [link(upgradeAddress(timeline, from, to, kind), title), verdictBadge(verdict), `${compared} of ${compared + missed}`, ...sides];
   });

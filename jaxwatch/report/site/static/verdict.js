@@ -20,17 +20,17 @@ function verdictBox(timeline, conclusion, { from, to, kind, tag = "h2" }, ...res
   const leadEntry = (lead) => (lead.verdict in BREAKS ? breakEntry(timeline, [lead]) : answerEntry(timeline, [lead], from, to));
   const [large, small] = [true, false].map((matters) => conclusion.notCompared.filter((gap) => gap.matters === matters));
   const gapList = (gaps) => el("ul", {}, gaps.map((gap) => gapLine(timeline, gap, from > to, kind)));
-  const smallCount = small.reduce((sum, { series }) => sum + series, 0);
   return el(
     "section",
     { class: "verdict", "data-verdict": conclusion.verdict },
     el(tag, {}, kind && `${timeline.kinds[kind]}: `, headline(timeline, conclusion, from, to)),
-    p(describeFindings(conclusion)),
+    p(describeFindings(conclusion), !kind && describeHunt(timeline, from, to)),
     failed.map((each) => note(`${each.label} could not be installed: `, code(each.installFailure))),
     large.length > 0 && el("div", { class: "not-compared" }, el("b", {}, "Not compared, so a regression may hide here"), gapList(large)),
     costTable(conclusion.costs),
     entryList(leads, leadEntry),
-    small.length > 0 && fold(`Not compared, and not needed for a verdict: ${plural(smallCount, "series")}`, () => gapList(small), { class: "lesser" }),
+    !kind && huntBlock(timeline, from, to),
+    small.length > 0 && fold("Not compared, and not needed for a verdict", () => gapList(small), { class: "lesser" }),
     rest,
   );
 }
@@ -64,7 +64,7 @@ function describeFindings({ verdict, compared, missed, moved: [worse, better], l
 }
 
 function costTable(costs) {
-  const cell = ([count, ratio] = []) => (count ? `${count} (${count > 1 ? "up to " : ""}${formatChange({ ratio })})` : "none");
+  const cell = ([count, ratio] = []) => (count ? `${count} (${count > 1 ? "up to " : ""}${formatChange({ ratio }).replace(/ (worse|better)$/, "")})` : "none");
   const lines = Object.entries(COSTS).filter(([cost]) => costs[cost]).map(([cost, title]) => [title, cell(costs[cost].worse), cell(costs[cost].better)]);
   return lines.length > 0 && table(["", "Benchmarks that get worse", "That get better"], lines);
 }
@@ -79,7 +79,7 @@ function isForTheWorse({ verdict }) {
 }
 
 /** How many were left out and why, the nearest releases that have them, and their names. */
-function gapLine(timeline, { why, tier, series, benchmarks, nearest }, isDowngrade, kind) {
+function gapLine(timeline, { why, tier, benchmarks, isPartial, nearest }, isDowngrade, kind) {
   const pairs = nearest.map((ends) => {
     const [from, to] = isDowngrade ? ends.toReversed() : ends;
     return link(upgradeAddress(timeline, from, to, kind), `${timeline.columns[from].label} to ${timeline.columns[to].label}`);
@@ -89,6 +89,6 @@ function gapLine(timeline, { why, tier, series, benchmarks, nearest }, isDowngra
       const name = timeline.benchmarkNames[number];
       return el("li", {}, timeline.families[name] ? link(familyAddress(timeline.families[name]), familyWords(timeline.families[name])) : code(name));
     }));
-  const words = `${plural(series, "series")} of ${plural(benchmarks.length, TIER_NOUNS[tier] ?? "benchmark")}: ${why}.`;
+  const words = `${isPartial ? "Some series of " : ""}${plural(benchmarks.length, TIER_NOUNS[tier] ?? "benchmark")}: ${why}.`;
   return el("li", {}, fold([words, pairs.length > 0 && [" Nearest that have them: ", joined(pairs, ", or "), "."]], names));
 }
