@@ -96,11 +96,21 @@ def launched():
 
 def open_view(page, address):
     """Within one page it follows the address as a link does, which is much faster than loading."""
-    page.evaluate("document.querySelector('main > div')?.classList.add('left')")
-    before = page.url
-    page.goto(address)
-    if page.url == before:
-        page.reload()
+    # The page itself moves, since `goto` can take a late note of the scroll position for arrival.
+    has_moved = page.evaluate(
+        """address => {
+            const view = document.querySelector("main > div"), before = location.href;
+            view?.classList.add("left");
+            if (view && address.startsWith("#")) location.hash = address;
+            return location.href !== before;
+        }""",
+        address,
+    )
+    if not has_moved:
+        before = page.url
+        page.goto(address)
+        if page.url == before:
+            page.reload()
     page.locator("main > div:not(.left)").wait_for()
 
 
