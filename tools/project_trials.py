@@ -28,7 +28,7 @@ from jaxwatch.probe.caller.interpreter import Interpreter
 from jaxwatch.workloads import tracked_members
 
 PROGRAMS = Path(sys.executable).parent
-API_RELEASES = "0.4.38", "0.6.2"
+API_RELEASES = "0.5.3", "0.6.2"
 API_BENCHMARKS = "^(eager_binary|jit_simple|jit_small_matmul)$"
 # Each edit is a file, a text in it, and what takes its place.
 EDITS = {
@@ -110,16 +110,18 @@ def try_gate(root: Path, name: str, edit: str, clone: str = "", count: str = "")
     gate = subprocess.Popen(
         [PROGRAMS / "asv", "continuous", "HEAD^", "HEAD", "--only-changed"], cwd=root
     )
-    megabytes = os.wait4(gate.pid, 0)[2].ru_maxrss / 1e3
+    used = os.wait4(gate.pid, 0)[2]
     own, gates = middle - start, time.monotonic() - middle
     print(
         f"A plain run: {own:.0f} s. The gate: {gates:.0f} s, of the {3 * own + 60:.0f} s allowed."
     )
-    print(f"Its largest process had {megabytes:.0f} MB.")
+    print(
+        f"It took {used.ru_utime:.0f} s of CPU, and at most {used.ru_maxrss / 1e3:.0f} MB a process."
+    )
 
 
 def try_api_benchmark(folder: Path, clone: str) -> None:
-    source = Git(Path(clone)).read(f"jax-v{API_RELEASES[0]}", "benchmarks/api_benchmark.py")
+    source = Git(Path(clone)).read(f"jax-v{API_RELEASES[1]}", "benchmarks/api_benchmark.py")
     (folder / "api_benchmark.py").write_text(str(source))
     chosen, start = f"--benchmark_filter={API_BENCHMARKS}", time.monotonic()
     command = [str(PROGRAMS / "jaxwatch"), "compare", "api_benchmark.py", *API_RELEASES, "--json"]

@@ -252,6 +252,7 @@ class Builds:
             interpreter = replace(base, libraries=(str(folder), *base.libraries))
             with contextlib.suppress(BrokenRevision):
                 packages = {**under.build.packages, **venvs.identify(interpreter)}
+                packages["python"] = users.python
                 break
         else:
             return None
