@@ -116,7 +116,7 @@ def try_gate(root: Path, name: str, edit: str, clone: str = "", count: str = "")
         f"A plain run: {own:.0f} s. The gate: {gates:.0f} s, of the {3 * own + 60:.0f} s allowed."
     )
     print(
-        f"It took {used.ru_utime:.0f} s of CPU, and at most {used.ru_maxrss / 1e3:.0f} MB a process."
+        f"It took {used.ru_utime:.0f} s of CPU, and up to {used.ru_maxrss / 1e3:.0f} MB a process."
     )
 
 

@@ -40,8 +40,11 @@ def on_libraries(
     if len(builds) < 2:
         return
     library, origins = runner.builds.library, defaultdict(set)
-    for name, origin in (pair for pairs in runner.imported.values() for pair in pairs):
-        origins[name].add(origin)
+    for workload, pairs in runner.imported.items():
+        own_package = workload.lstrip("'").partition("/")[0]  # That of a test is no library.
+        for name, origin in pairs:
+            if (name, origin) != (own_package, ON_DISK):
+                origins[name].add(origin)
     on_disk = {name for name in origins if origins[name] == {ON_DISK}}
     # The scans that came with jaxwatch are nobody's working tree.
     is_own = library.folder.parent == runner.builds.history.root and library.folder.name in origins

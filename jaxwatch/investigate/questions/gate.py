@@ -154,7 +154,7 @@ class Gate:
             and not project.history.project.folder_id(new.commit, "cases")
         ):
             note = f"{new.label} has no cases, so those on disk are used."
-            self.answer.notes += [note] * (project.root / "cases").is_dir()
+            self.answer.notes += [note] * any(project.root.glob("cases/*.py"))
             both_ours = False
         whole = project.suite_in(folder_of_suite(project, new)) if both_ours else project.cases
         if not ((head := whole.select(self.patterns)).series or project.config.tests):
