@@ -8,8 +8,9 @@ import typer
 
 from jaxwatch.builds.releases.catalog import OLDEST
 from jaxwatch.builds.revisions import spans
+from jaxwatch.cli.asking import command
 from jaxwatch.cli.options import REVISION, Rev
-from jaxwatch.cli.questions import Question, command
+from jaxwatch.cli.questions import Question
 from jaxwatch.cli.sides import (
     EnvA,
     EnvB,

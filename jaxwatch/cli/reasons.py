@@ -9,9 +9,10 @@ from typing import Annotated
 import typer
 
 from jaxwatch.asv_plugin.console import end_line
+from jaxwatch.cli.asking import command
 from jaxwatch.cli.options import Rev
 from jaxwatch.cli.projects import own_project
-from jaxwatch.cli.questions import Question, command
+from jaxwatch.cli.questions import Question
 from jaxwatch.cli.sides import (
     EnvA,
     EnvB,
