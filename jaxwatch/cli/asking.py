@@ -91,6 +91,7 @@ def _asked(
     question: Question, runner: Runner, ask: Callable[[Question, Runner], Answer]
 ) -> tuple[Answer, bool]:
     """The answer, or after an interruption what is known so far, and whether it is that."""
+    runner.on_verdict = _tell_first_verdict(runner)
     try:
         with showing_progress(progress.Estimate(_RUNS_FOR_A_VERDICT)):
             answer = ask(question, runner)

@@ -57,7 +57,6 @@ class Question:
         with any_project(self._conditions) as project, project.measuring_alone():
             self.project = project
             with self.case.runner(project) as runner, self._journal() as runner.journal:
-                runner.on_verdict = _tell_first_verdict(runner)
                 yield runner
 
     def _journal(self) -> contextlib.AbstractContextManager[Journal]:

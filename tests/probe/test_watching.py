@@ -201,14 +201,14 @@ def test_the_manuals_recipe_for_a_new_kind_of_workload_works(tmp_path):
     shutil.copytree(ROOT / "jaxwatch", tmp_path / "jaxwatch", ignore=lambda *_: ["__pycache__"])
     with (tmp_path / "jaxwatch/probe/subjects.py").open("a") as subjects:
         subjects.write(recipe[0])
-    (tmp_path / "train.py").write_text("import jax, sys; jax.jit(abs)(int(sys.argv[1])); exit(0)")
+    (tmp_path / "train.py").write_text("import jax, sys\ndef go(): jax.jit(abs)(int(sys.argv[1]))")
     code = """if 1:
         import os, sys
         from jaxwatch.probe.caller.client import Interpreter, Probe, Task
-        from jaxwatch.probe.subjects import Module
-        module = Module(os.path.abspath("train.py"), os.getcwd(), ("3",), "train")
+        from jaxwatch.probe.subjects import Function
+        subject = Function(os.path.abspath("train.py"), os.getcwd(), ("3",), "go")
         with Probe(Interpreter(sys.executable, (os.getcwd(),))) as probe:
-            print(*probe.measure(module, Task.TRACED_RUN)["programs"])
+            print(*probe.measure(subject, Task.TRACED_RUN)["programs"])
     """
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "abs\n"
 
