@@ -81,6 +81,8 @@ def _of_a_sample(
             cut, ended = survey.programs[:: 1 if is_stopped[0] else -1]
             name = str(series.program)
             return not all(is_stopped) and cut[name]["calls"] > ended[name]["calls"]
+        if series.metric.name == "memory_growth":  # The slower side may have had too few passes.
+            return all("memory_growth" in side for side in (survey.old, survey.new))
         return series.task is not Task.STABILITY and (
             all(is_stopped) or series.metric.name not in _OF_THE_END
         )

@@ -38,12 +38,16 @@ def seconds_of(runner: Runner, workload: Workload, found: Sequence[Comparison]) 
     if longest and not (main and running(main, 0) > running(longest, 0) / 4):
         main = longest  # One call of a loop that JAX runs by itself.
 
+    # One reading for each side is too rough to tell them apart by.
+    exiting = min(side.get("exit_seconds", 0.0) for side in (survey.old, survey.new))
+
     def run(outcome: Outcome, side: int) -> Run:
         # The last calls may still have been running when the script made its last one.
         steps = max(outcome.get("step_seconds") or 0, sum(running(each, side) for each in again))
         once = max(outcome.get("wall_time") - steps, _phases(outcome))
         repeated = max(outcome.get("wall_time") - once, 0.0)
-        return Run(outcome.get("wall_time") - repeated, repeated, _calls(outcome, main))
+        once = outcome.get("wall_time") - repeated + exiting
+        return Run(once, repeated, _calls(outcome, main))
 
     seconds = Seconds(workload.name, [(run(old, 0), run(new, 1)) for old, new in pairs])
     accounted = sum(running(each, 1) - running(each, 0) for each in programs)

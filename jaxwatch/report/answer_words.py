@@ -47,6 +47,8 @@ def headline(answer: Answer) -> str:
     counts = ((worse, "worse"), (len(others) - worse, "better"))
     rest = " and ".join(f"{count} {word}" for count, word in counts if count)
     also = f" Other findings: {rest}." if rest else ""
+    if conclusion.verdict == "mixed" and not (worse or conclusion.findings[0].is_worse):
+        also += " What got worse is too slight to feel."
     verdict, head = f"{conclusion.verdict.capitalize()} {span}", seconds_words.second_side(answer)
     seconds = answer.seconds[0] if len(answer.seconds) == 1 else None
     is_of_time = lead.series.unit == "seconds"

@@ -196,6 +196,9 @@ class Probe:
             self._own_variables[self._job.subject] = answer["own_variables"]
             self.begin(self._job)
         elif "outcome" in answer and not status:
+            if self._job.task is Task.TRACED_RUN:  # It ends as Python does, which a user waits for.
+                exiting = time.time() - self._answer_file.stat().st_mtime
+                answer["outcome"]["values"]["exit_seconds"] = max(exiting, 0.0)
             self._finish_or_retry(Outcome(**answer["outcome"]))
         else:
             ending = f"the process {describe_exit(status)}"
