@@ -24,6 +24,7 @@ from jaxwatch.files import cache_dir
 from jaxwatch.probe.outcome import Outcome
 
 KEPT_SECONDS = 3_600
+_REMOVED_AFTER_SECONDS = 2 * KEPT_SECONDS  # So that no journal goes while it can still be used.
 _MOST_FILES, _MOST_KEPT_BYTES = 50_000, 10**9
 _CHANGES_BY_ITSELF = ("_", "OLDPWD", "SHLVL", "COLUMNS", "LINES")
 
@@ -92,6 +93,7 @@ def journal_of(
     home = cache_dir() / "journals"
     folder = home / _digest(what)
     folder.mkdir(parents=True, exist_ok=True)
+    folder.touch()  # Or another command might take it for an old one.
     home.chmod(0o700)  # It holds the inputs of the user's programs.
     _remove_old(home, but=folder)
     with (folder / "lock").open("w") as lock:
@@ -197,7 +199,7 @@ def _is_locked_now(lock: Any) -> bool:
 def _remove_old(home: Path, but: Path) -> None:
     for folder in home.iterdir():
         with contextlib.suppress(OSError):  # Another command may be removing it too.
-            if folder != but and time.time() - folder.stat().st_mtime > KEPT_SECONDS:
+            if folder != but and time.time() - folder.stat().st_mtime > _REMOVED_AFTER_SECONDS:
                 with (folder / "lock").open("w") as lock:
                     if _is_locked_now(lock):
                         shutil.rmtree(folder)
