@@ -1,9 +1,9 @@
 """Measures the gate's false alarms, its catch rate and its duration, on a clone of HEAD.
 
-Usage: .venv/bin/python tools/gate_trials.py [SCENARIO ...]
+Usage: .venv/bin/python tools/gate_trials.py [SCENARIO ...] [--no-spinner]
 
 Each finished trial is kept in .asv/gate-trials.jsonl, so a second call resumes. Delete that file
-to start again.
+to start again. With --no-spinner, the load of `identical-loaded` is whatever you run beside it.
 """
 
 import contextlib
@@ -21,6 +21,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 LOG = ROOT / ".asv/gate-trials.jsonl"
+NO_SPINNER = "--no-spinner"
 
 # Four faults, each in a case of its own. Results stay right.
 PLANTS = """
@@ -119,7 +120,7 @@ def run_gate(clone: str, scenario: Scenario) -> dict[str, Any]:
     command += [word for pattern in scenario.patterns for word in ("-b", pattern)]
     env = {**os.environ, "JAXWATCH_SHORTCUT": str(int(scenario.shortcut))}
     with contextlib.ExitStack() as stack:
-        if scenario.loaded:
+        if scenario.loaded and NO_SPINNER not in sys.argv:
             load = stack.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"]))
             stack.callback(load.kill)
         start = time.monotonic()
@@ -127,7 +128,7 @@ def run_gate(clone: str, scenario: Scenario) -> dict[str, Any]:
         seconds = time.monotonic() - start
     findings = json.loads(Path(clone, ".asv/gate/report.json").read_text())["findings"]
     kept = {f["benchmark"]: [f["kind"], f["ratio"], f["pairs"]] for f in findings}
-    return {"status": status, "seconds": seconds, "findings": kept}
+    return {"status": status, "seconds": seconds, "load": os.getloadavg()[0], "findings": kept}
 
 
 def summarise(name: str, trials: list[dict[str, Any]]) -> None:
@@ -141,4 +142,4 @@ def summarise(name: str, trials: list[dict[str, Any]]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(SCENARIOS))
+    main([word for word in sys.argv[1:] if word != NO_SPINNER] or list(SCENARIOS))
