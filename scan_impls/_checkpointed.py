@@ -42,7 +42,7 @@ def checkpointed_scan(
 
 
 def _checkpoint(steps: Steps, levels: int) -> tuple[Leaves, Leaves]:
-    nests = levels > 1 and steps.trace.repeatable and not _checks_rows_of_keys(steps)
+    nests = levels > 1 and steps.trace.repeatable
     if nests and (derivative := derivative_of(steps)).repeatable:
         runs = schedule(steps.length, levels, derivative.kept, derivative.row)
         steps.trace = replace(steps.trace, jaxpr=store_stencil_inputs(steps.trace.jaxpr))
@@ -50,13 +50,6 @@ def _checkpoint(steps: Steps, levels: int) -> tuple[Leaves, Leaves]:
         (_, carry, _), ys = _advance(steps, runs, steps.length, state, steps.xs)
         return carry, ys
     return lax.scan(steps.step, steps.init, steps.xs, steps.length, steps.reverse, steps.unroll)
-
-
-def _checks_rows_of_keys(steps: Steps) -> bool:
-    """Whether JAX's check for reused keys is on, which takes two rows of an array for one key."""
-    rows = [*steps.xs, *steps.trace.y_types]
-    has_keys = any(jax.dtypes.issubdtype(row.dtype, jax.dtypes.prng_key) for row in rows)
-    return has_keys and bool(jax.config.values.get("jax_debug_key_reuse"))
 
 
 def _advance(

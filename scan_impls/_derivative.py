@@ -10,6 +10,7 @@ from jax import lax
 from jax.tree_util import tree_leaves
 
 from scan_impls._compat import make_jaxpr
+from scan_impls._rules import asks_what_is_differentiated
 from scan_impls._steps import Steps
 from scan_impls._trace import REPEATABLE_EFFECTS
 from scan_impls._types import Leaves
@@ -38,7 +39,7 @@ def derivative_of(steps: Steps) -> Derivative:
     row = _bytes(x) / carry_size
     # Where the gradient cannot be traced, `refuse_callbacks` still keeps effects from repeating.
     unknown = Derivative(repeatable=True, kept=1, row=row)
-    if _asks_what_is_differentiated(steps.trace.jaxpr):
+    if asks_what_is_differentiated(steps.trace.jaxpr):
         return unknown
     try:
         jaxpr = make_jaxpr(kept, return_shape=False)(steps.consts, steps.init, x).jaxpr
@@ -60,21 +61,6 @@ def refuse_callbacks(primitive: Any, *_: Any, **__: Any) -> bool:
             "`checkpointed_scan` would repeat a callback that a custom rule of the step holds. "
             "Take the callback out of that rule, or pass `levels=1`, which recomputes nothing."
         )
-    return False
-
-
-def _asks_what_is_differentiated(jaxpr: Any) -> bool:
-    """Whether there is a `custom_vjp` with `symbolic_zeros` anywhere inside.
-
-    Old releases mix up its residuals once it has been traced for other arguments than the real.
-    """
-    for equation in getattr(getattr(jaxpr, "jaxpr", jaxpr), "eqns", ()):
-        if "bwd" in equation.params and equation.params.get("symbolic_zeros"):
-            return True
-        for value in equation.params.values():
-            inner = value if isinstance(value, tuple) else [value]
-            if any(map(_asks_what_is_differentiated, inner)):
-                return True
     return False
 
 

@@ -39,7 +39,7 @@ class Loop:
         if not isinstance(self.length, int) or (jax.config.jax_disable_jit and self.length):
             return self._by_lax()
         trace = trace_step(self.f, self.init, self.xs)
-        if not trace.only_arrays or (by_index and trace.defers_sums):
+        if trace.needs_lax or (by_index and trace.defers_sums):
             return self._by_lax()
         settings = method, options, self.length, self.reverse, self.unroll
         # JAX's caches may outlive the step, so the program must not hold on to its arrays.

@@ -11,6 +11,7 @@ from jax.tree_util import register_static, tree_leaves, tree_structure, tree_unf
 
 from scan_impls._checks import check_carry, check_pair
 from scan_impls._compat import defers_sum, make_jaxpr
+from scan_impls._rules import writes_logs
 from scan_impls._types import Leaves, PyTree, Step
 
 # These only mark a collective, or a `Ref` that lives and dies within one step. JAX does not
@@ -28,13 +29,20 @@ class Trace:
     carry_types: list[Any]
     y_types: list[Any]
     structure: Any  # Of `(carry, y)`.
+    writes_logs: bool  # In its backward pass. Only `lax.scan` stacks those by step.
     # Jitted scans of this step. Kept here, they are forgotten when it is.
     programs: dict[Any, Callable[..., Any]] = field(default_factory=dict)
 
     @property
-    def only_arrays(self) -> bool:
-        """Whether the step takes and returns nothing but arrays: no `Ref`, for one."""
-        return all(map(_is_array, [*self.in_types, *self.y_types]))
+    def needs_lax(self) -> bool:
+        """Whether the step has something that only `lax.scan` gets right, such as a `Ref`."""
+        types = [*self.in_types, *self.y_types]
+        if self.writes_logs or not all(map(_is_array, types)):
+            return True
+        # JAX's check for reused keys takes two rows of an array for one key.
+        return bool(jax.config.values.get("jax_debug_key_reuse")) and any(
+            jax.dtypes.issubdtype(each.dtype, jax.dtypes.prng_key) for each in types
+        )
 
     @property
     def defers_sums(self) -> bool:
@@ -114,7 +122,7 @@ def _probe(f: Step, init: PyTree, xs: PyTree) -> Trace:
         returned, y = tree_unflatten(structure, closed.out_avals)
         check_carry(carry, returned)
         types = closed.in_avals, tree_leaves(returned), tree_leaves(y)
-        traces.append(Trace(closed.jaxpr, closed.consts, *types, structure))
+        traces.append(Trace(closed.jaxpr, closed.consts, *types, structure, writes_logs(closed)))
         results = jax.core.eval_jaxpr(closed.jaxpr, closed.consts, *tree_leaves((carry, x)))
         return tree_unflatten(structure, results)[0], None
 

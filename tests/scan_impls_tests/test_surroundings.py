@@ -398,17 +398,41 @@ def test_the_cache_frees_a_step_and_its_arrays(jitted_scan):
 
 
 @modern
-def test_the_check_for_reused_keys_accepts_a_key_for_each_checkpointed_step():
-    def noise(key, pick):
-        def step(total, own):
-            return total + jax.random.normal(pick(own, key)), None
+@pytest.mark.parametrize("source", ["xs", "carry"])
+def test_the_check_for_reused_keys_tells_a_key_for_each_step_from_a_shared_one(scan, source):
+    def noise(key, shares):
+        def step(carry, own):
+            total, chain = carry
+            if source == "carry":
+                chain, own = jax.random.split(chain)
+            return (total + jax.random.normal(key if shares else own), chain), own.shape
 
-        return checkpointed_scan(step, 0.0, jax.random.split(jax.random.clone(key), 11))[0]
+        keys = jax.random.split(jax.random.clone(key), 11) if source == "xs" else None
+        return scan(step, (0.0, jax.random.clone(key)), keys, length=11)[0][0]
 
-    def check(pick):
+    def check(shares):
         with jax.debug_key_reuse(True):
-            return jax.eval_shape(jax.jit(partial(noise, pick=pick)), jax.random.key(0))
+            return jax.eval_shape(jax.jit(partial(noise, shares=shares)), jax.random.key(0))
 
-    assert check(lambda own, shared: own).shape == ()
+    assert check(shares=False).shape == ()
     with pytest.raises(jax.errors.KeyReuseError):
-        check(lambda own, shared: shared)
+        check(shares=True)
+
+
+@pytest.mark.skipif(
+    not hasattr(jax.custom_vjp, "defvjp_with_logs"), reason="this release has no logs"
+)
+def test_a_pullback_gives_one_log_for_each_step_in_order(scan):
+    square = jax.custom_vjp(jnp.square)
+    square.defvjp_with_logs(lambda x: (x * x, x), lambda x, ct: ((2 * x * ct,), {"seen": x}))
+
+    def step(total, row):
+        x, limit = row  # The loop has no derivative, and the logs must be found all the same.
+        scale = lax.while_loop(lambda s: s < limit, lambda s: s + limit, limit)
+        return total + scale * jax.jit(square)(x), None
+
+    xs = np.arange(9, dtype=np.float32)
+    _, pullback = jax.vjp(lambda xs: scan(step, 0.0, (xs, np.ones(9)), reverse=True)[0], xs)
+    (gradient,), logs = pullback.with_logs(1.0)
+    np.testing.assert_array_equal(gradient, 2 * xs)
+    np.testing.assert_array_equal(logs["seen"], xs)
