@@ -20,7 +20,7 @@ from jaxwatch.investigate.journal import Journal, journal_of, shells_variables
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.model import Revision, Workload
 from jaxwatch.probe import case_text
-from jaxwatch.probe.redaction import is_public, shown, without_secrets
+from jaxwatch.probe.redaction import may_be_shown, shown, without_secrets
 from jaxwatch.project import chosen_conditions
 from jaxwatch.report import answer_json, answer_text, plots
 from jaxwatch.workloads import standalone
@@ -176,9 +176,9 @@ class Question:
         """A command line with the script's arguments, in which the shell fills in each secret."""
         arguments, quoted = self._request.context.obj.for_the_script, []
         for before, word in zip(["", *words], words, strict=False):
-            setting = re.fullmatch(r"(--env(?:-[ab])?=)?(\w+)=.*", word, re.DOTALL)
+            setting = re.fullmatch(r"(--env(?:-[ab])?=)?(\w+)=(.*)", word, re.DOTALL)
             is_setting = setting and (setting[1] or before in ("--env", "--env-a", "--env-b"))
-            if setting and is_setting and not is_public(setting[2]):
+            if setting and is_setting and not may_be_shown(setting[2], setting[3]):
                 quoted.append(f'{setting[1] or ""}{setting[2]}="${{{setting[2]}:?}}"')
             else:
                 quoted.append(shlex.quote(word))

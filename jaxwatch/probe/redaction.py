@@ -22,6 +22,7 @@ _SPELLED_OUT = re.compile(
     (?=[^\s'"]*\d) ) [^\s'"]{{8,}}"""
 )
 _LOGIN = re.compile(r"(?<=://)[^/@\s]+@")
+_SWITCH = re.compile(r"(?i)[01]|true|false")  # No secret is one of these.
 # A shorter value, such as the 1 of DEBUG=1, would match text that has nothing to do with it.
 _SHORTEST_SEARCHED = 6
 
@@ -31,9 +32,14 @@ def is_public(name: str) -> bool:
     return bool(_PUBLIC.fullmatch(name)) and not _SOUNDS_SECRET.search(name)
 
 
+def may_be_shown(name: str, value: str) -> bool:
+    """Whether a variable is public, or only turns something on or off."""
+    return is_public(name) or bool(_SWITCH.fullmatch(value))
+
+
 def shown(settings: Mapping[str, str]) -> dict[str, str]:
     """Variables as a report may list them."""
-    return {k: _LOGIN.sub("***@", v) if is_public(k) else HIDDEN for k, v in settings.items()}
+    return {k: _LOGIN.sub("***@", v) if may_be_shown(k, v) else HIDDEN for k, v in settings.items()}
 
 
 def without_secrets(text: str, settings: Mapping[str, str]) -> str:

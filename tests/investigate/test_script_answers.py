@@ -1,7 +1,9 @@
 """How a script gets its answer in seconds from few runs, on made-up measurements."""
 
+import itertools
 import random
 from collections import Counter
+from types import SimpleNamespace
 
 import made_up_jax
 import pytest
@@ -12,6 +14,7 @@ from projects import ask
 
 from jaxwatch.analysis import few_runs, paired
 from jaxwatch.analysis.seconds import Run, Seconds
+from jaxwatch.investigate import runner
 from jaxwatch.metrics import WALL_TIME
 from jaxwatch.model import Comparison, Series
 from jaxwatch.probe.case import Unsupported
@@ -131,6 +134,14 @@ def test_a_program_that_explains_little_gives_the_whole_run_no_cause(script):
     answer = script.compare()
     assert changes(answer)[None, "wall_time"] == ("regression", "unknown")
     assert "To settle it" in next(c["evidence"] for c in answer["changes"] if not c["program"])
+
+
+def test_the_time_of_watching_a_script_does_not_make_it_a_long_one(script, monkeypatch):
+    clock = itertools.count(step=10)  # Each process takes that long, and the script 1.5 s of it.
+    monkeypatch.setattr(runner, "time", SimpleNamespace(monotonic=clock.__next__))
+    script.new["python"] = 2.3
+    (change,) = script.compare()["changes"]
+    assert (change["metric"], change["cause"]) == ("wall_time", "jaxlib")
 
 
 def test_a_replay_that_shows_nothing_names_no_layer(script, monkeypatch):

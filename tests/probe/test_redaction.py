@@ -33,6 +33,6 @@ def test_ordinary_code_stays(line):
     assert without_secrets(line, {"B": "1"}) == line
 
 
-def test_only_numerical_settings_are_shown():
-    settings = {"OMP_NUM_THREADS": "2", "JAX_API_KEY": "a", "DATA": "b"}
-    assert list(shown(settings).values()) == ["2", "<hidden>", "<hidden>"]
+def test_only_numerical_settings_and_switches_are_shown():
+    settings = {"OMP_NUM_THREADS": "2", "JAX_API_KEY": "a", "PIN": "10", "SLOW": "1"}
+    assert list(shown(settings).values()) == ["2", "<hidden>", "<hidden>", "1"]
