@@ -34,7 +34,7 @@ from jaxwatch.investigate.runner import Runner
 
 app = typer.Typer()
 
-_RUNS_FOR_CAUSES = 2
+_RUNS_FOR_CAUSES, _SECONDS_FOR_CAUSES = 2, 30.0  # `explain` takes longer.
 
 Revs = Annotated[list[str] | None, typer.Argument(help=REVISION, show_default="latest")]
 Upstream = Annotated[
@@ -63,7 +63,7 @@ def compare(
         libraries=(with_a, with_b),
     )
     progress.expect(runs=_RUNS_FOR_CAUSES)
-    answer.changes = with_causes(runner, question.workloads, answer.changes)
+    answer.changes = with_causes(runner, question.workloads, answer.changes, _SECONDS_FOR_CAUSES)
     if answer.conclusion.worst:
         own = {"--env-a": env_a, "--env-b": env_b, "--with-a": with_a, "--with-b": with_b}
         words = [word for name, texts in own.items() for t in texts or () for word in (name, t)]

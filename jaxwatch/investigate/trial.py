@@ -6,6 +6,7 @@ They differ only in the builds and the workload that they put to the trial.
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -23,6 +24,7 @@ Shown = Literal["yes", "no", "unknown"]
 
 # Shares of a change's logarithm.
 MOST, HALF, LITTLE = 0.75, 0.5, 0.25
+NO_TIME = "the script runs too long for more experiments"
 _FEW_PAIRS, _MOST_PAIRS = 3, 16
 _BEYOND_NOISE = math.log(2.5)  # One pair this far from the bar decides.
 _RUNS_FOR_A_RARE_FAILURE = 8
@@ -50,7 +52,14 @@ class Trial:
     second: Build
     key: str = ""  # With a key, the workload runs as it is, and this value stands for the change's.
     on_second: Workload | None = None  # What the second build runs, if not the same.
+    # Whether there is time for so many more pairs of a script's whole runs.
+    can_afford: Callable[[int], bool] = lambda _: True
     _pairs: dict[Job | None, list[list[Outcome]]] = field(default_factory=dict)
+
+    @property
+    def whole_pairs(self) -> int:
+        """How many pairs of a script's timed runs it has taken."""
+        return sum(len(taken) for job, taken in self._pairs.items() if _is_a_whole_run(job))
 
     def shows(
         self,
@@ -74,7 +83,8 @@ class Trial:
             return self._failure(change)
         pairs: list[Pair] = []
         for number in range(1 if change.metric.is_exact else _MOST_PAIRS):
-            outcomes = self._pair(change, number)
+            if not (outcomes := self._pair(change, number, max(fewest_pairs - number, 1))):
+                return Sighting("unknown", NO_TIME)
             old, new = (each.get(self.key or change.series.key) for each in outcomes)
             if old is None or new is None:
                 reasons = filter(None, (each.reason for each in outcomes))
@@ -96,12 +106,15 @@ class Trial:
         reason = "its timings are too unsteady" * (answer == "unknown")
         return Sighting(answer, reason, (seen.before, seen.after), found.ratio, share)
 
-    def _pair(self, change: Comparison, number: int) -> list[Outcome]:
+    def _pair(self, change: Comparison, number: int, needed: int) -> list[Outcome]:
+        """The pair of this number, or none if it is new and the `needed` ones cost too much."""
         part = self.workload if self.key else self.workload.part_with(change.series)
         if change.metric.is_exact and not self.on_second:
             return self.runner.measure_once(part, self.first, self.second)
         taken = self._pairs.setdefault(part.job, [])
         if number == len(taken):
+            if _is_a_whole_run(part.job) and not self.can_afford(needed):
+                return []
             taken.append(self.runner.pair(part, self.first, self.second, number, self.on_second))
         return taken[number]
 
@@ -161,6 +174,10 @@ def is_same_failure(one: str, other: str) -> bool:
         return re.sub(r"[\d.]+|, at .*, line .*| \(while .*\)$", "", bare)[:60]
 
     return essence(one) == essence(other)
+
+
+def _is_a_whole_run(job: Job | None) -> bool:
+    return bool(job and job.task is Task.TIMED_RUN)
 
 
 def _is_another_exception(one: str, other: str) -> bool:

@@ -144,6 +144,15 @@ def test_the_time_of_watching_a_script_does_not_make_it_a_long_one(script, monke
     assert (change["metric"], change["cause"]) == ("wall_time", "jaxlib")
 
 
+def test_a_cause_that_takes_many_whole_runs_is_left_to_explain(script):
+    script.old["python"], script.new["python"] = 3.0, 8.0
+    (change,) = script.compare()["changes"]
+    assert change["cause"] == "unknown" and "runs too long" in change["evidence"]
+    assert script.tasks["timed_run"] == 2 * 3  # Those of the verdict.
+    explained = ask(script.project, "explain", *COMPARE[1:], "--no-later", status=1)
+    assert [each["cause"] for each in explained["changes"]] == ["jaxlib"]
+
+
 def test_a_replay_that_shows_nothing_names_no_layer(script, monkeypatch):
     monkeypatch.setattr(
         "jaxwatch.investigate.causes.experiments.Experiments._installed", lambda *_: None

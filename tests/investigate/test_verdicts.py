@@ -106,7 +106,16 @@ def test_a_pair_runs_on_one_python_where_one_serves_both(scripted, monkeypatch, 
         return replace(found, build=replace(found.build, packages=packages), python=python)
 
     monkeypatch.setattr(scripting.Builds, "install", install)
-    answer = ask(scripted, "compare", "cases/slow_trace.py", "0.4.33", "0.4.34", "--report", "issue.md", status=1)
+    answer = ask(
+        scripted,
+        "compare",
+        "cases/slow_trace.py",
+        "0.4.33",
+        "0.4.34",
+        "--report",
+        "issue.md",
+        status=1,
+    )
     named = "Python 3.13" if has_wheels else "Python 3.12 and 3.13"
     assert named in (scripted.root / "issue.md").read_text()
     pythons = [revision["packages"]["python"] for revision in answer["revisions"]]

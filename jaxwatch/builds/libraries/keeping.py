@@ -36,6 +36,8 @@ class Kept:
     modules: tuple[str, ...] = ()  # What the measured code imports of them.
     versions: Mapping[str, str] = field(default_factory=dict)  # By name.
     environment: Revision | None = None  # Where they are installed, unless they are only listed.
+    # By JAX's version and a library's name: where it had to move. Other builds try that first.
+    moved: dict[tuple[str, str], Version] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)
@@ -129,8 +131,13 @@ class Keeper:
                 return False
 
         current = moves.get(name) or Version(self.installed[name])
-        log.info("%s %s does not import on jax %s", name, current, self.target.fixed["jax"])
-        return nearest_version(name, current, self.target, imports)
+        key = self.target.fixed["jax"], name
+        if (known := self.kept.moved.get(key)) and known != current and imports(known):
+            return known
+        log.info("%s %s does not import on jax %s", name, current, key[0])
+        if found := nearest_version(name, current, self.target, imports):
+            self.kept.moved[key] = found
+        return found
 
 
 def nearest_version(

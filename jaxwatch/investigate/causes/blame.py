@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Literal
 
 from jaxwatch.analysis import shares
-from jaxwatch.analysis.conclusion import FELT, Harm, ranked
+from jaxwatch.analysis.conclusion import Harm, ranked
 from jaxwatch.investigate.causes import crossing
-from jaxwatch.investigate.causes.experiments import Experiment, Experiments
+from jaxwatch.investigate.causes.experiments import Experiment, Experiments, fewest_pairs_for
 from jaxwatch.investigate.results import differs
 from jaxwatch.investigate.runner import Runner, environment_for
 from jaxwatch.investigate.script_results import moves_with_the_jaxlib
 from jaxwatch.investigate.trial import LITTLE, MOST, is_same_failure
-from jaxwatch.metrics import FIRST_CALL, RESULT, STATUS, Threshold, ratio_of
+from jaxwatch.metrics import FIRST_CALL, RESULT, STATUS, ratio_of
 from jaxwatch.model import Build, Cause, Comparison, Layer, Workload
 from jaxwatch.probe.outcome import Outcome
 from jaxwatch.probe.subjects import Exported
@@ -27,30 +27,42 @@ log = logging.getLogger(__name__)
 
 Share = Literal["all", "part", "none"]
 
-# A wrong cause is worse than none, so blame is in no hurry.
-_FEWEST_PAIRS, _FEWEST_PAIRS_IF_PLAIN = 5, 3
 _SECONDS_FOR_SLIGHT = 5.0  # After which a script's indicators get no cause.
 _MORE_PYTHON = 1.1
 _MOST_LIBRARIES = 5  # That are exchanged one by one. Each takes an installation.
 
 
 def with_causes(
-    runner: Runner, workloads: Sequence[Workload], changes: Sequence[Comparison]
+    runner: Runner,
+    workloads: Sequence[Workload],
+    changes: Sequence[Comparison],
+    script_seconds: float = 120.0,
 ) -> list[Comparison]:
-    """Finds the layer behind each change between one base and one head."""
+    """Find the layer behind each change between one base and one head.
+
+    Where only a script's whole runs can tell, it is run again for up to `script_seconds`.
+    """
     blamed: dict[str, Comparison] = {}
     for workload in workloads:
         if not (own := [change for change in changes if change.workload == workload.name]):
             continue
         with tempfile.TemporaryDirectory() as folder:
-            examiner = _Examiner(runner, workload, own[0].base, own[0].head, Path(folder))
+            ends = own[0].base, own[0].head
+            experiments = Experiments(runner, workload, *ends, Path(folder), script_seconds)
+            examiner = _Examiner(runner, workload, *ends, experiments)
             start, findings = runner.now(), ranked(own)
             slight = [
                 c for f in findings[1:] if f.harm is Harm.INDICATOR for c in (f.lead, *f.alike)
             ]
-            # What is felt goes first, and the parts before their wholes.
+            # What is felt goes first, and the parts before their wholes. Gains can wait.
             for change in sorted(
-                own, key=lambda c: (c in slight, c.metric is FIRST_CALL, shares.is_whole(c))
+                own,
+                key=lambda c: (
+                    c in slight,
+                    c.metric is FIRST_CALL,
+                    shares.is_whole(c),
+                    c.direction != "worse",
+                ),
             ):
                 is_late = workload.subject.runs_whole and runner.now() > start + _SECONDS_FOR_SLIGHT
                 if change in slight and is_late:
@@ -66,11 +78,11 @@ class _Examiner:
     """Judges the experiments on one workload's changes between two builds."""
 
     def __init__(
-        self, runner: Runner, workload: Workload, base: Build, head: Build, scratch: Path
+        self, runner: Runner, workload: Workload, base: Build, head: Build, experiments: Experiments
     ) -> None:
         self._runner, self._workload = runner, workload
         self._base, self._head = base, head
-        self._experiments = Experiments(runner, workload, self._base, self._head, scratch)
+        self._experiments = experiments
 
     def cause_of(self, change: Comparison, parts: Sequence[Comparison]) -> Cause:
         """`parts` are the changes within it, with their causes."""
@@ -137,8 +149,9 @@ class _Examiner:
     def _by_crossing(self, change: Comparison, old: Build, new: Build, within_jax: Cause) -> Cause:
         """Two JAX versions have brought two versions of a library. This holds the JAX still."""
         listed = ", ".join(crossing.differing(old, new))
-        if pair := crossing.on_one_jax(self._runner.builds, old, new):
-            what = f"the two versions of {listed} on jax {pair[0].label}"
+        has_time = self._experiments.has_time_for(change)
+        if has_time and (pair := crossing.on_one_jax(self._runner.builds, old, new)):
+            what = f"the two versions of {listed} on jax {pair[0].packages['jax']}"
             log.info("%s: trying %s", change.series.name, what)
             if outcome := self._try(
                 Experiment("library", what, self._experiments.trial(*pair)), change
@@ -149,10 +162,11 @@ class _Examiner:
                 if share == "none":
                     return replace(within_jax, evidence=f"{within_jax.evidence} {evidence}")
                 return Cause("unknown", f"Part of it is JAX's, and part a library's. {evidence}")
+        outcome_in_words = "decided nothing" if has_time else "takes too long"
         return Cause(
             "unknown",
             f"{within_jax.evidence} But the versions of {listed} differ too, and crossing them "
-            "decided nothing. Pin them with --with NAME==VERSION.",
+            f"{outcome_in_words}. Pin them with --with NAME==VERSION.",
         )
 
     def _which_library(self, change: Comparison, old: Build, new: Build, evidence: str) -> Cause:
@@ -217,7 +231,7 @@ class _Examiner:
         if any(end.kind == "environment" for end in ends):
             return "To settle it, compare two environments that differ in only jax or jaxlib."
         if self._workload.subject.runs_whole:
-            return "To settle it, put that call in a case file, and bisect that."
+            return "To settle it, run 'jaxwatch explain', or bisect that call as a case file."
         if not self._runner.builds.history.upstream.main_if_at_hand():
             return "To settle it, run 'jaxwatch bisect', which goes on through JAX's commits."
         return "To settle it, run 'jaxwatch bisect' on JAX's commits or nightlies between the two."
@@ -225,7 +239,7 @@ class _Examiner:
     def _try(self, experiment: Experiment, change: Comparison) -> tuple[Share, str] | None:
         """How much of the change the experiment shows, and that in words."""
         trial = experiment.trial
-        fewest = _FEWEST_PAIRS_IF_PLAIN if _is_plain(change) else _FEWEST_PAIRS
+        fewest = fewest_pairs_for(change)
         most = trial.shows(change, MOST, fewest_pairs=fewest)
         if not most.values:  # It is a failure or a result, or there is nothing to go by.
             is_other = change.metric is STATUS and most.reason
@@ -293,9 +307,3 @@ class _Examiner:
             return None
         only_one = set(map(tuple, old.get("lines"))) ^ set(map(tuple, new.get("lines")))
         return "{}, line {}".format(*min(only_one)) if only_one else None
-
-
-def _is_plain(change: Comparison) -> bool:
-    """Whether each single value is large, and far from the other side's."""
-    floor = FELT.get(change.series.unit)
-    return change.is_step and bool(floor) and Threshold(4, floor or 0).is_met(*change.values)

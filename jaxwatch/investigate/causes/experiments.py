@@ -9,20 +9,20 @@ from typing import Literal
 
 from packaging.version import Version
 
+from jaxwatch.analysis.conclusion import FELT
 from jaxwatch.builds.cache.venvs import LacksWheels
 from jaxwatch.builds.revisions.stretches import around_the_switch
 from jaxwatch.errors import BrokenRevision
 from jaxwatch.investigate.programs import MOST_PROGRAMS, series_of_program
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.investigate.survey import Survey
-from jaxwatch.investigate.trial import Trial
-from jaxwatch.metrics import CALLS, FIRST_CALL, OF_A_PROGRAM, RUN_TIME, STATUS
+from jaxwatch.investigate.trial import NO_TIME, Trial
+from jaxwatch.metrics import CALLS, FIRST_CALL, OF_A_PROGRAM, RUN_TIME, STATUS, Threshold
 from jaxwatch.model import Build, Comparison, Workload
 from jaxwatch.probe.subjects import Exported, Replay
-from jaxwatch.probe.tasks import REPLAYED, Task
+from jaxwatch.probe.tasks import Task
 
-# A script that runs longer is not run again and again, by experiments that seldom decide.
-_LONG_SCRIPT_SECONDS = 5.0
+_FEWEST_PAIRS, _FEWEST_PAIRS_IF_PLAIN = 5, 3
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,22 @@ class Experiment:
 
 
 class Experiments:
-    """On one workload between two builds. `obstacles` says why some could not be made."""
+    """On one workload between two builds. `obstacles` says why some could not be made.
+
+    A script's timed runs may take `script_seconds` in all, by the script's own time.
+    """
 
     def __init__(
-        self, runner: Runner, workload: Workload, base: Build, head: Build, scratch: Path
+        self,
+        runner: Runner,
+        workload: Workload,
+        base: Build,
+        head: Build,
+        scratch: Path,
+        script_seconds: float,
     ) -> None:
         self._runner, self._workload, self._scratch = runner, workload, scratch
-        self._base, self._head = base, head
+        self._base, self._head, self._script_seconds = base, head, script_seconds
         self._saved: dict[tuple[Build, tuple[str, ...]], Path | None] = {}
         self._trials: dict[tuple[object, ...], Trial] = {}
         self.obstacles: list[str] = []
@@ -59,7 +68,8 @@ class Experiments:
         """The trial of two builds. Its pairs are kept, since one process gives several metrics."""
         workload = workload or self._workload
         same = (first, second, workload.job, on_second and on_second.job)
-        known = self._trials.setdefault(same, Trial(self._runner, workload, first, second))
+        new = Trial(self._runner, workload, first, second, can_afford=self._can_afford)
+        known = self._trials.setdefault(same, new)
         return replace(known, workload=workload, key=key, on_second=on_second)
 
     @functools.cached_property
@@ -81,21 +91,28 @@ class Experiments:
         is_of_xla = change.metric in OF_A_PROGRAM and change.metric is not CALLS
         if change.is_step and not is_early and is_of_xla:
             yield from self._on_lowered_programs(change)
-        needs_runs = change.is_step and not (
-            change.metric.is_exact or change.series.task in REPLAYED
-        )
-        if needs_runs and self._is_a_long_script():
-            self.obstacles.append("the script runs too long for more experiments")
+        if not self.has_time_for(change):
             return
         yield from self._crossed("jax", self._head, self._base)
         yield from self._crossed("jaxlib", self._base, self._head)
         yield from self._at_the_switch
 
-    def _is_a_long_script(self) -> bool:
-        seen = (
+    def has_time_for(self, change: Comparison) -> bool:
+        """Whether other builds are worth installing, if only whole runs can show the change."""
+        needs_runs = change.is_step and not change.metric.is_exact
+        if not (needs_runs and change.series.task is Task.TIMED_RUN):
+            return True
+        has_pairs = any(trial.whole_pairs for trial in self._trials.values())
+        return has_pairs or self._can_afford(fewest_pairs_for(change))
+
+    def _can_afford(self, pairs: int) -> bool:
+        ends = (
             self._runner.experience[self._workload.subject, b] for b in (self._base, self._head)
         )
-        return max(each.wall_time for each in seen) > _LONG_SCRIPT_SECONDS
+        pairs += sum(trial.whole_pairs for trial in self._trials.values())
+        is_affordable = pairs * sum(each.wall_time for each in ends) <= self._script_seconds
+        self.obstacles += [NO_TIME] * (not is_affordable)
+        return is_affordable
 
     @functools.cached_property
     def older(self) -> Build:
@@ -227,3 +244,10 @@ class Experiments:
         outcomes = self._runner.measure_once(lowering, self._base, self._head)
         old, new = (outcome.get("program_digest") for outcome in outcomes)
         return bool(old) and old == new
+
+
+def fewest_pairs_for(change: Comparison) -> int:
+    """A wrong cause is worse than none, so only a change that each pair shows plainly takes few."""
+    floor = FELT.get(change.series.unit)
+    is_plain = change.is_step and floor and Threshold(4, floor).is_met(*change.values)
+    return _FEWEST_PAIRS_IF_PLAIN if is_plain else _FEWEST_PAIRS
