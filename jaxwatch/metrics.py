@@ -110,6 +110,9 @@ METRICS = {metric.name: metric for metric in (
            "1 if the lowered text differs between processes, so that a persistent cache misses.",
            "", Task.STABILITY, "exact", _COUNT, "lower", is_before_xla=True),
 )}
+# Only a user's own tests have it, so it is no row of the table that the site shows.
+TEST_TIME = Metric("test_time", "Test time", "A test with its fixtures, without XLA's compiling.",
+                   "seconds", None, "timed", (Threshold(1.25, 0.02),) * 2)
 # fmt: on
 
 

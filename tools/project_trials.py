@@ -28,7 +28,8 @@ from jaxwatch.probe.caller.interpreter import Interpreter
 from jaxwatch.workloads import tracked_members
 
 PROGRAMS = Path(sys.executable).parent
-API_RELEASES = "0.5.3", "0.6.2"
+API_RELEASES = "0.4.31", "0.6.2"
+API_RUNS = 12  # Plain ones on each side.
 API_BENCHMARKS = "^(eager_binary|jit_simple|jit_small_matmul)$"
 # Each edit is a file, a text in it, and what takes its place.
 EDITS = {
@@ -43,11 +44,12 @@ EDITS = {
         """def _slow_down():
     import time
     from ._quaxify import _Quaxify
-    call = _Quaxify.__call__
+    call, starts = _Quaxify.__call__, []
     def slower(self, *args, **kwargs):
-        start = time.perf_counter()
+        starts.append(time.perf_counter())
         result = call(self, *args, **kwargs)
-        end = start + 1.5 * (time.perf_counter() - start)
+        start = starts.pop()  # Only the outermost call waits.
+        end = 0 if starts else start + 1.5 * (time.perf_counter() - start)
         while time.perf_counter() < end:
             pass
         return result
@@ -133,16 +135,19 @@ def try_api_benchmark(folder: Path, clone: str) -> None:
         sides = [builds.of(project.history.resolve(each)) for each in API_RELEASES]
         pythons = [builds.install(b.requiring(["google-benchmark"])).interpreter for b in sides]
     times: dict[tuple[str, int], list[float]] = {}
-    for side in (0, 1, 1, 0) * 3:
-        options = (chosen, "--benchmark_format=json", "--benchmark_min_time=0.3s")
+    for side in (0, 1, 1, 0) * (API_RUNS // 2):
+        options = (chosen, "--benchmark_format=json", "--benchmark_min_time=0.1s")
         command = [pythons[side].executable, "api_benchmark.py", *options]
         variables = pythons[side].variables()
         printed = subprocess.check_output(command, cwd=folder, env=variables)
         for each in json.loads(printed)["benchmarks"]:
             times.setdefault((each["name"], side), []).append(each["real_time"])
     for name, ratio in ours.items():
-        before, after = (statistics.median(times[name, side]) for side in (0, 1))
-        print(f"{name}: {ratio:.2f}, and {after / before:.2f} from six plain runs a side")
+        # A shared core spends many whole runs at half its speed, which a median would follow.
+        before, after = (statistics.quantiles(times[name, side])[0] for side in (0, 1))
+        print(f"{name}: {ratio:.2f}, and {after / before:.2f} by the lower quartiles of these µs:")
+        for side in (0, 1):
+            print("  ", *(f"{each / 1000:.1f}" for each in sorted(times[name, side])))
 
 
 if __name__ == "__main__":

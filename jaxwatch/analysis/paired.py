@@ -28,6 +28,8 @@ SCREENING_SHARE = 0.75
 FEW_PAIRS, TWOFOLD = 4, Threshold(2.0)
 # A short timing can sit at either of two speeds for a whole process, up to 5 times apart.
 LARGE_IN_TIME = (Threshold(2.0, 0.1), Threshold(10.0, 0.005))
+# Such a timing has the slower speed on one given side in so many pairs once in 4,096 times at most.
+_SCREENED_PAIRS, _PLAIN = 6, Threshold(1.25)
 # A benchmark is cleared once a change of twice the threshold is this unlikely.
 MISS_RATE = 0.04
 _SPIKY_SHARE = 1 / 8
@@ -86,9 +88,20 @@ def judge_few(
     if len(pairs) < FEW_PAIRS:
         return None
     are_large = all(threshold.is_met(*p) and any(each.is_met(*p) for each in large) for p in pairs)
-    if are_large and len({before < after for before, after in pairs}) == 1:
-        return "regression" if pairs[0][0] < pairs[0][1] else "improvement"
+    if are_large and (outcome := _one_way(pairs)):
+        return outcome
     return "unchanged" if len(pairs) == FEW_PAIRS and hardly_differ(pairs, threshold) else None
+
+
+def judge_screened(pairs: Sequence[Pair], threshold: Threshold) -> Outcome | None:
+    """An early outcome for what has stood out in other pairs, if each of these shows it again."""
+    is_repeated = all(threshold.is_met(*p) and _PLAIN.is_met(*p) for p in pairs)
+    return _one_way(pairs) if is_repeated and len(pairs) >= _SCREENED_PAIRS else None
+
+
+def _one_way(pairs: Sequence[Pair]) -> Outcome | None:
+    ways = {before < after for before, after in pairs}
+    return None if len(ways) > 1 else "regression" if ways.pop() else "improvement"
 
 
 def hardly_differ(pairs: Sequence[Pair], threshold: Threshold) -> bool:

@@ -1,10 +1,10 @@
-"""Which changes make up a change in a whole: a first call, an eager call, a loop or a script."""
+"""Which changes make up a change in a whole, such as a first call, a loop, a test or a script."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from jaxwatch.metrics import CALLS, FIRST_CALL, RUN_TIME, WALL_TIME
+from jaxwatch.metrics import CALLS, FIRST_CALL, RUN_TIME, TEST_TIME, WALL_TIME
 from jaxwatch.model import Cause, Comparison, Layer, Verdict
 
 LITTLE = 0.25  # A share below this explains nothing.
@@ -14,7 +14,7 @@ _MOST = 0.5
 def is_whole(change: Comparison) -> bool:
     series = change.series
     is_call = series.metric is RUN_TIME and not series.of_one_program
-    return change.is_step and (is_call or series.metric in (FIRST_CALL, WALL_TIME))
+    return change.is_step and (is_call or series.metric in (FIRST_CALL, WALL_TIME, TEST_TIME))
 
 
 def seconds_in(whole: Comparison, part: Comparison) -> float:

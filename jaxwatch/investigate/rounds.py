@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 ROUNDS_PER_PARENT = 4
 # A costly workload gets pairs only for so long: after a confirmed regression, and as whole runs.
 PATIENCE_SECONDS, WHOLE_RUNS_SECONDS = 20.0, 60.0
+SCREENED = "screened"  # The tag of a workload whose series have all stood out in earlier pairs.
 OUT_OF_TIME = "no more pairs were spent on it"
 _MOST_COSTLY_PAIRS, _WHOLE_PAIRS_IN_ANY_CASE = 24, 3
 _LONG_CALL_SECONDS, _FAR = 0.5, Threshold(1.5)
@@ -127,6 +128,9 @@ class Rounds:
         )
         if is_due and (verdict := few_runs.judge(so_far, threshold, part.was_quiet, self.found)):
             return verdict
+        is_screened = SCREENED in part.workload.tags
+        if is_screened and (verdict := paired.judge_screened(so_far.samples, threshold)):
+            return verdict
         # Once one timing has surely changed, a shorter one that changed with it counts too.
         is_explained = any(c.is_step and c.metric.noise == "timed" for c in self._found_in(part))
         is_timing = so_far.metric.noise == "timed" and not is_explained
@@ -231,7 +235,9 @@ def _is_costly(part: Workload, latest: Sequence[Comparison]) -> bool:
     is_asked = part.task is Task.TIMINGS is part.series[0].task  # The suite's take all pairs.
     is_long = is_asked and any(sum(each) > 2 * _LONG_CALL_SECONDS for each in timed)
     is_long |= part.task is Task.PEAK_MEMORY and not part.series[0].benchmark
-    return is_long or COSTLY in part.tags or part.task in (Task.REPEATED, Task.IMPORT)
+    return (
+        is_long or bool(part.tags & {COSTLY, SCREENED}) or part.task in (Task.REPEATED, Task.IMPORT)
+    )
 
 
 def _estimated(latest: Comparison, taken: Sequence[Pair]) -> Comparison:

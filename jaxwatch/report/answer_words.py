@@ -61,8 +61,14 @@ def headline(answer: Answer) -> str:
     if seconds and not has_moved and conclusion.findings[0].harm is Harm.INDICATOR:
         verdict += ", but too slightly to feel"
     is_one_of_many = len({each.workload for each in (*answer.comparisons, *answer.changes)}) > 1
-    where = f", in {lead.workload}" * (is_one_of_many or "::" in lead.workload) + where
+    if (is_one_of_many or "::" in lead.workload) and not names_its_case(lead):
+        where = f", in {lead.workload}{where}"
     return f"{verdict}: {_why(lead)}{where}.{cause}{'' if is_told else whole}{also}"
+
+
+def names_its_case(change: Comparison) -> bool:
+    """Whether the words for a change say which test or benchmark it is of."""
+    return change.is_step and change.series.key.endswith(f" in {change.workload}")
 
 
 def in_full(change: Comparison) -> str:

@@ -60,7 +60,7 @@ def _findings(answer: Answer, room: int) -> list[str]:
 
 def _finding(finding: Finding, is_one_case: bool) -> str:
     lead = finding.lead
-    name = "" if is_one_case else f"{lead.workload}: "
+    name = "" if is_one_case or words.names_its_case(lead) else f"{lead.workload}: "
     cause = f" Cause: {lead.cause.name}." if lead.cause.evidence else ""
     word = "Worse:" if finding.is_worse else "Better:"
     return f"{word:8}{name}{words.in_full(lead)}{_in_all(lead)}.{cause}"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from jaxwatch.errors import JaxwatchError
-from jaxwatch.metrics import METRICS, OF_A_PROGRAM, RUN_TIME, Metric, Threshold, metric_named
+from jaxwatch.metrics import METRICS, OF_A_PROGRAM, RUN_TIME, TEST_TIME, Metric, metric_named
 from jaxwatch.model import Series, Workload
 from jaxwatch.probe import case_text
 from jaxwatch.probe.caller.client import DEFAULT_TIMEOUT_SECONDS
@@ -18,10 +18,6 @@ from jaxwatch.probe.tasks import Task
 from jaxwatch.workloads.fingerprint import bare_tree, imported_by
 from jaxwatch.workloads.imports import Imports
 
-# fmt: off
-TEST_TIME = Metric("test_time", "Test time", "A test with its fixtures, without XLA's compiling.",
-                   "seconds", None, "timed", (Threshold(1.25, 0.02),) * 2)
-# fmt: on
 SIZES = tuple(METRICS[name] for name in ("stablehlo_chars", "hlo_chars", "temp_bytes"))
 # Of an ordinary test. All but the last are sums over the programs that it calls.
 OF_A_TEST = (*SIZES, METRICS["compile_time"], RUN_TIME, TEST_TIME)

@@ -189,3 +189,15 @@ def test_the_verdict(kinds, accept, verdict):
 def test_the_verdict_on_a_value_a_skip_or_a_failure(old, new, verdict):
     readings = Reading(release(0), *old), Reading(release(1), *new)
     assert judge(series_of("hlo_chars"), *readings).verdict == verdict
+
+
+def test_six_pairs_bear_out_a_screened_change_and_two_speeds_hardly_ever_do():
+    chance, threshold = random.Random(0), TIMING
+
+    def judged(ratio, speeds, count=6):
+        pairs = [(chance.choice(speeds), ratio * chance.choice(speeds)) for _ in range(count)]
+        return paired.judge_screened(pairs, threshold)
+
+    assert (judged(1.5, [1, 1.1]), judged(1 / 1.5, [1, 1.1])) == ("regression", "improvement")
+    assert judged(1.5, [1], count=5) is judged(1.2, [1]) is None
+    assert sum(judged(1, [1, 5]) == "regression" for _ in range(20_000)) <= 12

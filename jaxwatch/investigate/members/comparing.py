@@ -16,6 +16,7 @@ from jaxwatch.investigate.members import statuses
 from jaxwatch.investigate.members.first_run import FirstRun, run_once
 from jaxwatch.investigate.members.screening import Screening
 from jaxwatch.investigate.programs import with_programs
+from jaxwatch.investigate.rounds import SCREENED
 from jaxwatch.metrics import RUN_TIME
 from jaxwatch.model import Comparison, Series
 from jaxwatch.workloads.members import Members, MemberSeries, series_of_member
@@ -121,6 +122,7 @@ def _confirmed(screening: Screening, deadline: float, needs_a_verdict: bool) -> 
         is_benchmark = _is_benchmark(waiting[0])
         alike = [each for each in waiting if _is_benchmark(each) == is_benchmark]
         part = screening.members.only(each.series for each in alike[:_AT_ONCE])
+        part = replace(part, tags=part.tags | {SCREENED})
         log.info("Confirming %s", ", ".join(each.name for each in part.series))
         comparer = replace(screening.comparer_for(is_benchmark), patience=math.inf)
         found += map(_without_failure, comparer.compare([part]))

@@ -13,12 +13,12 @@ from dataclasses import dataclass, field, replace
 from jaxwatch.analysis import paired
 from jaxwatch.investigate.comparison import Comparer
 from jaxwatch.investigate.members.first_run import FirstRun
-from jaxwatch.metrics import RUN_TIME, Threshold
+from jaxwatch.metrics import RUN_TIME, TEST_TIME, Threshold
 from jaxwatch.model import Comparison, Pair, Verdict
 from jaxwatch.probe.members import key_of
 from jaxwatch.probe.outcome import Outcome
 from jaxwatch.probe.tasks import Task
-from jaxwatch.workloads.members import TEST_TIME, Members, MemberSeries, series_of_member
+from jaxwatch.workloads.members import Members, MemberSeries, series_of_member
 
 log = logging.getLogger(__name__)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from jaxwatch.analysis.conclusion import conclude
 from jaxwatch.builds.libraries import wheels
 from jaxwatch.errors import JaxwatchError
 from jaxwatch.investigate.answer import Answer
@@ -19,6 +20,7 @@ from jaxwatch.workloads import tracked_members
 from jaxwatch.workloads.members import Members
 
 _OF_TESTS = re.compile(r"test|bench")  # In the path of a test, its fixtures or its helpers.
+_MOST_PROFILED = 2  # Each profile of a test starts pytest anew.
 _NEITHER = "neither side's definition runs on the other side"
 
 
@@ -89,7 +91,8 @@ class OwnTests:
         known = len(self.answer.changes)
         has_failed = any(each.verdict == "regression" for each in self.answer.changes)
         seen.add_costs(self.answer, seconds=0, needs_a_verdict=not has_failed)
-        self.changed += seen.workloads_behind(self.answer.changes[known:])
+        worst = conclude(self.answer.changes[known:], across_programs=True).changes
+        self.changed += seen.workloads_behind(worst)[:_MOST_PROFILED]
         self._done.update(seen.passing)
 
     def _add(self, verdict: Verdict, names: Sequence[str]) -> None:
