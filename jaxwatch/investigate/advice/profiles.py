@@ -87,6 +87,8 @@ class Profiler:
             return self._compiler(change)
         if metric is not RUN_TIME:
             raise _NoProfile("It is in no single phase of the first call.")
+        if change.series.task is Task.OWN_RUNS:  # A replay runs no Python.
+            return self._kernels(change, Explanation())
         python = self._python(change, Task.PYTHON_OF_CALLS)
         return python if (python.accounts_for or 0) >= _MOST else self._kernels(change, python)
 
