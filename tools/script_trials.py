@@ -101,9 +101,12 @@ def loaded(count: str, *rest: str) -> None:
 def agrees(runs: str, file: str, first: str, second: str, *rest: str) -> None:
     options = rest[: rest.index("--")] if "--" in rest else rest
     command = [str(Path(file).resolve()), *rest[len(options) + 1 :]]
+    half = int(runs) // 2, command, [(first, {}), (second, {})], list(options[1::2])
+    early = plain_runs(*half)  # A shared machine's speed drifts, so they lie around the answer.
     answer, verdict_after, seconds = compare(file, first, second, *rest)
-    plain = plain_runs(int(runs), command, [(first, {}), (second, {})], list(options[1::2]))
+    plain = [before + after for before, after in zip(early, plain_runs(*half), strict=True)]
     report_speed(answer, verdict_after, seconds, plain)
+    print("Each plain run:", *(" ".join(f"{s:.1f}" for s in side) + ";" for side in plain))
     if told := answer.get("seconds"):
         wholes = [a + b for a, b in zip(told["once"], told["repeated"], strict=True)]
         errors = [w / statistics.median(side) - 1 for w, side in zip(wholes, plain, strict=True)]

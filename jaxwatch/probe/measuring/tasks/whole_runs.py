@@ -38,6 +38,7 @@ def traced(job: Job, pause: Pause) -> Values:
         hooks.require_events(phases)
     if not any(values.get("calls", {}).values()):
         hooks.require_watching(code.watcher)
+    pause()  # Python's exit is timed, and takes twice as long beside the other side's work.
     return values
 
 
