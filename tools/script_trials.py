@@ -11,6 +11,7 @@ agrees  Any script's answer in seconds, beside the medians of RUNS plain runs on
 """
 
 import contextlib
+import functools
 import json
 import os
 import statistics
@@ -101,10 +102,12 @@ def loaded(count: str, *rest: str) -> None:
 def agrees(runs: str, file: str, first: str, second: str, *rest: str) -> None:
     options = rest[: rest.index("--")] if "--" in rest else rest
     command = [str(Path(file).resolve()), *rest[len(options) + 1 :]]
-    half = int(runs) // 2, command, [(first, {}), (second, {})], list(options[1::2])
-    early = plain_runs(*half)  # A shared machine's speed drifts, so they lie around the answer.
+    half = functools.partial(
+        plain_runs, int(runs) // 2, command, [(first, {}), (second, {})], list(options[1::2])
+    )
+    early = half()  # A shared machine's speed drifts, so they lie around the answer.
     answer, verdict_after, seconds = compare(file, first, second, *rest)
-    plain = [before + after for before, after in zip(early, plain_runs(*half), strict=True)]
+    plain = [before + after for before, after in zip(early, half(), strict=True)]
     report_speed(answer, verdict_after, seconds, plain)
     print("Each plain run:", *(" ".join(f"{s:.1f}" for s in side) + ";" for side in plain))
     if told := answer.get("seconds"):

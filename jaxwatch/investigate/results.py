@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from jaxwatch.analysis.conclusion import NotCompared
 from jaxwatch.investigate.runner import Runner
-from jaxwatch.investigate.script_results import program_results
+from jaxwatch.investigate.script_results import ProgramResults, program_results
 from jaxwatch.investigate.survey import Survey
 from jaxwatch.metrics import RESULT
 from jaxwatch.model import Build, Comparison, Verdict, Workload
@@ -28,11 +28,24 @@ class Difference:
     is_lost: bool = False  # Whether a change that matters can hide behind that.
 
 
-def compare_results(runner: Runner, workload: Workload, base: Build, head: Build) -> Comparison:
-    """Compare what a workload computes. A change says who agrees with itself without jit."""
+def compare_results(
+    runner: Runner, workload: Workload, base: Build, head: Build
+) -> tuple[Comparison, list[NotCompared]]:
+    """Compare what a workload computes, and list the programs whose results have no verdict."""
     same = Comparison(workload.placeholder_series(RESULT), base, head, "unchanged")
-    if workload.subject.runs_whole:
-        return _of_a_script(runner, workload, same)
+    if not workload.subject.runs_whole:
+        return _of_a_case(runner, workload, same), []
+    found = program_results(runner, workload, base, head)
+    left_out = [
+        NotCompared(f"the result of {name}", why, matters=name in found.doubtful)
+        for name, why in found.not_compared.items()
+    ]
+    return _of_a_script(runner, workload, same, found), left_out
+
+
+def _of_a_case(runner: Runner, workload: Workload, same: Comparison) -> Comparison:
+    """A change says who agrees with itself without jit."""
+    base, head = same.base, same.head
     if not runner.measure_once(workload, base)[0].get("result"):
         return replace(same, verdict="skipped", reason="it gives none")
     if not (found := result_difference(runner, workload, base, head)).words:
@@ -53,22 +66,10 @@ def compare_results(runner: Runner, workload: Workload, base: Build, head: Build
     return replace(same, verdict="result_changed", reason=reason)
 
 
-def results_left_out(
-    runner: Runner, workload: Workload, base: Build, head: Build
-) -> list[NotCompared]:
-    """The programs of a script whose results have no verdict, beside others that have."""
-    if not workload.subject.runs_whole:
-        return []
-    found = program_results(runner, workload, base, head)
-    return [
-        NotCompared(f"the result of {name}", why, matters=name in found.doubtful)
-        for name, why in found.not_compared.items()
-    ]
-
-
-def _of_a_script(runner: Runner, workload: Workload, same: Comparison) -> Comparison:
+def _of_a_script(
+    runner: Runner, workload: Workload, same: Comparison, found: ProgramResults
+) -> Comparison:
     """The first program whose result changed is the finding, since later ones may follow it."""
-    found = program_results(runner, workload, same.base, same.head)
     if found.failure:
         return replace(same, verdict="lost", reason=f"{_UNREADABLE}: {found.failure}")
     if not found.changed:

@@ -81,7 +81,7 @@ class Examiner:
     def _compare(self, family: Family) -> Comparison:
         workload, ends = self._workload(family), (self._base, self._head)
         if family.metric == RESULT.name:
-            return compare_results(self._runner, workload, *ends)
+            return compare_results(self._runner, workload, *ends)[0]
         if family.metric != STATUS.name:
             workload = workload.only(s for s in workload.series if s.metric.name == family.metric)
         elif change := status_change(self._runner, workload, *ends):

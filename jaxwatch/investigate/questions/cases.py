@@ -10,7 +10,7 @@ from jaxwatch.investigate import failures
 from jaxwatch.investigate.answer import Answer
 from jaxwatch.investigate.comparison import Comparer, Interrupted
 from jaxwatch.investigate.programs import with_programs
-from jaxwatch.investigate.results import compare_results, results_left_out
+from jaxwatch.investigate.results import compare_results
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.investigate.seconds import seconds_of
 from jaxwatch.metrics import STATUS
@@ -58,11 +58,10 @@ def compare_cases(
 def compare_working(comparer: Comparer, workload: Workload, answer: Answer) -> None:
     """Add to an answer all that differs for a workload that runs on both sides."""
     runner, base, head = comparer.runner, comparer.base, comparer.head
-    left_out = []
+    left_out: list[NotCompared] = []
     if workload.tolerance != math.inf:  # First, because it matters most and costs least.
-        result = compare_results(runner, workload, base, head)
+        result, left_out = compare_results(runner, workload, base, head)
         (answer.changes if result.direction else answer.comparisons).append(result)
-        left_out += results_left_out(runner, workload, base, head)
     workload, gaps = with_programs(runner, workload, base, head)
     answer.left_out += [each for each in [*gaps, *left_out] if each not in answer.left_out]
     found: list[Comparison] = []

@@ -119,7 +119,7 @@ class Gate:
         measured = {each.workload for each in answer.comparisons if each.ratio is not None}
         for workload in {each.name: each for each in shared if each.task is Task.EXACT}.values():
             if workload.name in measured:
-                result = compare_results(runner, workload, base, head)
+                result, _ = compare_results(runner, workload, base, head)
                 answer.comparisons += [result] * bool(result.direction)
                 if not result.is_settled:
                     answer.left_out.append(NotCompared(result.series.name, result.reason, False))

@@ -170,7 +170,7 @@ class Shrinking:
     def _confirmed(self, version: Workload, change: Comparison) -> Comparison | None:
         ends = change.base, change.head
         if change.metric is RESULT:
-            found = compare_results(self.runner, version, *ends)
+            found, _ = compare_results(self.runner, version, *ends)
         elif change.is_step:
             comparer = Comparer(self.runner, *ends, shortcut=False)
             (found,) = comparer.compare([version.only([change.series])])
