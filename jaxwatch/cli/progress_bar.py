@@ -12,6 +12,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from jaxwatch.asv_plugin.console import end_line
 from jaxwatch.investigate import progress
 
 
@@ -20,6 +21,7 @@ def showing_progress(estimate: progress.Estimate) -> Iterator[None]:
     """The bar has the latest step and the time that is left. Warnings are printed above it."""
     with progress.estimating(estimate), contextlib.ExitStack() as stack:
         if sys.stderr.isatty():
+            end_line()
             bar, ours = _Bar(estimate), logging.getLogger("jaxwatch")
             console = Console(stderr=True)
             stack.enter_context(Live(get_renderable=bar.row, console=console, transient=True))

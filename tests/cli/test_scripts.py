@@ -195,3 +195,12 @@ def test_a_run_of_hours_is_sampled_and_one_that_converges_later_is_a_finding(use
     answer = user.ask("compare", user.write(body), "0.4.31", "0.4.31", "--env-b", "B=1", status=1)
     assert answer["seconds"]["sampled"] and answer["changes"][0]["metric"] == "calls"
     assert "the rest of case, which was not run" in [gap["what"] for gap in answer["not_compared"]]
+
+
+@pytest.mark.long
+def test_explain_begins_with_the_runs_that_compare_has_made(user):
+    words = user.write("jax.jit(abs)(1.0)", "again.py"), "latest", "latest"
+    notes = [
+        user.ask(command, *words, status=(0, 2))["notes"] for command in ("compare", "explain")
+    ]
+    assert ["went on from" in " ".join(each) for each in notes] == [False, True]

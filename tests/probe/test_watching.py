@@ -237,3 +237,16 @@ def test_the_numbers_of_a_table_with_text_are_part_of_a_result(probe, write):
 def test_a_notebook_names_the_scripts_that_it_would_run():
     skipped = ["python train.py --epochs 9", "python -m pip install flax", "pip install ipython"]
     assert notebooks.Cells((), "", skipped).other_programs == skipped[:1]
+
+
+def test_a_run_lists_the_files_that_it_read_and_none_that_end_with_it(write, tmp_path):
+    (data := tmp_path / "data.txt").write_text("1")
+    body = """
+        import pathlib, tempfile
+        pathlib.Path(tempfile.mkdtemp(), "kept").write_text(open("data.txt").read())
+        jax.jit(abs)(1.0)
+    """
+    with Probe(INTERPRETER) as own:
+        read = own.measure(write(body, is_script=True), Task.TRACED_RUN)["files_read"]
+    assert str(data) in read
+    assert [path for path in read if path.endswith(("kept", "answer.json"))] == []

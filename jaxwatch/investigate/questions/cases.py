@@ -1,5 +1,6 @@
 """Everything that differs for a case between two builds: whether it runs, its costs, its result."""
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,6 +19,8 @@ from jaxwatch.model import Build, Comparison, Workload
 from jaxwatch.probe.outcome import Outcome
 from jaxwatch.probe.tasks import Task
 
+log = logging.getLogger(__name__)
+
 
 def compare_cases(
     runner: Runner, workloads: Sequence[Workload], base: Build, head: Build
@@ -29,6 +32,7 @@ def compare_cases(
     answer = Answer("compare", [base, head])
     runner.answers.append(answer)
     for workload in workloads:
+        log.info("Running %s once on each side", workload.name)
         # First, because it replaces the outcome of a mishap by that of a run which worked.
         change = status_change(runner, workload, base, head)
         outcomes = outcomes_of(runner, workload, base, head)

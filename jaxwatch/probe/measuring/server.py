@@ -93,7 +93,8 @@ class _Server:
         job, file = request.job, Path(request.answer_file)
         settings.keep_chosen()
         is_first_look = job.task is job.subject.task_for(Task.EXACT)
-        read = FilesRead() if is_first_look and job.subject.own_file else None
+        scratch = str(file.parent), request.sandbox["variables"]["TMPDIR"]
+        read = FilesRead(*scratch) if is_first_look and job.subject.own_file else None
         try:
             values = dispatch.run_task(job, self._pause)
             values |= {"files_read": read.paths()} if read else {}

@@ -11,9 +11,13 @@ _MOST = 20_000
 
 
 class FilesRead:
-    """Listens from its creation on. It misses what C libraries and child processes open."""
+    """Listens from its creation on. It misses what C libraries and child processes open.
 
-    def __init__(self) -> None:
+    What lies in the `scratch` folders is gone after the run, and so is no input.
+    """
+
+    def __init__(self, *scratch: str) -> None:
+        self._not_data = (*_NOT_DATA, *(f"{folder}/" for folder in scratch))
         self._opened: set[str] = set()
         own = io.open
 
@@ -31,4 +35,4 @@ class FilesRead:
             getattr(each, "__dict__", {}).get("__file__") for each in [*sys.modules.values()]
         )
         named = {*self._opened, *(each for each in modules if isinstance(each, str))}
-        return sorted(p for p in named if not (p.startswith(_NOT_DATA) or "__pycache__" in p))
+        return sorted(p for p in named if not (p.startswith(self._not_data) or "__pycache__" in p))
