@@ -32,6 +32,7 @@ class Recipe:
     dtype: _Name
     contexts: tuple[Context, ...] = ()  # The innermost comes first.
     donates: bool = False
+    has_constants: bool = False  # Whether it closes over the arrays beside `x`, so XLA knows them.
 
 
 @dataclass(frozen=True)

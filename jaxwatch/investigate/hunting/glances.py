@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from jaxwatch.analysis.conclusion import FELT
 from jaxwatch.metrics import RESULT, STATUS, Threshold
 from jaxwatch.model import Pair
 from jaxwatch.probe.arrays import rounding
 
 FACTOR = 2.0
 # Below these differences, a call is mostly dispatch, and the other two are not worth a search.
+# Compiling counts from one kernel's time on, since a real program has hundreds of them.
 THRESHOLDS = {
     "run_time": Threshold(FACTOR, 20e-6),
-    "compile_time": Threshold(FACTOR, FELT["seconds"]),
+    "compile_time": Threshold(FACTOR, 0.03),
     "temp_bytes": Threshold(FACTOR, 1_000_000),
 }
 _TIMES = ("run_time", "compile_time")

@@ -27,7 +27,8 @@ def sentence_on(family: Family, head: str) -> str:
         CONTEXTS[each.kind].words + f" with `unroll={each.unroll}`" * (each.unroll > 1)
         for each in recipe.contexts
     ]
-    around = ", ".join(contexts + ["with its input donated"] * recipe.donates)
+    contexts += ["with its input donated"] * recipe.donates
+    around = ", ".join(contexts + ["with its other arrays as constants"] * recipe.has_constants)
     array = f"{recipe.dtype}{list(recipe.shape)}" if recipe.shape else f"{recipe.dtype} scalars"
     subject = f"{operations} on {array}" + f", {around}," * bool(around)
     start = f"Since {family.first_bad}" if family.first_bad else f"On {head}"

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from jaxwatch.analysis.conclusion import Harm
+from jaxwatch.analysis.conclusion import FELT, Harm
 from jaxwatch.investigate.hunting.generator import drawing
 from jaxwatch.investigate.hunting.generator.contexts import LOOPS
 from jaxwatch.investigate.hunting.generator.operations import OPERATIONS
@@ -13,8 +13,9 @@ from jaxwatch.investigate.hunting.screening import Screen
 from jaxwatch.metrics import RESULT, STATUS
 from jaxwatch.store.hunts import Recipe
 
-# The buffers of programs this small are seldom felt.
-_HARMS = {RESULT.name: Harm.RESULT, STATUS.name: Harm.FAILURE, "temp_bytes": Harm.INDICATOR}
+_HARMS = {RESULT.name: Harm.RESULT, STATUS.name: Harm.FAILURE}
+# A call is repeated, so any rise in it is felt.
+_FELT_RISES = {"run_time": 0, "compile_time": FELT["seconds"], "temp_bytes": FELT["bytes"]}
 _PLAIN = "arithmetic"
 
 
@@ -29,8 +30,11 @@ class Suspect:
 
     @property
     def rank(self) -> tuple[Harm, float]:
-        ratio = self.glance.ratio(self.metric) if self.metric in self.glance.values else 1.0
-        return _HARMS.get(self.metric, Harm.FELT), ratio
+        if self.metric in _HARMS:
+            return _HARMS[self.metric], 1.0
+        before, after = self.glance.values[self.metric]
+        is_felt = after - before >= _FELT_RISES[self.metric]
+        return Harm.FELT if is_felt else Harm.INDICATOR, self.glance.ratio(self.metric)
 
     @property
     def topic(self) -> tuple[str, frozenset[str]]:

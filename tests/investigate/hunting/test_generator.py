@@ -52,6 +52,8 @@ def test_a_seed_gives_programs_of_every_kind_and_half_of_them_loop():
     assert 170 < sum(any(c.kind in LOOPS for c in each.contexts) for each in drawn) < 230
     assert {c.kind for each in drawn for c in each.contexts} == set(CONTEXTS)
     assert any(c.unroll > 1 for each in drawn for c in each.contexts)
+    assert any(each.donates for each in drawn)
+    assert any(each.has_constants for each in drawn)
     kinds = Counter(OPERATIONS[name].kind for each in drawn for name in each.operations)
     assert set(kinds) == {each.kind for each in OPERATIONS.values()}
     assert {len(each.shape) for each in drawn} == set(range(6))
@@ -77,6 +79,8 @@ def test_a_recipe_whose_parts_do_not_fit_has_no_plan():
         Recipe(("no_such_operation",), (3,), "float32"),
         Recipe(("tanh",), (10**9,), "float32"),
         Recipe(("sum",), (3,), "float32", donates=True),
+        Recipe(("tanh",), (3,), "float32", has_constants=True),
+        Recipe(("add",), (10**6,), "float32", has_constants=True),
         Recipe(("tanh",), (3,), "float32", (Context("weight_grad"),)),
         Recipe(("tanh",), (3,), "float32", (Context("while_loop", 4), Context("grad"))),
     ]
@@ -95,7 +99,9 @@ def test_each_context_gives_the_planned_shape(kind):
 
 
 def test_the_reference_is_in_double_precision():
-    recipe = Recipe(("take_rows", "dense"), (5, 3), "bfloat16", (Context("scan", 4),))
+    steps, loop = ("take_rows", "dense"), Context("scan", 4)
+    recipe = Recipe(steps, (5, 3), "bfloat16", (loop,), has_constants=True)
+    assert_is_as_planned(recipe)
     assert traced(reference_of(recipe, nudge=8)) == ((5, 3), "float64")
 
 

@@ -13,6 +13,7 @@ from jaxwatch.investigate.hunting.generator.source import source_of
 from jaxwatch.investigate.hunting.glances import Glance
 from jaxwatch.investigate.hunting.screening import looks_at
 from jaxwatch.investigate.hunting.shares import shares_of
+from jaxwatch.investigate.hunting.suspects import Suspect, in_order
 from jaxwatch.probe.caller.client import Probe, measure_in_turns
 from jaxwatch.probe.caller.interpreter import Interpreter
 from jaxwatch.store.hunts import Context, Recipe
@@ -81,3 +82,19 @@ def test_the_intervals_of_the_shares_hold_the_truth():
         estimates = (shares.worse.interval, 0.1), (shares.typical.interval, 1.0)
         covered += sum(low <= truth <= high for (low, high), truth in estimates)
     assert covered >= 0.9 * 80
+
+
+def test_a_short_compilation_stands_out_and_waits_behind_what_is_felt():
+    costs = [
+        ("compile_time", 0.02, 0.1),
+        ("run_time", 1e-4, 3e-4),
+        ("temp_bytes", 0, 2e6),
+        ("compile_time", 0.1, 0.4),
+    ]
+    found = [
+        Suspect(Recipe(("tanh",), (size,), "float32"), metric, Glance({metric: (before, after)}))
+        for size, (metric, before, after) in enumerate(costs, start=1)
+    ]
+    assert [each.glance.worse for each in found] == [[metric] for metric, _, _ in costs]
+    assert in_order(found)[0].recipe == found[3].recipe
+    assert in_order(found)[1].recipe == found[1].recipe

@@ -53,7 +53,7 @@ _NESTINGS: dict[tuple[str, ...], int] = {
 }
 # fmt: on
 _BATCHES, _STEPS, _UNROLLS = (4, 8, 32, 128, 1000), (4, 16, 64, 256, 1000, 10_000), (2, 4, 8)
-_UNROLLED_SHARE, _DONATING_SHARE = 0.3, 0.2
+_UNROLLED_SHARE, _DONATING_SHARE, _CONSTANTS_SHARE = 0.3, 0.2, 0.3
 _LOOP_NANOSECONDS = 1.5e6  # A loop gets as many steps as fit into this.
 _USUAL_KERNELS = (
     6  # Compiling is most of a hunt's time, so a program with more is drawn less often.
@@ -70,8 +70,9 @@ def draw(seed: int, number: int) -> Recipe:
         chain = _with_operations(chance, Recipe((), shape, _pick(chance, _DTYPES)))
         recipe = _with_contexts(chance, chain, contexts)
         if recipe and chance.random() * _kernels(recipe) < _USUAL_KERNELS:
-            donating = replace(recipe, donates=chance.random() < _DONATING_SHARE)
-            return donating if plan_of(donating) else recipe
+            recipe = _if_it_fits(replace(recipe, donates=chance.random() < _DONATING_SHARE), recipe)
+            closing = replace(recipe, has_constants=chance.random() < _CONSTANTS_SHARE)
+            return _if_it_fits(closing, recipe)
 
 
 def simpler(recipe: Recipe) -> list[Recipe]:
@@ -79,7 +80,7 @@ def simpler(recipe: Recipe) -> list[Recipe]:
     plan, operations, contexts = plan_of(recipe), recipe.operations, recipe.contexts
     assert plan
     plain = replace(recipe, donates=False)
-    found = [plain]
+    found = [plain, replace(recipe, has_constants=False)]
     for index, step in enumerate(plan.steps):
         found.append(replace(plain, operations=(operations[index],), shape=step.takes))
         shape = recipe.shape if index else step.gives
@@ -91,6 +92,7 @@ def simpler(recipe: Recipe) -> list[Recipe]:
         if context.kind == "vmap" and not index:
             found.append(replace(without, shape=(context.count, *recipe.shape)))
     found.append(replace(recipe, contexts=tuple(replace(c, unroll=1) for c in contexts)))
+    found = [_if_it_fits(each, replace(each, has_constants=False)) for each in found]
     kept = (r for r in found if r != recipe and (r.operations or r.contexts) and plan_of(r))
     return sorted(dict.fromkeys(kept), key=_complexity)
 
@@ -103,7 +105,12 @@ def neighbours(recipe: Recipe) -> list[Recipe]:
 def _complexity(recipe: Recipe) -> int:
     """Count the things that a reader of the program has to take in."""
     unrolled = sum(context.unroll > 1 for context in recipe.contexts)
-    return 2 * len(recipe.operations) + 3 * len(recipe.contexts) + unrolled + recipe.donates
+    options = unrolled + recipe.donates + recipe.has_constants
+    return 2 * len(recipe.operations) + 3 * len(recipe.contexts) + options
+
+
+def _if_it_fits(recipe: Recipe, otherwise: Recipe) -> Recipe:
+    return recipe if plan_of(recipe) else otherwise
 
 
 def _with_other_types(recipe: Recipe) -> list[Recipe]:

@@ -17,6 +17,7 @@ from jaxwatch.store.hunts import Recipe
 
 # Limits that keep each program cheap to look at.
 _MOST_VALUES, _MOST_NANOSECONDS, _HIGHEST_RANK = 4_200_000, 20e6, 6
+_MOST_CONSTANT_VALUES = 70_000  # XLA may compute with constants while it compiles, and slowly.
 _STEP_NANOSECONDS, _DERIVATIVE_FACTOR = 40, 3
 
 
@@ -68,8 +69,9 @@ def plan_of(recipe: Recipe) -> Plan | None:
     shapes += [operand.shape for operand in plan.arguments]
     is_small = all(math.prod(s) <= _MOST_VALUES and len(s) <= _HIGHEST_RANK for s in shapes)
     can_donate = plan.levels[-1].takes == plan.levels[-1].gives
-    fits = is_small and plan.nanoseconds <= _MOST_NANOSECONDS and (can_donate or not recipe.donates)
-    return plan if fits else None
+    can_close = 0 < sum(math.prod(each.shape) for each in plan.arguments) <= _MOST_CONSTANT_VALUES
+    is_possible = can_donate >= recipe.donates and can_close >= recipe.has_constants
+    return plan if is_small and is_possible and plan.nanoseconds <= _MOST_NANOSECONDS else None
 
 
 def _chain(recipe: Recipe) -> Plan | None:

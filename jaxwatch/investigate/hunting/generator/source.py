@@ -4,6 +4,7 @@ import ast
 import functools
 import math
 import textwrap
+from dataclasses import replace
 
 from jaxwatch.investigate.hunting.generator.contexts import CONTEXTS
 from jaxwatch.investigate.hunting.generator.operations import (
@@ -52,7 +53,7 @@ def source_of(recipe: Recipe) -> str:
     ]
     if any("mix(" in body for body in bodies):
         functions.insert(1, _mix(recipe.dtype))
-    functions.append(_build(recipe.dtype, plan))
+    functions.append(_build(recipe, plan))
     code = "\n\n\n".join(functions)
     imports = "import jax\nimport jax.numpy as jnp\nimport numpy as np"
     header = [imports + "\nfrom jax import lax" * ("lax." in code)]
@@ -62,7 +63,8 @@ def source_of(recipe: Recipe) -> str:
 
 def reference_of(recipe: Recipe, nudge: float = 0) -> str:
     """Return the program in double precision, on inputs that are off by `nudge` roundings."""
-    return source_of(recipe) + "\n" + _IN_DOUBLE_PRECISION.format(x64=_X64, nudge=nudge)
+    with_arguments = replace(recipe, has_constants=False)  # Only arguments can be widened.
+    return source_of(with_arguments) + "\n" + _IN_DOUBLE_PRECISION.format(x64=_X64, nudge=nudge)
 
 
 def expressions_of(recipe: Recipe) -> list[str]:
@@ -116,12 +118,17 @@ def _mix(dtype: str) -> str:
     return f"def mix(state, new):\n    return {mixed}"
 
 
-def _build(dtype: str, plan: Plan) -> str:
+def _build(recipe: Recipe, plan: Plan) -> str:
     arguments = [Operand("x", "values", plan.levels[-1].takes), *plan.arguments]
     names = ", ".join(each.name for each in arguments) + "," * (len(arguments) == 1)
     lines = ["rng = np.random.default_rng(0)"]
-    lines += [f"{each.name} = {_array(each, dtype)}" for each in arguments]
-    return "def build():\n" + _indented("\n".join([*lines, f"return program, ({names})"]))
+    lines += [f"{each.name} = {_array(each, recipe.dtype)}" for each in arguments]
+    if recipe.has_constants:
+        others = ", ".join(f"jnp.asarray({each.name})" for each in plan.arguments)
+        lines.append(f"return lambda x: program(x, {others}), (x,)")
+    else:
+        lines.append(f"return program, ({names})")
+    return "def build():\n" + _indented("\n".join(lines))
 
 
 def _array(operand: Operand, dtype: str) -> str:
