@@ -1,19 +1,23 @@
 """Runs the hunts behind the record and behind the figures in docs/hunt.md.
 
-Usage: .venv/bin/python tools/hunt_campaign.py [campaign] [itself] [recall] [primitives]
+Usage: .venv/bin/python tools/hunt_campaign.py [campaign] [plain] [itself] [recall] [primitives]
 
 campaign    each neighbouring pair from 0.9.0 on, then 0.4.31 and 0.6.2 against the newest release.
-            It fills the record and the tier `found`, and runs each open family under plain Python
+            It fills the record and the tier `found`
+plain       each case of that tier under plain Python, on its last good release and on the newest
 itself      one release against itself, on a quiet machine and beside a busy process
 recall      whether hunts find regressions that are known, about which they are told nothing
 primitives  which primitives of jax.lax the programs use
 
-Without a word it does all four, which takes many hours. Interrupt it at any time: the same command
+Without a word it does all five, which takes many hours. Interrupt it at any time: the same command
 goes on from there. Further options, such as --machine=NAME or --programs=300, go to every hunt.
 """
 
+import functools
 import itertools
 import json
+import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -28,11 +32,13 @@ from jaxwatch.builds.packages.uv import run_uv
 from jaxwatch.cli.projects import own_project
 from jaxwatch.investigate.hunting.generator import drawing, source
 from jaxwatch.investigate.hunting.hunt import DEFAULT_PROGRAMS
+from jaxwatch.metrics import ratio_of
+from jaxwatch.track import hunts
 
 ROOT = Path(__file__).resolve().parents[1]
 OUTPUT = ROOT / ".asv/hunts"
 OPTIONS = [word for word in sys.argv[1:] if word.startswith("-")]
-FIRST, DISTANT, MOST_RUNS = Version("0.9.0"), ("0.4.31", "0.6.2"), 4
+FIRST, DISTANT, MOST_RUNS, PAIRS = Version("0.9.0"), ("0.4.31", "0.6.2"), 4, 3
 # Where each began, in which metric, and primitives of which a family's reproducer must have all.
 KNOWN = {
     "scan_stack_scalars": ("0.4.31", "0.4.33", "run_time", {"scan"}),
@@ -78,23 +84,38 @@ def campaign() -> None:
     pairs = [*itertools.pairwise(line), *((old, newest) for old in DISTANT)]
     for base, head in pairs:
         for change in hunt(base, head)["changes"]:
-            print(f"  {change['sentence']}\n  {change['reproducer']}")
-            for release in dict.fromkeys([base, head, newest]):
-                print(f"    {release}: {in_plain_python(change['reproducer'], release)}")
+            print(f"  {change['sentence']}")
 
 
-def in_plain_python(script: str, release: str) -> str:
-    """Run a reproducer in an environment that has only that JAX, and return its last line."""
-    environment = OUTPUT / "plain" / release
-    python = environment / "bin/python"
+def plain() -> None:
+    with own_project() as project:
+        stored = hunts.stored_hunts(project)
+    newest = releases()[-1]
+    starts = {each.name: each.last_good or line.base for line in stored for each in line.families}
+    for name, good in starts.items():
+        if (script := ROOT / f"benchmarks/found_cases/{name}.py").exists():
+            pairs = [[last_line(script, each) for each in (good, newest)] for _ in range(PAIRS)]
+            figures = [[re.fullmatch(r"\w+: (\S+)( s)?", line) for line in pair] for pair in pairs]
+            ratios = [ratio_of(float(old[1]), float(new[1])) for old, new in figures if old and new]
+            found = f"{statistics.median(ratios):.1f} times. " if ratios else ""
+            print(f"{name}, {good} to {newest}: {found}{' -> '.join(pairs[-1])}", flush=True)
+
+
+@functools.cache
+def plain_python(release: str) -> Path:
+    """Return the interpreter of an environment that has only that JAX."""
+    python = OUTPUT / "plain" / release / "bin/python"
     if not python.exists():
-        run_uv("venv", "--python", sys.executable, str(environment))
+        run_uv("venv", "--python", sys.executable, str(python.parents[1]))
     run_uv("pip", "install", "--python", str(python), f"jax=={release}", f"jaxlib=={release}")
+    return python
+
+
+def last_line(script: Path, release: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
+        command = [plain_python(release), script]
         try:
-            done = subprocess.run(
-                [python, script], cwd=folder, capture_output=True, text=True, timeout=120
-            )
+            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120)
         except subprocess.TimeoutExpired:
             return "it hangs"
     lines = (done.stderr if done.returncode else done.stdout).strip().splitlines()
@@ -148,7 +169,7 @@ def primitives() -> None:
 
 
 if __name__ == "__main__":
-    parts: list[Callable[[], None]] = [campaign, itself, recall, primitives]
+    parts: list[Callable[[], None]] = [campaign, plain, itself, recall, primitives]
     chosen = [word for word in sys.argv[1:] if word not in OPTIONS]
     if set(chosen) - {part.__name__ for part in parts}:
         sys.exit(__doc__)
