@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 
 from jaxwatch.investigate.hunting.generator.contexts import CONTEXTS
+from jaxwatch.investigate.hunting.generator.recipes import plan_of
 from jaxwatch.investigate.hunting.generator.source import expressions_of, source_of
 from jaxwatch.metrics import RESULT, ratio_of
 from jaxwatch.store.hunts import Family, Recipe
@@ -30,7 +31,7 @@ def sentence_on(family: Family, head: str) -> str:
     contexts += ["with its input donated"] * recipe.donates
     around = ", ".join(contexts + ["with its other arrays as constants"] * recipe.has_constants)
     array = f"{recipe.dtype}{list(recipe.shape)}" if recipe.shape else f"{recipe.dtype} scalars"
-    subject = f"{operations} on {array}" + f", {around}," * bool(around)
+    subject = f"{operations} on {array}{_weights(recipe)}" + f", {around}," * bool(around)
     start = f"Since {family.first_bad}" if family.first_bad else f"On {head}"
     hits, spares = (_variations(recipe, each) for each in (family.hits, family.spares))
     reach = [f"it also hits {hits}"] * bool(hits) + [f"it spares {spares}"] * bool(spares)
@@ -54,6 +55,14 @@ def _operations(recipe: Recipe) -> list[str]:
     ]
 
 
+def _weights(recipe: Recipe) -> str:
+    """The shapes of the weights, on which the cost of a product depends as much as on its input."""
+    plan = plan_of(recipe)
+    assert plan
+    weights = (each for each in plan.arguments if each.content == "weights")
+    return "".join(f" and `{each.name}` of shape {list(each.shape)}" for each in weights)
+
+
 def _effect(family: Family) -> str:
     if family.metric == RESULT.name:
         return "gives another result"
@@ -68,11 +77,12 @@ def _effect(family: Family) -> str:
 def _variations(recipe: Recipe, others: Sequence[Recipe]) -> str:
     """Name what sets each of the others apart: its type, its shape or one operation."""
     dtypes = (each.dtype for each in others if each.dtype != recipe.dtype)
-    shapes = (str(list(each.shape)) for each in others if each.shape != recipe.shape)
+    shapes = [each.shape for each in others if each.shape != recipe.shape]
     names = (name for each in others for name in each.operations if name not in recipe.operations)
     groups = [
         _listed("", dtypes),
-        _listed("the shape{} ", shapes),
+        "scalars" * (() in shapes),
+        _listed("the shape{} ", (str(list(shape)) for shape in shapes if shape)),
         _listed("the operation{} ", (name.replace("_", " ") for name in names)),
     ]
     return ", ".join(filter(None, groups))
