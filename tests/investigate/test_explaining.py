@@ -196,6 +196,23 @@ def test_a_cure_that_does_more_harm_than_its_regression_is_not_offered(
     assert "does more harm: it makes run_time 1.46 times as large" in change["hints"][0]
 
 
+def test_a_cure_that_needs_memory_where_none_was_needed_has_no_infinite_price(
+    scripted, offered, monkeypatch
+):
+    outcome = made_up_jax.outcome
+
+    def with_buffers(case, task, jax, jaxlib, settings):
+        found = outcome(case, task, jax, jaxlib, settings)
+        if task in made_up_jax._ANSWERS and "temp_bytes" in found:
+            return found | {"temp_bytes": 300_000 * (settings == CURE)}
+        return found
+
+    monkeypatch.setattr(made_up_jax, "outcome", with_buffers)
+    words = (*LOOP[:3], "--metric", "run_time", "--no-later")
+    (change,) = ask(scripted, "explain", *words, status=1)["changes"]
+    assert change["workarounds"][0]["drawbacks"] == ["temp_bytes rise from 0"]
+
+
 @pytest.mark.parametrize(("kernel", "is_named"), [("while.1", True), ("scatter.1", False)])
 def test_a_precedent_shares_the_slow_operation(scripted, offered, monkeypatch, kernel, is_named):
     scripted.asv("run", "jax-v0.4.30..jax-v0.4.33", "-b", "slow_loop.track_run_time")

@@ -66,9 +66,10 @@ def _with_hint(change: Comparison, alike: Sequence[Regression]) -> Comparison:
     nearest = min(alike, key=lambda each: abs(each.start.size - change.size))
     start = nearest.start
     end = "still open" if nearest.status == "open" else f"fixed in {nearest.until.label}"
+    rise = f"{float(f'{start.ratio:.3g}'):,g} times" if start.before else "a rise from 0"
     hint = (
         f"The record has one in the same operation: {start.series.name}, "
-        f"{float(f'{start.ratio:.3g}'):,g} times at {start.head.label}, {end}."
+        f"{rise} at {start.head.label}, {end}."
     )
     return replace(
         change, explanation=replace(change.explanation, hints=(*change.explanation.hints, hint))

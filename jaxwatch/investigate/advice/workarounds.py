@@ -173,7 +173,7 @@ class Search:
         if not any(each is change for each, _, _ in undone) or any(d.failure for d in drawbacks):
             return []
         drawbacks = [each for each in drawbacks if each.is_step]
-        prices = tuple(f"{each.series.key} {each.ratio:.3g} times as large" for each in drawbacks)
+        prices = tuple(map(_price, drawbacks))
         gain = measured.get(change.series) if change.is_step else change
         if gain and any(rank_of(each) > rank_of(gain) for each in drawbacks):
             self.hints.append(f"{name} helps, but does more harm: it makes {', '.join(prices)}.")
@@ -233,6 +233,12 @@ def _named(setting: Setting) -> str:
     return (
         f"scan_impls.{value} in place of lax.scan" if variable == OTHER_SCAN else "=".join(setting)
     )
+
+
+def _price(drawback: Comparison) -> str:
+    """Complete the sentence "It makes ..." on what a setting costs."""
+    effect = f"{drawback.ratio:.3g} times as large" if drawback.before else "rise from 0"
+    return f"{drawback.series.key} {effect}"
 
 
 def _recovered(change: Comparison, cure: Comparison) -> float:

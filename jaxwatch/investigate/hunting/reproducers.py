@@ -11,11 +11,7 @@ from jaxwatch.metrics import RESULT, ratio_of
 from jaxwatch.store.hunts import Family, Recipe
 from jaxwatch.workloads import standalone
 
-_COSTS = {
-    "run_time": "runs {} times slower",
-    "compile_time": "compiles {} times slower",
-    "temp_bytes": "needs {} times the temporary memory",
-}
+_TIMES = {"run_time": "runs {} times slower", "compile_time": "compiles {} times slower"}
 _FAILURES = {"timeout": "hangs", "out_of_memory": "runs out of memory"}
 _MOST_LISTED, _LONGEST_CODE, _LINE_LENGTH = 4, 60, 96
 
@@ -68,10 +64,11 @@ def _effect(family: Family) -> str:
         return "gives another result"
     if not family.values:
         return _FAILURES.get(family.verdict, "fails")
-    if not family.values[0]:
-        return f"needs {family.values[1] / 1e6:.3g} MB of temporary memory where it needed none"
+    if family.metric not in _TIMES:  # A ratio hides whether the bytes are worth a thought.
+        before, after = (f"{size / 1e6:,.1f} MB" for size in family.values)
+        return f"needs {after} of temporary memory where it needed {before}"
     ratio = family.ratio or ratio_of(*family.values)
-    return _COSTS[family.metric].format(f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.1f}")
+    return _TIMES[family.metric].format(f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.1f}")
 
 
 def _variations(recipe: Recipe, others: Sequence[Recipe]) -> str:

@@ -19,3 +19,9 @@ def test_an_empty_shape_is_called_scalars():
     hits = tuple(replace(recipe, shape=shape) for shape in [(), (8,)])
     family = Family(recipe, "run_time", "regression", (1, 3), 3, hits=hits)
     assert sentence_on(family, "0.12.2").endswith("; it also hits scalars, the shape [8].")
+
+
+def test_memory_is_given_in_megabytes_and_not_as_a_ratio():
+    recipe = Recipe(("tanh",), (8,), "float32")
+    family = Family(recipe, "temp_bytes", "regression", (132, 3_200_000), 24_243)
+    assert "needs 3.2 MB of temporary memory where it needed 0.0 MB" in sentence_on(family, "B")
