@@ -1,6 +1,6 @@
-"""Since 0.10.2, `jax.nn.standardize(x) * v` on float64[10000, 4] runs 2.6 times slower; it also
-hits float32, the operations sum and sum rows; it spares the shapes [4096], [1000000], [128,
-128] and [32, 512], the operations softmax and sum all.
+"""Since 0.10.2, `jax.nn.standardize(x) * v` on float64[10000, 4] runs 2.4 times slower; it also
+hits float32 and bfloat16, the operations sum and sum rows; it spares the shapes [8], [4096],
+[1000000] and [8, 8], the operation sum all.
 """
 
 import jax

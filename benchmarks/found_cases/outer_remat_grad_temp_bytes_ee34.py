@@ -1,5 +1,5 @@
 """Since 0.11.1, `x[..., :, None] * v` on float64[100, 100], under `checkpoint`, under `grad`,
-needs 8 MB of temporary memory where it needed none; it also hits float32, the shapes [128,
+needs 8.0 MB of temporary memory where it needed 0.0 MB; it also hits float32, the shapes [128,
 128], [10000, 4], [8, 64, 64] and [8, 16, 16, 8]; it spares complex64, the operations dense,
 project, matrix vector and batched product.
 """

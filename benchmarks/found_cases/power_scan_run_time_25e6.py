@@ -1,5 +1,5 @@
 """Since 0.12.2, `(jnp.abs(x) + 0.1) ** 0.75` on float32[7, 13], in a `scan`, runs 4.0 times
-slower; it also hits float64 and bfloat16, the shapes [] and [8]; it spares the shapes [4096],
+slower; it also hits float64 and bfloat16, scalars, the shape [8]; it spares the shapes [4096],
 [8, 8], [128, 128] and [10000, 4], the operations exp, tanh, log and sin.
 """
 

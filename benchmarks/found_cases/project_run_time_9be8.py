@@ -1,6 +1,6 @@
-"""Since 0.12.2, `x @ narrow` on float32[4, 65536] runs 3.2 times slower; it also hits bfloat16; it
-spares float64 and complex64, the shapes [8], [4096], [8, 8] and [128, 128], the operations
-matrix vector, batched product, from the left and row dots.
+"""Since 0.12.2, `x @ narrow` on float32[4, 65536] and `narrow` of shape [65536, 8] runs 3.2 times
+slower; it also hits bfloat16; it spares float64 and complex64, the shapes [8], [4096], [8, 8]
+and [128, 128], the operations matrix vector, batched product, from the left and row dots.
 """
 
 import jax

@@ -1,7 +1,7 @@
 """Since 0.12.2, `x * lax.rsqrt(y ** 2 + 1)` then `jnp.pad(x, [(0, 0)] * (x.ndim - 1) + [(1, 1)])`
-on float32[4096, 16], in a `fori_loop`, under `grad` of its weights, needs 2.2 times the
-temporary memory; it also hits float64, the shapes [10000, 4] and [8, 64, 64], the operations
-transpose and concatenate; it spares the operation arctan2.
+on float32[4096, 16], in a `fori_loop`, under `grad` of its weights, needs 5.2 MB of temporary
+memory where it needed 2.4 MB; it also hits float64, the shapes [10000, 4] and [8, 64, 64], the
+operations transpose and concatenate; it spares the operation arctan2.
 """
 
 import jax

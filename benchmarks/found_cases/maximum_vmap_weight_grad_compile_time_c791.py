@@ -1,0 +1,48 @@
+"""Since 0.10.2, `jnp.maximum(x, y)` on float32[2, 4, 8, 16, 16], under `vmap`, under `grad` of its
+weights, compiles 2.1 times slower; it also hits float64; it spares bfloat16, scalars, the
+shapes [8] and [8, 8], the operations add, multiply, add bias and where.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+METRIC = 'compile_time'
+OPERATIONS = ['broadcast_in_dim', 'div', 'eq', 'integer_pow', 'max', 'mul', 'reduce_sum', 'reshape', 'select_n']
+
+
+def compute(x, y):
+    x = jnp.maximum(x, y)
+    return x
+
+
+def level_1(x, y):
+    return jax.vmap(lambda x: compute(x, y))(x)
+
+
+def program(x, y):
+    return jax.grad(lambda y: jnp.mean(level_1(x, y) ** 2))(y)
+
+
+def build():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(32, 2, 4, 8, 16, 16)).astype("float32")
+    y = rng.normal(size=(2, 4, 8, 16, 16)).astype("float32")
+    return program, (x, y)
+
+
+if __name__ == "__main__":
+    import time
+
+    import jax
+    import jaxlib
+
+    print("jax", jax.__version__, "jaxlib", jaxlib.__version__, flush=True)
+    fn, args = build()
+    args = jax.tree_util.tree_map(lambda x: jax.device_put(x) if hasattr(x, "shape") else x, args)
+    fn = fn if hasattr(fn, "lower") else jax.jit(fn)
+    jax.jit(jax.numpy.tanh).lower(1.0).compile()  # The compiler's own start is not to count.
+    lowered = fn.lower(*args)
+    start = time.perf_counter()
+    lowered.compile()
+    print(f"compile_time: {time.perf_counter() - start:.3g} s")
