@@ -32,13 +32,13 @@ from jaxwatch.builds.packages.uv import run_uv
 from jaxwatch.cli.projects import own_project
 from jaxwatch.investigate.hunting.generator import drawing, source
 from jaxwatch.investigate.hunting.hunt import DEFAULT_PROGRAMS
-from jaxwatch.metrics import ratio_of
 from jaxwatch.track import hunts
 
 ROOT = Path(__file__).resolve().parents[1]
 OUTPUT = ROOT / ".asv/hunts"
 OPTIONS = [word for word in sys.argv[1:] if word.startswith("-")]
 FIRST, DISTANT, MOST_RUNS, PAIRS = Version("0.9.0"), ("0.4.31", "0.6.2"), 4, 3
+TIME = re.compile(r"\w+_time: (\S+) s")
 # Where each began, in which metric, and primitives of which a family's reproducer must have all.
 KNOWN = {
     "scan_stack_scalars": ("0.4.31", "0.4.33", "run_time", {"scan"}),
@@ -91,12 +91,13 @@ def plain() -> None:
     with own_project() as project:
         stored = hunts.stored_hunts(project)
     newest = releases()[-1]
-    starts = {each.name: each.last_good or line.base for line in stored for each in line.families}
+    explained = ((line, each) for line in stored for each in line.families if each.is_explained)
+    starts = {each.name: each.last_good or line.base for line, each in explained}
     for name, good in starts.items():
         if (script := ROOT / f"benchmarks/found_cases/{name}.py").exists():
             pairs = [[last_line(script, each) for each in (good, newest)] for _ in range(PAIRS)]
-            figures = [[re.fullmatch(r"\w+: (\S+)( s)?", line) for line in pair] for pair in pairs]
-            ratios = [ratio_of(float(old[1]), float(new[1])) for old, new in figures if old and new]
+            figures = [[TIME.fullmatch(line) for line in pair] for pair in pairs]
+            ratios = [float(new[1]) / float(old[1]) for old, new in figures if old and new]
             found = f"{statistics.median(ratios):.1f} times. " if ratios else ""
             print(f"{name}, {good} to {newest}: {found}{' -> '.join(pairs[-1])}", flush=True)
 
