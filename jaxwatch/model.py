@@ -186,6 +186,11 @@ class Series:
     stop_after: tuple[str, int] | None = field(default=None, compare=False)  # As in a `Job`.
 
     @property
+    def is_found(self) -> bool:
+        """Whether it belongs to a program that a hunt has added to the suite."""
+        return self.workload.startswith("found.")
+
+    @property
     def of_one_program(self) -> bool:
         return bool(self.program) and not self.is_loop
 

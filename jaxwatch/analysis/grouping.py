@@ -38,13 +38,14 @@ def grouped(regressions: Iterable[Regression], builds: Sequence[Build]) -> list[
 
     Two benchmarks are taken to share a cause only if they got worse at the same revision, in the
     same layer. Where the layer is unknown, or the rise spans several revisions, nothing says so.
+    A program that a hunt found stands for a family, which the hunt has told from the others.
     """
     place = {build.commit: index for index, build in enumerate(builds)}
     groups: dict[Hashable, list[Regression]] = defaultdict(list)
     for each in sorted(regressions, key=rank_now, reverse=True):
         start = each.start
         base, head, layer = place[start.base.commit], place[start.head.commit], start.cause.layer
-        is_shared = head == base + 1 and layer != "unknown"
+        is_shared = head == base + 1 and layer != "unknown" and not start.series.is_found
         benchmark = None if is_shared else start.workload.partition("(")[0]
         groups[None if each.shape == "creep" else head, start.cause.name, benchmark].append(each)
     return [RegressionGroup(tuple(cases)) for cases in groups.values()]

@@ -133,6 +133,15 @@ def test_two_benchmarks_are_one_regression_only_for_one_revision_and_layer(base,
     assert len(grouping(steady, row("a1", "a(1)"), row("a2", "a(2)"), row("b", "b"))) == count
 
 
+def test_two_families_of_a_hunt_stay_two_regressions():
+    def row(name, workload, ratio):
+        links = chain(ratio, cause=Cause("jaxlib", "Seen."))
+        return row_of(name, "run_time", [1, 1], links, workload=workload)
+
+    rows = row("power", "found.power", 6), row("lu", "found.lu", 3), row("rnn", "rnn", 2)
+    assert grouping(*rows) == [[("power", "1")], [("lu", "1")], [("rnn", "1")]]
+
+
 def test_creep_without_a_cause_ranks_after_a_smaller_step():
     creep = row_of("creep", "run_time", [1] * 7, [*chain(*[1.2] * 6), link(0, 6, 3)])
     step = row_of("step", "run_time", [1, 1.5], chain(1.5))
