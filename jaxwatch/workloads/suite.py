@@ -189,7 +189,7 @@ def tags_of(series: Series) -> frozenset[str]:
     owner = series.benchmark.rpartition(".")[0]
     if owner.startswith("real_programs."):
         return frozenset([PROGRAMS_TIER])
-    if owner.startswith("found."):
+    if series.is_found:
         return frozenset([FOUND_TIER])
     is_full = owner.endswith("Full") and not owner.startswith("cases.")  # That is a file's name.
     return frozenset([FULL_TIER] if is_full else [])
