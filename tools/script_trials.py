@@ -22,6 +22,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from jaxwatch.analysis import paired
 from jaxwatch.cli.projects import any_project
 from jaxwatch.investigate.runner import Runner
 
@@ -115,6 +116,11 @@ def agrees(runs: str, file: str, first: str, second: str, *rest: str) -> None:
         errors = [w / statistics.median(side) - 1 for w, side in zip(wholes, plain, strict=True)]
         print("The answer has {:.1f} s and {:.1f} s,".format(*wholes), end=" ")
         print("which is off by {:+.0%} and {:+.0%}.".format(*errors))
+        seen = paired.estimate(list(zip(*plain, strict=True)))
+        print(f"Its direction: {told['direction'] or 'none'}.", end=" ")
+        print(
+            "The plain runs' ratio: {:.2f} ({:.2f} to {:.2f}).".format(seen.ratio, *seen.interval)
+        )
 
 
 if __name__ == "__main__":

@@ -3,11 +3,15 @@
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
+from jaxwatch.analysis import paired
 from jaxwatch.analysis.conclusion import FELT
 from jaxwatch.model import Pair
 
 _REAL_RATIO = 1.2  # Two parts must each move by this much to have a break-even.
+_ENOUGH_PAIRS = 5  # Fewer go one way by chance too often: four do once in 8 times.
+_CONFIRMED_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class Seconds:
     program: str = ""  # The costliest repeated one. A case has none, and is called itself.
     is_sampled: bool = False  # Whether the runs were stopped before their end.
     accounted: float | None = None  # The part of the difference that was measured piece by piece.
+    confirmed: float = 0.0  # The seconds that confirmed changes add to the run.
     helpers: int = 0  # How many of JAX's own small programs it compiles, and their seconds.
     of_helpers: Pair = (0.0, 0.0)
 
@@ -50,6 +55,17 @@ class Seconds:
     @property
     def whole(self) -> Pair:
         return self.once[0] + self.repeated[0], self.once[1] + self.repeated[1]
+
+    @property
+    def direction(self) -> Literal["slower", "faster"] | None:
+        """Which way the whole run went, or None if its difference may be noise."""
+        if not (rise := self.whole[1] - self.whole[0]):
+            return None
+        ratios = paired.estimate([(old.whole, new.whole) for old, new in self.pairs]).interval
+        is_seen = len(self.pairs) >= _ENOUGH_PAIRS and all((r - 1) * rise > 0 for r in ratios)
+        if is_seen or self.confirmed / rise >= _CONFIRMED_SHARE:
+            return "slower" if rise > 0 else "faster"
+        return None
 
     @property
     def each_call(self) -> Pair:

@@ -36,6 +36,15 @@ def accounted_for(whole: Comparison, verdict: Verdict, settled: Sequence[Compari
     return sum(seconds_in(whole, part) for part in parts) / whole.rise
 
 
+def confirmed_in(whole: Comparison, found: Sequence[Comparison]) -> float:
+    """The seconds that confirmed changes add to a script's run, with the gains taken off."""
+    if whole.is_step:
+        return whole.rise
+    verdicts: tuple[Verdict, ...] = ("regression", "improvement")
+    parts = (part for way in verdicts for part in parts_of(replace(whole, verdict=way), found))
+    return sum(seconds_in(whole, part) for part in parts)
+
+
 def parts_of(whole: Comparison, others: Sequence[Comparison]) -> list[Comparison]:
     """The changes that went the same way, and whose time lies within the whole's."""
     if not is_whole(whole):

@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
+from jaxwatch.analysis import shares
 from jaxwatch.analysis.seconds import Run, Seconds
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.investigate.survey import Survey
@@ -71,6 +72,7 @@ def seconds_of(runner: Runner, workload: Workload, found: Sequence[Comparison]) 
         program=str(main.series.program) if main else "",
         is_sampled=bool(whole.series.stop_after),
         accounted=accounted,
+        confirmed=shares.confirmed_in(whole, found),
     )
 
 
@@ -80,7 +82,7 @@ def _of_a_case(workload: Workload, first: Comparison, warm: Comparison) -> Secon
         Run(max(cold - each, 0.0), each, 1)
         for cold, each in zip(first.values, warm.values, strict=True)
     )
-    return Seconds(workload.name, [(old, new)])
+    return Seconds(workload.name, [(old, new)], confirmed=first.rise * first.is_step)
 
 
 def _calls(outcome: Outcome, program: Comparison | None) -> int:

@@ -67,6 +67,7 @@ def _seconds(workloads: Sequence[Seconds], has_a_trade: bool) -> dict[str, Any] 
         "once": summed([each.once for each in workloads]),
         "repeated": summed([each.repeated for each in workloads]),
         "break_even": only.break_even if only and has_a_trade else None,
+        "direction": only and only.direction,
         "program": (only and only.program) or None,
         "calls": only and only.calls,
         "accounted": only and only.accounted,

@@ -47,7 +47,10 @@ def summed(pairs: Sequence[Pair]) -> Pair:
 
 def on_the_run(seconds: Seconds) -> str:
     before, after = (_time(each) for each in seconds.whole)
-    return f"the {'sample' if seconds.is_sampled else 'run'} takes {after} in place of {before}"
+    run = "sample" if seconds.is_sampled else "run"
+    if not seconds.direction:
+        return f"the {run} takes {before} and {after}, which may be noise"
+    return f"the {run} takes {after} in place of {before}"
 
 
 def trade(seconds: Seconds, head: str) -> str:
@@ -87,6 +90,9 @@ def _steps(seconds: Seconds) -> str:
 
 def _accounting(seconds: Seconds) -> str:
     difference = seconds.whole[1] - seconds.whole[0]
+    if difference and not seconds.direction:
+        runs = len(seconds.pairs)
+        return f" After {runs} run{'s' * (runs > 1)} a side, that difference may be noise."
     if seconds.accounted is None or abs(difference) < max(FELT["seconds"], seconds.whole[0] / 10):
         return ""
     return (

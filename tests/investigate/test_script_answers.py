@@ -98,6 +98,7 @@ def test_a_threefold_program_is_named_and_blamed_from_two_runs_a_side(script):
         "once": pytest.approx([0.5, 0.5], abs=0.01),
         "repeated": pytest.approx([1, 3], abs=0.01),
         "break_even": None,
+        "direction": "slower",
         "program": "step",
         "calls": [1000, 1000],
         "accounted": pytest.approx(2),
@@ -110,6 +111,34 @@ def test_a_long_script_is_timed_once_where_its_programs_account_for_it(script):
     assert script.compare(status=0)["verdict"] == "same" and script.tasks["timed_run"] == 2
     script.new["step"] = 0.003
     assert (None, "wall_time") in changes(script.compare()) and script.tasks["timed_run"] == 2
+
+
+def test_a_small_difference_in_few_runs_gets_no_direction(script):
+    script.new["python"] = 0.4
+    assert script.compare("--report", "report.md", status=0)["seconds"]["direction"] is None
+    report = (script.project.root / "report.md").read_text()
+    assert "After 2 runs a side, that difference may be noise." in report
+
+
+def test_a_confirmed_program_gives_a_small_difference_its_direction(script):
+    script.old["python"] = script.new["python"] = 20
+    script.old["step"] = 0.003
+    answer = script.compare(status=0)
+    assert list(changes(answer)) == [("step", "run_time")]
+    assert answer["seconds"]["direction"] == "faster"
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 4, 5, 8, 24])
+def test_noise_seldom_gets_a_direction_and_enough_runs_show_a_real_one(count):
+    noise = random.Random(count)
+
+    def directions(ratio):
+        for _ in range(200):
+            runs = [Run(noise.lognormvariate(0, 0.05) * r, 0, 0) for r in (1, ratio) * count]
+            yield Seconds("train", list(itertools.batched(runs, 2))).direction
+
+    assert list(directions(1)).count(None) >= 180
+    assert set(directions(1.5)) == {"slower" if count >= 5 else None}
 
 
 def test_a_slow_start_and_fast_steps_have_their_break_even(script):
