@@ -11,7 +11,7 @@ from jaxwatch.model import Pair
 
 _REAL_RATIO = 1.2  # Two parts must each move by this much to have a break-even.
 _ENOUGH_PAIRS = 5  # Fewer go one way by chance too often: four do once in 8 times.
-_CONFIRMED_SHARE = 0.5
+_OF_THE_RUN = 0.05  # Less than this is outweighed by what drifts, however surely it was measured.
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,8 @@ class Seconds:
             return None
         ratios = paired.estimate([(old.whole, new.whole) for old, new in self.pairs]).interval
         is_seen = len(self.pairs) >= _ENOUGH_PAIRS and all((r - 1) * rise > 0 for r in ratios)
-        if is_seen or self.confirmed / rise >= _CONFIRMED_SHARE:
+        is_large = min(abs(rise), abs(self.confirmed)) >= _OF_THE_RUN * min(self.whole)
+        if is_seen or (is_large and self.confirmed / rise >= 1 / 2):
             return "slower" if rise > 0 else "faster"
         return None
 

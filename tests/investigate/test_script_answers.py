@@ -120,12 +120,15 @@ def test_a_small_difference_in_few_runs_gets_no_direction(script):
     assert "After 2 runs a side, that difference may be noise." in report
 
 
-def test_a_confirmed_program_gives_a_small_difference_its_direction(script):
-    script.old["python"] = script.new["python"] = 20
+@pytest.mark.parametrize(("python", "direction"), [(20, "faster"), (21.9, None), (23, None)])
+def test_a_confirmed_program_gives_the_direction_unless_the_rest_cancels_it(
+    script, python, direction
+):
+    script.old["python"], script.new["python"] = 20, python
     script.old["step"] = 0.003
     answer = script.compare(status=0)
     assert list(changes(answer)) == [("step", "run_time")]
-    assert answer["seconds"]["direction"] == "faster"
+    assert answer["seconds"]["direction"] == direction
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 4, 5, 8, 24])
