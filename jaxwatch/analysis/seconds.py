@@ -1,5 +1,6 @@
 """What an upgrade does to one run, in seconds: what is paid once, and what for each step."""
 
+import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +11,8 @@ from jaxwatch.analysis.conclusion import FELT
 from jaxwatch.model import Pair
 
 _REAL_RATIO = 1.2  # Two parts must each move by this much to have a break-even.
-_ENOUGH_PAIRS = 5  # Fewer go one way by chance too often: four do once in 8 times.
+# So many pairs show a direction by going one way, and so many if they also agree closely.
+_ENOUGH_PAIRS, _ENOUGH_CLOSE_PAIRS = 5, 3
 _OF_THE_RUN = 0.05  # Less than this is outweighed by what drifts, however surely it was measured.
 
 
@@ -61,8 +63,11 @@ class Seconds:
         """Which way the whole run went, or None if its difference may be noise."""
         if not (rise := self.whole[1] - self.whole[0]):
             return None
-        ratios = paired.estimate([(old.whole, new.whole) for old, new in self.pairs]).interval
-        is_seen = len(self.pairs) >= _ENOUGH_PAIRS and all((r - 1) * rise > 0 for r in ratios)
+        found = paired.estimate([(old.whole, new.whole) for old, new in self.pairs])
+        near, far = sorted(math.log(end) * math.copysign(1, rise) for end in found.interval)
+        is_seen = near > 0 and found.pairs >= (
+            _ENOUGH_CLOSE_PAIRS if near > far / 2 else _ENOUGH_PAIRS
+        )
         is_large = min(abs(rise), abs(self.confirmed)) >= _OF_THE_RUN * min(self.whole)
         if is_seen or (is_large and self.confirmed / rise >= 1 / 2):
             return "slower" if rise > 0 else "faster"

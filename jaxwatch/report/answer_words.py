@@ -10,7 +10,7 @@ from jaxwatch.metrics import WALL_TIME
 from jaxwatch.model import WORSE, Build, Comparison, Regression
 from jaxwatch.probe.redaction import shown
 from jaxwatch.report import seconds_words
-from jaxwatch.report.numbers import format_change, format_outcome, format_value
+from jaxwatch.report.numbers import format_change, format_outcome, format_step, format_value
 
 _MOST_NAMED = 4
 _TIME_METRICS = ("run_time", "first_call_time", "lower_time")
@@ -76,8 +76,7 @@ def in_full(change: Comparison) -> str:
     series = change.series
     place = f" at {series.place}" * bool(series.place)
     if change.is_step:
-        before, after, ratio = _values(change)
-        return f"{series.key}{place}, {before} -> {after}, {ratio}"
+        return f"{series.key}{place}, {format_step(change)}"
     what = f"{series.key}{place} changed" if series.program else kind_of(change).replace("_", " ")
     return f"{what}. {_reason(change)}".rstrip(". ")
 
@@ -220,8 +219,7 @@ def _culprit(change: Comparison) -> str:
 
 def _why(change: Comparison) -> str:
     if change.is_step:
-        before, after, ratio = _values(change)
-        return f"{change.series.key} {before} -> {after}, {ratio}"
+        return f"{change.series.key} {format_step(change)}"
     kind = kind_of(change).replace("_", " ").capitalize()
     kind += f" in {change.series.program}" * bool(change.series.program)
     return f"{kind} ({change.reason.partition(':')[0]})" if change.is_intermittent else kind

@@ -11,7 +11,7 @@ from jaxwatch.metrics import metric_named
 from jaxwatch.model import Comparison
 from jaxwatch.report import answer_json, answer_words
 from jaxwatch.report.explanation_words import what_to_do
-from jaxwatch.report.numbers import format_change, format_value
+from jaxwatch.report.numbers import format_step
 from jaxwatch.report.terminal import print_table
 from jaxwatch.store.hunts import Estimate, Family, Recipe
 
@@ -89,8 +89,7 @@ def dump(hunt: Hunt, reproducers: Reproducers) -> str:
 def _details(family: Family, change: Comparison) -> Iterator[str]:
     alike = f"Screened programs in this family: {family.programs}."
     if change.is_step:
-        before, after = (format_value(value, change.series.unit) for value in change.values)
-        yield f"{change.metric.title}: {before} -> {after}, {format_change(change)}. {alike}"
+        yield f"{change.metric.title}: {format_step(change)}. {alike}"
     else:
         yield f"On {change.head.label}: {change.reason.rstrip('.')}. {alike}"
     if (cause := change.cause).evidence:

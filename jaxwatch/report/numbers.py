@@ -39,6 +39,14 @@ def format_change(found: Comparison | ComparisonJson) -> str:
     return text
 
 
+def format_step(found: Comparison) -> str:
+    """Both values and their ratio, which growth from 0 does not have."""
+    values = " -> ".join(
+        format_value(each, found.series.unit) for each in (found.before, found.after)
+    )
+    return f"{values}, {format_change(found)}" if found.before else values
+
+
 def format_outcome(verdict: Verdict, found: Comparison | ComparisonJson) -> str:
     """The word for a verdict. A ratio that is plainly not 1 is never called unchanged."""
     low, high = found.interval or (found.ratio or 1.0,) * 2

@@ -18,7 +18,7 @@ from jaxwatch.report.gate_words import (
     headline,
     row,
 )
-from jaxwatch.report.numbers import format_change, format_value
+from jaxwatch.report.numbers import format_change, format_step, format_value
 
 _WIDTH_IN_LOGS = 200
 
@@ -37,8 +37,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def describe_found(found: Comparison, is_confirmed: bool, subject: str) -> str:
     """The answer of `asv find`. `subject` is that of the head's commit."""
-    before, after = (format_value(value, found.series.unit) for value in found.values)
-    change = f"{found.series.name}: {before} -> {after}, {format_change(found)}"
+    change = f"{found.series.name}: {format_step(found)}"
     if not is_confirmed:
         return (
             f"No single commit is confirmed as the cause.\n{change} over the whole range.\n"

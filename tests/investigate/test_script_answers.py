@@ -141,7 +141,12 @@ def test_noise_seldom_gets_a_direction_and_enough_runs_show_a_real_one(count):
             yield Seconds("train", list(itertools.batched(runs, 2))).direction
 
     assert list(directions(1)).count(None) >= 180
-    assert set(directions(1.5)) == {"slower" if count >= 5 else None}
+    assert set(directions(3)) == {"slower" if count >= 3 else None}
+
+
+def test_growth_from_nothing_is_told_without_a_ratio(script):
+    script.new["is_unstable"] = True
+    assert "unstable_lowering 0 -> 1. " in script.compare()["summary"]
 
 
 def test_a_slow_start_and_fast_steps_have_their_break_even(script):
