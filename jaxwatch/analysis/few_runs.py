@@ -29,10 +29,16 @@ def judge(
     is_steady = (is_quiet or is_memory) and not any(paired.TWOFOLD.is_met(*p) for p in pairs)
     if is_steady and paired.hardly_differ(pairs, threshold):
         return "unchanged"
-    if not all(threshold.is_met(*p) and (p[0] < p[1]) == (so_far.rise > 0) for p in pairs):
+    if not so_far.rise or not all((p[0] < p[1]) == (so_far.rise > 0) for p in pairs):
         return None
     outcome: paired.Outcome = "regression" if so_far.rise > 0 else "improvement"
-    if shares.accounted_for(so_far, outcome, settled) >= _ACCOUNTED:
+    is_accounted = shares.accounted_for(so_far, outcome, settled) >= _ACCOUNTED
+    if not all(threshold.is_met(*p) for p in pairs):
+        # More runs would only tell on which side of the threshold a known change lies.
+        if is_accounted and is_steady:
+            return outcome if threshold.is_met(*so_far.values) else "unchanged"
+        return None
+    if is_accounted:
         return outcome
     # The calls of one process may all sit at either of two speeds. Compiling does not.
     is_steady_kind = is_memory or so_far.metric.phase not in (None, "run")

@@ -13,7 +13,7 @@ from jaxwatch.model import Pair
 _REAL_RATIO = 1.2  # Two parts must each move by this much to have a break-even.
 # So many pairs show a direction by going one way, and so many if they also agree closely.
 _ENOUGH_PAIRS, _ENOUGH_CLOSE_PAIRS = 5, 3
-_OF_THE_RUN = 0.05  # Less than this is outweighed by what drifts, however surely it was measured.
+_OF_THE_RUN = 0.05  # Watching a run moves it by about as much.
 
 
 @dataclass(frozen=True)
@@ -61,15 +61,15 @@ class Seconds:
     @property
     def direction(self) -> Literal["slower", "faster"] | None:
         """Which way the whole run went, or None if its difference may be noise."""
-        if not (rise := self.whole[1] - self.whole[0]):
+        rise, least = self.whole[1] - self.whole[0], _OF_THE_RUN * min(self.whole)
+        if abs(rise) <= least:
             return None
         found = paired.estimate([(old.whole, new.whole) for old, new in self.pairs])
         near, far = sorted(math.log(end) * math.copysign(1, rise) for end in found.interval)
         is_seen = near > 0 and found.pairs >= (
             _ENOUGH_CLOSE_PAIRS if near > far / 2 else _ENOUGH_PAIRS
         )
-        is_large = min(abs(rise), abs(self.confirmed)) >= _OF_THE_RUN * min(self.whole)
-        if is_seen or (is_large and self.confirmed / rise >= 1 / 2):
+        if is_seen or (abs(self.confirmed) > least and self.confirmed / rise >= 1 / 2):
             return "slower" if rise > 0 else "faster"
         return None
 

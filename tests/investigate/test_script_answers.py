@@ -15,7 +15,7 @@ from projects import ask
 from jaxwatch.analysis import few_runs, paired
 from jaxwatch.analysis.seconds import Run, Seconds
 from jaxwatch.investigate import runner
-from jaxwatch.metrics import WALL_TIME
+from jaxwatch.metrics import RUN_TIME, WALL_TIME
 from jaxwatch.model import Comparison, Series
 from jaxwatch.probe.case import Unsupported
 from jaxwatch.report.short_answer import MOST_LINES
@@ -142,6 +142,20 @@ def test_noise_seldom_gets_a_direction_and_enough_runs_show_a_real_one(count):
 
     assert list(directions(1)).count(None) >= 180
     assert set(directions(3)) == {"slower" if count >= 3 else None}
+
+
+@pytest.mark.parametrize(("slower", "verdict"), [(1.24, "unchanged"), (1.30, "regression")])
+def test_no_runs_are_spent_on_the_side_of_the_threshold_that_a_known_change_is_on(slower, verdict):
+    pairs, threshold = ((1.0, 1.22), (1.0, slower)), WALL_TIME.threshold(same_jaxlib=False)
+    series = Series("train", "train", WALL_TIME, "seconds")
+    whole = Comparison(
+        series, None, None, "unconfirmed", samples=pairs, **vars(paired.estimate(pairs))
+    )
+    step = Series("train step", "train", RUN_TIME, "seconds", program="step", calls=100)
+    found = [Comparison(step, None, None, "regression", 0.001, 0.0035, 3.5)]
+    assert few_runs.judge(whole, threshold, True, found) == verdict
+    assert few_runs.judge(whole, threshold, False, found) is None
+    assert few_runs.judge(whole, threshold, True, []) is None
 
 
 def test_growth_from_nothing_is_told_without_a_ratio(script):
