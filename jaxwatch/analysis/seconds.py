@@ -13,6 +13,7 @@ from jaxwatch.model import Pair
 _REAL_RATIO = 1.2  # Two parts must each move by this much to have a break-even.
 # So many pairs show a direction by going one way, and so many if they also agree closely.
 _ENOUGH_PAIRS, _ENOUGH_CLOSE_PAIRS = 5, 3
+_DISTURBED = 1.25  # Of a side's quickest run.
 _OF_THE_RUN = 0.05  # Watching a run moves it by about as much.
 
 
@@ -103,6 +104,15 @@ class Seconds:
         ways = {getattr(old, part) < getattr(new, part) for old, new in self.pairs}
         is_sure = len(ways) == 1 and max(before, after) >= _REAL_RATIO * min(before, after)
         return after - before if is_sure else 0.0
+
+
+def undisturbed(pairs: Sequence[tuple[Run, Run]]) -> list[tuple[Run, Run]]:
+    """The pairs that no burst of noise has slowed, or all if none is left.
+
+    Such a burst can last for most of a few runs, and then moves their median.
+    """
+    old, new = (_DISTURBED * min(run.whole for run in side) for side in zip(*pairs, strict=True))
+    return [(a, b) for a, b in pairs if a.whole <= old and b.whole <= new] or list(pairs)
 
 
 def _is_felt(seconds: float) -> bool:

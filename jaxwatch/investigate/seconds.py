@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from jaxwatch.analysis import shares
-from jaxwatch.analysis.seconds import Run, Seconds
+from jaxwatch.analysis.seconds import Run, Seconds, undisturbed
 from jaxwatch.investigate.runner import Runner
 from jaxwatch.investigate.survey import Survey
 from jaxwatch.metrics import CALLS, FIRST_CALL, RUN_TIME, WALL_TIME
@@ -50,7 +50,9 @@ def seconds_of(runner: Runner, workload: Workload, found: Sequence[Comparison]) 
         once = outcome.get("wall_time") - repeated + exiting
         return Run(once, repeated, _calls(outcome, main))
 
-    seconds = Seconds(workload.name, [(run(old, 0), run(new, 1)) for old, new in pairs])
+    timed_runs = [(run(old, 0), run(new, 1)) for old, new in pairs]
+    # A confirmed change may spare some runs, and those must not stand for all.
+    seconds = Seconds(workload.name, timed_runs if whole.is_step else undisturbed(timed_runs))
     accounted = sum(running(each, 1) - running(each, 0) for each in programs)
     for count in (each for each in found if each.metric is CALLS and each.is_step):
         # The Python around each further call.

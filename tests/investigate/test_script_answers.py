@@ -13,7 +13,7 @@ from packaging.version import Version
 from projects import ask
 
 from jaxwatch.analysis import few_runs, paired
-from jaxwatch.analysis.seconds import Run, Seconds
+from jaxwatch.analysis.seconds import Run, Seconds, undisturbed
 from jaxwatch.investigate import runner
 from jaxwatch.metrics import RUN_TIME, WALL_TIME
 from jaxwatch.model import Comparison, Series
@@ -156,6 +156,19 @@ def test_no_runs_are_spent_on_the_side_of_the_threshold_that_a_known_change_is_o
     assert few_runs.judge(whole, threshold, True, found) == verdict
     assert few_runs.judge(whole, threshold, False, found) is None
     assert few_runs.judge(whole, threshold, True, []) is None
+
+
+@pytest.mark.parametrize(
+    ("wholes", "expected"),
+    [
+        ([(3.5, 3.6), (4.4, 6.0), (5.0, 5.7), (3.6, 5.9)], (3.5, 3.6)),
+        ([(3.5, 3.6), (3.9, 3.4), (3.7, 4.0)], (3.7, 3.6)),
+        ([(3.0, 5.0), (5.0, 3.0)], (4.0, 4.0)),
+    ],
+)
+def test_a_burst_of_noise_does_not_move_the_seconds(wholes, expected):
+    pairs = [(Run(old, 0, 0), Run(new, 0, 0)) for old, new in wholes]
+    assert Seconds("train", undisturbed(pairs)).whole == expected
 
 
 def test_growth_from_nothing_is_told_without_a_ratio(script):
