@@ -188,10 +188,19 @@ class _LaterReleases:
         """The workarounds, each with whether it also works on the release that users get today."""
         return [
             replace(each, works_on=(*each.works_on, newest.label))
-            if self._sighting(newest, each).answer == "no"
+            if self._sighting(newest, each).answer == "no" and self._has_an_effect(newest, each)
             else replace(each, fails_on=(newest.label,))
             for each in self.change.explanation.workarounds
         ]
+
+    def _has_an_effect(self, release: Revision, added: Workaround) -> bool:
+        """A release may have mended half of it by itself, and accept a flag that it ignores."""
+        if not self.change.is_step:
+            return True
+        without, given = (self._beside_the_base(release, each)[1] for each in (None, added))
+        comparer = Comparer(self.runner, without, given, shortcut=False, most_pairs=_MOST_PAIRS)
+        (found,) = comparer.compare([self.workload.only([self.change.series])])
+        return found.verdict == "improvement"
 
 
 def _still_open(where: str, state: Recovery | None, left: float | None, good: Revision) -> str:
