@@ -6,6 +6,7 @@ from pathlib import Path
 
 import made_up_jax
 import pytest
+from packaging.version import Version
 from projects import ask
 
 from jaxwatch.cli import reasons
@@ -248,6 +249,24 @@ def test_an_older_regression_gets_a_search_of_its_own_on_the_newest_release(scri
     (listed,) = json.loads(scripted.run("jaxwatch", "regressions", "--json"))["regressions"]
     found = [(each["env"], each["works_on"][0]) for each in listed["explanation"]["workarounds"]]
     assert listed["explanation"]["costs"] and found == [(CURE, "0.4.34"), (CURE, "0.4.33")]
+
+
+@pytest.mark.parametrize("is_heeded", [True, False])
+def test_a_flag_works_on_a_half_mended_release_only_if_it_has_an_effect(
+    scripted, offered, monkeypatch, is_heeded
+):
+    outcome = made_up_jax.outcome
+
+    def on_newest(case, task, jax, jaxlib, settings):
+        is_ignored = Version(jax) >= Version("0.4.36") and not is_heeded
+        return outcome(case, task, jax, jaxlib, {} if is_ignored else settings)
+
+    monkeypatch.setattr(made_up_jax, "outcome", on_newest)
+    scripted.asv("run", "jax-v0.4.30..jax-v0.4.33", "-b", "slow_loop.track_run_time")
+    scripted.run("jaxwatch", "explain", "--record")
+    (listed,) = json.loads(scripted.run("jaxwatch", "regressions", "--json"))["regressions"]
+    (cure,) = listed["explanation"]["workarounds"]
+    assert (len(cure["works_on"]), len(cure["fails_on"])) == (1 + is_heeded, 1 - is_heeded)
 
 
 def test_changed_defaults_come_first_and_nothing_that_trades_accuracy():
