@@ -14,6 +14,7 @@ from jaxwatch.metrics import METRICS
 from jaxwatch.model import Cause, Cost, Explanation, Line, Workaround
 from jaxwatch.report.regressions.listing import entries_of
 from jaxwatch.report.site.about import About
+from jaxwatch.report.site.descriptions import described
 from jaxwatch.report.site.overview import write_overview
 from jaxwatch.store.explanations import key_of
 from jaxwatch.store.hunts import Estimate, Family, HuntLine, Recipe, Shares
@@ -252,6 +253,41 @@ def test_a_hunted_pair_says_how_common_a_change_is_and_is_never_called_the_same(
             open_view(page, f"#upgrade?from={start}&to={end}")
             assert page.get_attribute(".verdict", "data-verdict") == verdict
             assert "generated" not in page.inner_text("main")
+
+
+def test_a_hunts_few_bytes_do_not_lead_its_slowdown(visit):
+    def family(name, metric, values, ratio):
+        recipe = Recipe((name,), (8,), "float32")
+        return Family(recipe, metric, "regression", values, ratio, sentence=name)
+
+    families = (
+        family("from_zero", "temp_bytes", (0, 8e6), None),
+        family("from_little", "temp_bytes", (100, 3e6), 30_000),
+        family("slow", "run_time", (1e-4, 5e-4), 5),
+    )
+    hunt = HuntLine("0.1", "0.2", "cpu", 0, 0, "A", 900, {}, families)
+    with visit([row_of("s", "run_time", [1] * 3, chain(1, 1))], About(hunts={"x": [hunt]})) as page:
+        open_view(page, "#home")
+        assert "found 3 regressions, up to 5.00× worse" in page.inner_text(".verdict > p")
+        assert page.locator(".hunt .what > div").all_inner_texts() == ["slow"]
+        assert "too little to feel (2)" in page.inner_text(".hunt")
+
+
+@pytest.mark.parametrize(
+    "effect", ["runs 4.0 times slower; it spares float64", "gives another result", "hangs"]
+)
+def test_a_found_program_is_named_without_what_one_release_did_to_it(effect):
+    sentence = f"Since 0.2, max pool on float32[8], in a `scan`, {effect}."
+    words = described("found.pool.track_run_time", f'"""{sentence}"""')
+    assert words["summary"] == "Max pool on float32[8], in a `scan`"
+    assert words["details"] == [sentence]
+
+
+def test_a_frozen_series_owes_its_gain_to_the_step_that_a_newer_version_has_measured(visit):
+    frozen = replace(row_of("s", "run_time", [80, 80, 40, 1], chain(1, 1 / 2, 1 / 40)), age=1)
+    with visit([row_of("s", "run_time", {2: 40, 3: 1}, [link(2, 3, 1 / 40)]), frozen]) as page:
+        open_view(page, "#upgrade?from=0.0&to=0.3")
+        assert "mostly by the gain in 0.3" in page.inner_text("[data-kind=better]")
 
 
 def test_a_series_with_gaps_blames_no_release_that_it_cannot_single_out(visit):

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from jaxwatch.metrics import metric_named
-from jaxwatch.model import Line
+from jaxwatch.analysis.grouping import Relevance, place_in_list
+from jaxwatch.metrics import metric_named, ratio_of
+from jaxwatch.model import Comparison, Line, Series
 from jaxwatch.report.site.about import About
 from jaxwatch.report.site.layout import Layout
 from jaxwatch.store.hunts import Estimate, Family, HuntLine
@@ -56,23 +57,35 @@ def benchmark_name(family: Family) -> str:
     return f"found.{family.name}"
 
 
-def hunt_data(pair: Hunted) -> Json:
-    """Return a pair's shares, and its families with failures first and then by ratio."""
+def hunt_data(layout: Layout, pair: Hunted) -> Json:
+    """Return a pair's shares, and its families in order of harm."""
     shares = [
         {"title": metric_named(metric).title, "compared": each.compared}
         | {key: _estimate(getattr(each, key)) for key in ("worse", "better", "typical")}
         for metric, each in pair.largest.shares.items()
         if each.compared
     ]
-    in_order = sorted(pair.families, key=lambda each: (each.ratio is not None, -(each.ratio or 0)))
+    places = {each.name: _place_of(layout, pair, each) for each in pair.families}
+    in_order = sorted(pair.families, key=lambda each: places[each.name], reverse=True)
     families = [
         {"benchmark": benchmark_name(each), "title": metric_named(each.metric).title}
         | {"sentence": each.sentence, "verdict": each.verdict, "ratio": each.ratio}
         | {"firstBad": each.first_bad, "cause": each.cause.name}
+        | {"relevance": int(places[each.name][0])}
         for each in in_order
     ]
     ends = {"from": pair.base, "to": pair.head}
     return ends | {"programs": pair.largest.programs, "shares": shares, "families": families}
+
+
+def _place_of(layout: Layout, pair: Hunted, family: Family) -> tuple[Relevance, float]:
+    """Rank a family as every other list would rank its change."""
+    metric, builds = metric_named(family.metric), layout.timeline.builds
+    series = Series(family.name, benchmark_name(family), metric, metric.unit)
+    before, after = family.values or (None, None)
+    ratio = family.ratio or (ratio_of(*family.values) if family.values else None)
+    ends = builds[pair.base], builds[pair.head]
+    return place_in_list(Comparison(series, *ends, family.verdict, before, after, ratio))
 
 
 def _estimate(found: Estimate) -> list[float]:

@@ -5,7 +5,7 @@ import functools
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from jaxwatch.model import Build, Comparison, Series
@@ -62,6 +62,19 @@ class Layout:
 
     def benchmark_of(self, series: Series) -> str:
         return self._benchmarks.get(series.name) or kinds.benchmark_of(series)
+
+    def steps_of(self, row: int) -> Iterator[Change]:
+        """Yield a row's changes, with a newer version's in the place of each that it replaced."""
+        for change in self.changes_by_row[row]:
+            if not change.is_replaced:
+                yield change
+                continue
+            low, high = self.at(change.found.base), self.at(change.found.head)
+            for newer in range(row - 1, -1, -1):
+                if self.rows[newer].series.name != self.rows[row].series.name:
+                    break
+                own = (each for each in self.changes_by_row[newer] if not each.is_replaced)
+                yield from (each for each in own if low < self.at(each.found.head) <= high)
 
     def last_with(self, case: Case) -> int:
         """Return the position of the last revision that is known to have a regression."""

@@ -75,7 +75,7 @@ def _write_timeline(folder: Path, layout: Layout, about: About) -> str:
     rows = (_compact(cells(layout, row)) for row in layout.rows)  # One at a time, to save memory.
     scripts = {"upgrades": tables, "cells": _script(folder, "cells", f"[{','.join(rows)}]")}
     data = outline(layout, about) | findings(layout, about) | conclusions | scripts
-    data["hunts"] = list(map(hunt_data, hunted_pairs(layout, about)))
+    data["hunts"] = [hunt_data(layout, pair) for pair in hunted_pairs(layout, about)]
     return _script(folder, "data", _compact(data))
 
 

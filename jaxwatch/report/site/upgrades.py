@@ -109,13 +109,11 @@ class Conclusions:
             return None
         layout, candidates = self._layout, []
         low, high = layout.at(found.base), layout.at(found.head)
-        for change in layout.changes_by_row[row]:
+        for change in layout.steps_of(row):
             step, case = change.found, change.case
             if step.verdict != found.verdict or not low < layout.at(step.head) <= high:
                 continue
-            if not (
-                change.is_replaced or (case and not case.is_open and layout.last_with(case) < high)
-            ):
+            if not (case and not case.is_open and layout.last_with(case) < high):
                 candidates.append(change)
         return max(candidates, key=lambda change: change.found.size).number if candidates else None
 

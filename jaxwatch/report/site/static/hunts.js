@@ -13,7 +13,7 @@ function huntBetween(timeline, from, to) {
 function describeHunt(timeline, from, to) {
   const hunt = huntBetween(timeline, from, to);
   if (hunt?.from !== from || !hunt.families.length) return null;
-  const largest = Math.max(...hunt.families.map(({ ratio }) => ratio ?? 0));
+  const largest = Math.max(...hunt.families.map(({ ratio, relevance }) => (relevance >= site.relevance.FELT && ratio) || 0));
   return ` A hunt among generated programs found ${plural(hunt.families.length, "regression")}${largest > 1 ? `, up to ${formatChange({ ratio: largest })}` : ""}.`;
 }
 
@@ -34,7 +34,7 @@ function huntBlock(timeline, from, to) {
     { class: "hunt" },
     p(el("b", {}, `Of ${plural(hunt.programs, "generated program")}`), ", drawn at random, with 95% intervals:"),
     table(["", "At least twice as bad", "At least twice as good", "Typical ratio"], lines, "stacks"),
-    hunt.families.length > 0 && [p(families), entryList(hunt.families, (family) => familyOfHuntEntry(timeline, family), FAMILIES_SHOWN)],
+    hunt.families.length > 0 && [p(families), rankedList(hunt.families, ({ relevance }) => relevance, (family) => familyOfHuntEntry(timeline, family), FAMILIES_SHOWN)],
   );
 }
 
