@@ -10,18 +10,18 @@ x = jnp.asarray(rng.normal(size=(6000, 16)), "float32")
 y = x.sum(1)
 
 
-def residuals(weights):
+def residuals(weights: jax.Array) -> jax.Array:
     return jnp.tanh(x @ weights).sum(1) - y
 
 
 @jax.jit
-def step(weights):
+def step(weights: jax.Array) -> jax.Array:
     return weights - 1e-3 * jax.grad(lambda w: jnp.mean(residuals(w) ** 2))(weights)
 
 
 @jax.jit
-def evaluate(weights):
-    def smooth(level, value):
+def evaluate(weights: jax.Array) -> jax.Array:
+    def smooth(level: jax.Array, value: jax.Array) -> tuple[jax.Array, jax.Array]:
         level = 0.9 * level + 0.1 * value
         return level, level
 
