@@ -117,8 +117,14 @@ class Timeline:
         return [each for row in self.rows for each in row.levels.disagreements()]
 
     def is_replaced(self, change: Comparison, row: Row) -> bool:
-        """Return whether a newer version of the series has compared both ends, and so counts."""
-        newer = (each for each in self._rows_by_name[row.series.name] if each.age < row.age)
+        """Return whether a newer version of the series tells of a change, and so counts.
+
+        It does if it has compared both ends, or has a regression of its own that ends there too.
+        """
+        newer = [each for each in self._rows_by_name[row.series.name] if each.age < row.age]
+        ends = (found.start.head.commit for each in newer for found in each.history.regressions())
+        if change.verdict == "regression" and change.head.commit in ends:
+            return True
         answers = (each.between(change.base, change.head) for each in newer)
         return any(found and found.evidence != "none" for found in answers)
 

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import asv
 import pytest
-from browser import entries, heading, heat_cells, launched, need, open_view, overview_data
+from browser import entries, heading, heat_cells, need, open_view, overview_data
 from projects import NOWHERE, Project, column, git, replace_in
 from upstream_fixture import UpstreamFixture
 
@@ -91,12 +91,6 @@ def published(tmp_path_factory, upstream):
 @pytest.fixture(scope="module")
 def site(published):
     return published.root / ".asv/html"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with launched() as browser:
-        yield browser
 
 
 @pytest.fixture

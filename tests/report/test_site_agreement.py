@@ -12,7 +12,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
-from browser import launched, open_view, overview_data, received
+from browser import open_view, overview_data, received
 from packaging.requirements import Requirement
 from projects import NOWHERE, ROOT, git
 from projects import Project as Folder
@@ -170,12 +170,6 @@ def both_listed(lines):
 def listed(both_listed):
     assert {case["status"] for case in both_listed["jax/releases"]} == {"open", "fixed"}
     return both_listed["jax/releases"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with launched() as browser:
-        yield browser
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """A family as one sentence that a user can hold against their code, and as a script."""
 
 import ast
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
@@ -32,6 +33,14 @@ def sentence_on(family: Family, head: str) -> str:
     hits, spares = (_variations(recipe, each) for each in (family.hits, family.spares))
     reach = [f"it also hits {hits}"] * bool(hits) + [f"it spares {spares}"] * bool(spares)
     return "; ".join([f"{start}, {subject} {_effect(family)}", *reach]) + "."
+
+
+def program_in(sentence: str) -> str | None:
+    """Return the program that such a sentence is about, without what one release did to it."""
+    found = re.match(
+        r"(?:Since|On) \S+, (.+?),? (?:runs|compiles|needs|gives|hangs|fails)\b", sentence
+    )
+    return found[1] if found else None
 
 
 def script_of(family: Family, constants: str = "") -> str:

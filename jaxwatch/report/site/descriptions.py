@@ -1,14 +1,12 @@
 """What a benchmark or a scan does, from the docstrings in its code. Nothing is imported."""
 
 import ast
-import re
 from pathlib import Path
 from typing import Any
 
-Json = dict[str, Any]
+from jaxwatch.investigate.hunting.reproducers import program_in
 
-# A hunt's sentence tells of one release and metric, and the site names its program for any.
-_HUNTED = re.compile(r"(?:Since|On) \S+, (.+?),? (?:runs|compiles|needs|gives|hangs|fails)\b")
+Json = dict[str, Any]
 
 
 def described(benchmark: str, code: str) -> Json:
@@ -22,8 +20,8 @@ def described(benchmark: str, code: str) -> Json:
         own += [classes.pop(base) for base in bases if base in classes]
     text = next(filter(None, map(ast.get_docstring, own)), None) or ast.get_docstring(tree) or ""
     summary, *details = _paragraphs(text)
-    if benchmark.startswith("found.") and (program := _HUNTED.match(summary)):
-        summary, details = program[1][0].upper() + program[1][1:], [summary, *details]
+    if benchmark.startswith("found.") and (program := program_in(summary)):
+        summary, details = program[0].upper() + program[1:], [summary, *details]
     return {"summary": summary.removesuffix("."), "details": details, "code": code}
 
 

@@ -65,16 +65,18 @@ class Layout:
 
     def steps_of(self, row: int) -> Iterator[Change]:
         """Yield a row's changes, with a newer version's in the place of each that it replaced."""
+        newer = [
+            change
+            for number, _ in self.versions[self.rows[row].series.name]
+            for change in self.changes_by_row[number]
+            if number < row and not change.is_replaced
+        ]
         for change in self.changes_by_row[row]:
-            if not change.is_replaced:
+            if change.is_replaced:
+                low, high = self.at(change.found.base), self.at(change.found.head)
+                yield from (each for each in newer if low < self.at(each.found.head) <= high)
+            else:
                 yield change
-                continue
-            low, high = self.at(change.found.base), self.at(change.found.head)
-            for newer in range(row - 1, -1, -1):
-                if self.rows[newer].series.name != self.rows[row].series.name:
-                    break
-                own = (each for each in self.changes_by_row[newer] if not each.is_replaced)
-                yield from (each for each in own if low < self.at(each.found.head) <= high)
 
     def last_with(self, case: Case) -> int:
         """Return the position of the last revision that is known to have a regression."""
@@ -88,10 +90,10 @@ class Layout:
         return shown_value(self.rows[row], build, float(levels.values[point]))
 
     @functools.cached_property
-    def versions(self) -> list[list[tuple[int, Row]]]:
-        """For each series, its rows with their numbers, the newest version first."""
+    def versions(self) -> dict[str, list[tuple[int, Row]]]:
+        """By a series' name, its rows with their numbers, the newest version first."""
         by_name = itertools.groupby(enumerate(self.rows), lambda item: item[1].series.name)
-        return [list(rows) for _, rows in by_name]
+        return {name: list(rows) for name, rows in by_name}
 
     @functools.cached_property
     def install_failures(self) -> dict[str, str]:

@@ -24,7 +24,7 @@ class LeftOut:
 
     def __init__(self, layout: Layout, about: About) -> None:
         self._layout = layout
-        series = [versions[0][1].series for versions in layout.versions]
+        series = [versions[0][1].series for versions in layout.versions.values()]
         series += (each for benchmark in about.benchmarks.values() for each in series_of(benchmark))
         subjects = {s.name: (min(tags_of(s), default=""), layout.benchmark_of(s)) for s in series}
         families = (each for pair in hunted_pairs(layout, about) for each in pair.families)
@@ -76,7 +76,7 @@ class LeftOut:
             versions[0][1].series.name: sorted(
                 {layout.at(build) for _, row in versions for build in row.levels.points}
             )
-            for versions in layout.versions
+            for versions in layout.versions.values()
         }
 
 

@@ -101,7 +101,7 @@ def moves_of(layout: Layout, about: About) -> dict[Ends, Parts]:
     for parts, (kind, move) in itertools.product(moves.values(), lacking.items()):
         parts[kind].left_out |= move.left_out
     # One series at a time, since the fit of only one is kept in memory.
-    for versions in layout.versions:
+    for versions in layout.versions.values():
         series, kind = _SeriesOnLine(layout, versions), part_of(versions[0][1].series)
         answers = series.answers()
         for ends, parts in moves.items():
@@ -141,7 +141,7 @@ def backwards(found: Comparison) -> Comparison:
 
 def breaks(layout: Layout) -> Iterator[tuple[int, Comparison]]:
     """Yield each place where a series stops or starts to give a value, with its row's number."""
-    for versions in layout.versions:
+    for versions in layout.versions.values():
         told: set[int] = set()  # A newer version's account of a revision is the one to give.
         for number, row in versions:
             readings = _readings_around_gaps(layout, row)

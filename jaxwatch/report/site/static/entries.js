@@ -71,10 +71,8 @@ function paramsOf(row) {
 
 function sizeBadge(found) {
   if (found.ratio === null) return badge("not compared", "size steady");
-  const words =
-    found.verdict === "unchanged"
-      ? formatTimes(found.ratio).replace("Infinity×", "from 0")
-      : `${arrow(found)} ${formatChange(found)}`;
+  const plain = Number.isFinite(found.ratio) ? formatTimes(found.ratio) : "from 0";
+  const words = found.verdict === "unchanged" ? plain : `${arrow(found)} ${formatChange(found)}`;
   return badge(words, `size ${toneOf(found)}`);
 }
 
