@@ -214,7 +214,7 @@ def test_two_versions_that_creep_up_to_one_release_have_one_regression(visit):
     frozen = replace(row_of("s", "hlo_chars", [100, 120, 140, 160, 180]), age=1)
     newer = row_of("s", "hlo_chars", {1: 110, 2: 130, 3: 150, 4: 176})
     with visit([newer, frozen]) as page:
-        open_view(page, "#regressions")
+        open_view(page, "#changes")
         assert page.locator(".entry .size").all_inner_texts() == ["▲ 1.60× worse"]
 
 
