@@ -122,7 +122,7 @@ def _add_what_hunts_found(
     """
     measured = {layout.benchmark_of(row.series) for row in layout.rows}
     for name, low, high in sorted(set(suspects(layout, hunted_pairs(layout, about)))):
-        gap = NotCompared(name, "a hunt found it, and the record has no values of it yet")
+        gap = NotCompared(name, "found by a hunt, and not yet in the record")
         for ends, parts in moves.items() if name not in measured else ():
             if ends[0] <= low and high <= ends[1]:
                 parts[FOUND.name].leave_out(name, gap)
