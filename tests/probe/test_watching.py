@@ -191,6 +191,18 @@ def test_a_scripts_cache_that_is_still_filling_is_no_growth(probe, write):
     assert probe.measure(write(body, True), Task.TRACED_RUN)["memory_growth"] == 0
 
 
+def test_pythons_exit_collects_what_a_script_made_before_a_long_loop(probe, write):
+    body = """
+        class Slow:
+            def __del__(self, sleep=time.sleep): sleep(1)
+        cycle = Slow()
+        cycle.itself = cycle
+        for step in range(100):
+            pass
+    """
+    assert probe.measure(write(body, True), Task.TRACED_RUN)["exit_seconds"] >= 1
+
+
 def test_a_hang_names_its_line(probe, write):
     with pytest.raises(ProbeFailure, match=r"at my scrïpt.py, line 2 \(time.sleep\(99\)\)"):
         probe.measure(write("time.sleep(99)"), Task.EXACT, timeout=3)

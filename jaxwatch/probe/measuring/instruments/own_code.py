@@ -72,6 +72,8 @@ class OwnCode:
         finally:
             sys.settrace(None)
             machinery["_find_and_load"] = load
+            if self._memory:  # Python's exit is timed, and most of it goes to collecting.
+                gc.unfreeze()
 
     def answer(self) -> dict[str, Any]:
         lines = sorted({(Path(file).name, number) for file, number in self._passes})
