@@ -116,12 +116,16 @@ class Timeline:
     def disagreements(self) -> list[Disagreement]:
         return [each for row in self.rows for each in row.levels.disagreements()]
 
+    def versions_of(self, series: Series) -> list[Row]:
+        """Return the rows of every version of a series, the newest first."""
+        return self._rows_by_name[series.name]
+
     def is_replaced(self, change: Comparison, row: Row) -> bool:
         """Return whether a newer version of the series tells of a change, and so counts.
 
         It does if it has compared both ends, or has a regression of its own that ends there too.
         """
-        newer = [each for each in self._rows_by_name[row.series.name] if each.age < row.age]
+        newer = [each for each in self.versions_of(row.series) if each.age < row.age]
         ends = (found.start.head.commit for each in newer for found in each.history.regressions())
         if change.verdict == "regression" and change.head.commit in ends:
             return True
@@ -147,7 +151,7 @@ class Timeline:
     @functools.cached_property
     def _rows_by_name(self) -> dict[str, list[Row]]:
         found = defaultdict(list)
-        for row in self.rows:
+        for row in sorted(self.rows, key=lambda row: row.age):
             found[row.series.name].append(row)
         return found
 

@@ -65,15 +65,18 @@ class TwoLines:
             last_seen = _time(commits, found.until)
             if found.status == "fixed" and last_seen <= _time(releases, first):
                 continue  # It never reached a release.
-            same = next((r for r in row.history.regressions() if _brings(r.start, first)), None)
-            if same and found.shape != "creep" and found.start.cause.layer == "jax":
-                rises = found.start.size, same.start.size  # Both are infinite for growth from 0.
-                share = min(rises) / rises[1] if rises[0] != rises[1] else 1.0
-                self._steps[id(same)].append(OnMain(commits, found.start, share))
-            if same and same.status == "fixed":
-                self._fixes[id(found)] = same.until
-            elif not same and (fix := _first_without(found.start, row, first, releases, last_seen)):
-                self._fixes[id(found)] = fix
+            if not (same := _brought_by(first, row)):
+                if fix := _first_without(found.start, row, first, releases, last_seen):
+                    self._fixes[id(found)] = fix
+                continue
+            is_replaced = releases.is_replaced(same.start, row)
+            listed = _newest_brought_by(first, row.series, releases) if is_replaced else same
+            if found.shape != "creep" and found.start.cause.layer == "jax":
+                part, whole = found.start.size, max(same.start.size, listed.start.size)
+                share = part / whole if part < whole else 1.0  # Growth from 0 is infinite.
+                self._steps[id(listed)].append(OnMain(commits, found.start, share))
+            if listed.status == "fixed":
+                self._fixes[id(found)] = listed.until
 
 
 def _first_release_with(step: Comparison, commits: Timeline, releases: Timeline) -> Build | None:
@@ -91,8 +94,17 @@ def _first_release_with(step: Comparison, commits: Timeline, releases: Timeline)
     return min(later, key=lambda build: _time(releases, build), default=None)
 
 
-def _brings(rise: Comparison, release: Build) -> bool:
-    return _version(rise.base) < _version(release) <= _version(rise.head)
+def _brought_by(release: Build, row: Row) -> Regression | None:
+    """Return the regression of a row whose rise a release is part of."""
+    for each in row.history.regressions():
+        if _version(each.start.base) < _version(release) <= _version(each.start.head):
+            return each
+    return None
+
+
+def _newest_brought_by(release: Build, series: Series, releases: Timeline) -> Regression:
+    """Return the newest version's account of a regression that some version of a series has."""
+    return next(filter(None, (_brought_by(release, row) for row in releases.versions_of(series))))
 
 
 def _first_without(

@@ -65,18 +65,8 @@ class Layout:
 
     def steps_of(self, row: int) -> Iterator[Change]:
         """Yield a row's changes, with a newer version's in the place of each that it replaced."""
-        newer = [
-            change
-            for number, _ in self.versions[self.rows[row].series.name]
-            for change in self.changes_by_row[number]
-            if number < row and not change.is_replaced
-        ]
         for change in self.changes_by_row[row]:
-            if change.is_replaced:
-                low, high = self.at(change.found.base), self.at(change.found.head)
-                yield from (each for each in newer if low < self.at(each.found.head) <= high)
-            else:
-                yield change
+            yield from self._in_place_of(change) if change.is_replaced else [change]
 
     def last_with(self, case: Case) -> int:
         """Return the position of the last revision that is known to have a regression."""
@@ -101,6 +91,16 @@ class Layout:
         notes = ((each.commit, each.notes.get("install_failure")) for each in self.timeline.results)
         builds = self.timeline.builds
         return {c: why for c, why in notes if why and not builds[self.position[c]].packages}
+
+    def _in_place_of(self, replaced: Change) -> list[Change]:
+        low, high = self.at(replaced.found.base), self.at(replaced.found.head)
+        return [
+            change
+            for number, _ in self.versions[replaced.found.series.name]
+            if number < replaced.row
+            for change in self.changes_by_row[number]
+            if not change.is_replaced and low < self.at(change.found.head) <= high
+        ]
 
 
 def shown_value(row: Row, build: Build, level: float) -> float:

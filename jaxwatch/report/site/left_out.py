@@ -73,10 +73,8 @@ class LeftOut:
         """By series, the positions at which any of its versions has a value."""
         layout = self._layout
         return {
-            versions[0][1].series.name: sorted(
-                {layout.at(build) for _, row in versions for build in row.levels.points}
-            )
-            for versions in layout.versions.values()
+            name: sorted({layout.at(build) for _, row in versions for build in row.levels.points})
+            for name, versions in layout.versions.items()
         }
 
 
