@@ -85,7 +85,9 @@ function heatMap(timeline, rows, shown) {
   const body = rows.map((row) => {
     const largest = Math.max(...row.values.filter(Number.isFinite));
     const cells = shown.map((at) => heatCell(timeline, row, at, largest, hasValues));
-    const name = el("a", { href: seriesAddress(row), title: row.family.summary }, row.family.title, paramsOf(row));
+    // A found program's name is generated, and says less than its one line of code.
+    const words = row.kind === "found" ? familyWords(row.family) : row.family.title;
+    const name = el("a", { href: seriesAddress(row), title: row.family.summary }, words, paramsOf(row));
     const click = ({ target }) => {
       if (target.tagName !== "TD") return;
       const at = shown[cells.indexOf(target)];
