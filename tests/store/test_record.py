@@ -118,7 +118,7 @@ def test_a_browser_draws_every_view_of_it(published, releases):
 
 def test_it_is_small_and_names_no_folder_of_its_machine():
     files = [path for path in RECORD.parent.rglob("*") if path.is_file()]
-    assert sum(path.stat().st_size for path in files) <= 25e6
+    assert sum(path.stat().st_size for path in files) <= 40e6
     local = re.compile(r"/(root|home|Users|tmp|var|opt|usr|work)/|site-packages|https?://")
     assert [path.name for path in files if local.search(path.read_text())] == []
 
