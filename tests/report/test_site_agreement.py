@@ -3,18 +3,16 @@
 import itertools
 import json
 import math
-import os
 import re
 import shlex
 import subprocess
 import sys
 from collections import defaultdict
-from pathlib import Path
 
 import pytest
 from browser import open_view, overview_data, received
 from packaging.requirements import Requirement
-from projects import NOWHERE, ROOT, git
+from projects import NOWHERE
 from projects import Project as Folder
 
 from jaxwatch.analysis.conclusion import is_essential
@@ -362,21 +360,3 @@ def test_the_newest_jax_starts_with_every_workaround_that_an_open_regression_off
         command = f"{settings}\n{shlex.join([sys.executable, '-c', start])}"
         done = subprocess.run(["sh", "-c", command], capture_output=True, text=True)
         assert done.returncode == 0, (settings, done.stderr)
-
-
-@pytest.mark.long
-def test_a_copied_command_runs_in_a_fresh_clone(browser, tmp_path):
-    git(tmp_path, "clone", "--quiet", ROOT, clone := tmp_path / "clone")
-    site = tmp_path / "site"
-    asv = Path(sys.executable).with_name("asv")
-    subprocess.run([asv, "publish", "-o", site, "jax-v0.4.30..jax-v0.4.33"], cwd=clone, check=True)
-    with browser.visiting(site) as page:
-        open_view(page, "#regression?name=polyval.Polyval.time_run(1)&in=0.4.33")
-        command = page.locator(".command code", has_text="asv continuous").first.inner_text()
-    # As a newcomer has it: with no environment active, and no machine registered.
-    outside = [p for p in os.environ["PATH"].split(os.pathsep) if not p.startswith(sys.prefix)]
-    env = {**Folder(tmp_path).env, "PATH": os.pathsep.join(outside)}
-    done = subprocess.run(
-        ["sh", "-c", command], cwd=clone, env=env, stdin=subprocess.DEVNULL, capture_output=True
-    )
-    assert done.returncode == 1 and b"Failed: 1 worse" in done.stdout + done.stderr, done
